@@ -1,0 +1,6 @@
+"""Runs AE2VID Capture from a checkout."""
+
+from capture_app.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Cameras, lenses, event formats and the simulated rig."""

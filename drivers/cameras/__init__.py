@@ -1,0 +1,1 @@
+"""Event cameras, as sources of EVT3 bytes."""

@@ -1,0 +1,1 @@
+"""Prophesee's event formats: EVT3, EVT2 and DAT."""

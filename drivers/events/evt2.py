@@ -1,0 +1,56 @@
+"""Decodes EVT2, the 32-bit words of Gen3 cameras."""
+
+import numpy as np
+from numba import njit
+
+from drivers.events.batch import TRIGGER, Batch, Events
+from drivers.events.decoder import Decoder
+
+_ON, _TIME_HIGH, _EXT_TRIGGER = 1, 8, 10
+_WRAP_US = 1 << 34
+_WRAP_MARGIN_US = 10_000
+
+
+@njit(nogil=True, cache=True)
+def _decode(
+    words: np.ndarray,
+    state: np.ndarray,
+    size: tuple[int, int],
+    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    triggers: np.ndarray,
+) -> tuple[int, int, int]:
+    epoch, timed = state
+    ts, xs, ys, ps = out
+    count = trigger_count = outside = 0
+    for index in range(len(words)):
+        word = np.int64(words[index])
+        kind, now = word >> 28, epoch | (word >> 22) & 0x3F
+        if kind == _TIME_HIGH:
+            new = max(epoch, 0) // _WRAP_US * _WRAP_US + ((word & 0xFFFFFFF) << 6)
+            epoch = new + _WRAP_US * (epoch - new >= _WRAP_US - _WRAP_MARGIN_US)
+            timed = 1
+        elif timed and kind <= _ON:
+            x, y = (word >> 11) & 0x7FF, word & 0x7FF
+            if x < size[0] and y < size[1]:
+                ts[count], xs[count], ys[count], ps[count] = now, x, y, kind
+                count += 1
+            else:
+                outside += 1
+        elif timed and kind == _EXT_TRIGGER:
+            trigger = triggers[trigger_count]
+            trigger.t, trigger.rising, trigger.channel = now, word & 1, (word >> 8) & 0x1F
+            trigger_count += 1
+    state[:] = epoch, timed
+    return count, trigger_count, outside
+
+
+class Evt2Decoder(Decoder):
+    word = np.dtype("<u4")
+
+    def _initial_state(self, start_us: int) -> np.ndarray:
+        return np.array([start_us, 0], np.int64)
+
+    def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
+        events, triggers = Events.allocate(len(words)), np.empty(len(words), TRIGGER)
+        count, edges, outside = _decode(words, self._state, tuple(self.size), events.columns, triggers)
+        return len(words), Batch(events[:count], triggers[:edges].copy(), int(self._state[0]), outside)

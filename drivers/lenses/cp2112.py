@@ -1,0 +1,98 @@
+"""I2C through the CP2112 USB HID bridge inside a LensConnect lens."""
+
+import struct
+from typing import Protocol
+
+from drivers.clock import Clock
+from drivers.errors import DeviceError
+
+VERSION, SMBUS_SETTINGS = 0x05, 0x06
+READ, SEND_READ_DATA, READ_DATA, WRITE, ASK_STATUS, STATUS, CANCEL = 0x10, 0x12, 0x13, 0x14, 0x15, 0x16, 0x17
+IDLE, BUSY, DONE, FAILED = range(4)
+PART_NUMBER = 0x0C
+REPORT_BYTES = 64
+
+_REPLY_TIMEOUT_MS = 50
+_BUS_TIMEOUT_MS = 1000
+
+
+class HidDevice(Protocol):
+    """The part of hidapi's device that is used."""
+
+    def write(self, report: bytes, /) -> int: ...
+    def read(self, length: int, timeout_ms: int, /) -> list[int]: ...
+    def get_feature_report(self, report_id: int, length: int, /) -> list[int]: ...
+    def send_feature_report(self, report: bytes, /) -> int: ...
+    def close(self) -> None: ...
+
+
+class Cp2112:
+    """Talks to one I2C target. The only feature report that it can set is the SMBus settings."""
+
+    def __init__(self, device: HidDevice, address: int, clock: Clock, read_pause: float = 0.0) -> None:
+        """`address` is in 8-bit form. `read_pause` is a wait before fetching data, for a lens that needs one."""
+        self._device, self._address, self._clock, self._read_pause = device, address, clock, read_pause
+        try:
+            if device.get_feature_report(VERSION, REPORT_BYTES)[1:2] != [PART_NUMBER]:
+                raise DeviceError("The lens's USB bridge is not a CP2112, so this driver cannot control it.")
+            settings = struct.pack(
+                ">BIBBHHBH", SMBUS_SETTINGS, 100_000, address, 0, _BUS_TIMEOUT_MS, _BUS_TIMEOUT_MS, 0, 0
+            )
+            device.send_feature_report(settings)
+            while device.read(REPORT_BYTES, 1):  # Erratum E111: stray reports follow enumeration.
+                pass
+        except OSError as error:
+            raise _unplugged() from error
+
+    def write(self, data: bytes) -> None:
+        self._transfer(bytes([WRITE, self._address, len(data)]) + data)
+
+    def read(self, count: int) -> bytes:
+        self._transfer(struct.pack(">BBH", READ, self._address, count))
+        if self._read_pause:
+            self._clock.sleep(self._read_pause)
+        data = b""
+        self._send(struct.pack(">BH", SEND_READ_DATA, count))
+        while len(data) < count:
+            report = self._receive(READ_DATA)
+            data += report[3 : 3 + report[2]]
+        return data[:count]
+
+    def close(self) -> None:
+        self._device.close()
+
+    def _transfer(self, request: bytes) -> None:
+        """Polls the transfer's status, which needs no fixed sleep and shows a refused write."""
+        self._send(request)
+        deadline = self._clock.now() + 1.2 * _BUS_TIMEOUT_MS / 1000
+        while self._clock.now() < deadline:
+            self._send(bytes([ASK_STATUS, 1]))
+            status = self._receive(STATUS)[1]
+            if status == DONE:
+                return
+            if status == FAILED:
+                break
+            self._clock.sleep(0.0005)
+        self._send(bytes([CANCEL, 1]))
+        raise DeviceError("The lens refused a command. Unplug it, plug it in again and retry.")
+
+    def _send(self, report: bytes) -> None:
+        try:
+            if self._device.write(report.ljust(REPORT_BYTES, b"\0")) < 0:
+                raise OSError("write failed")
+        except OSError as error:
+            raise _unplugged() from error
+
+    def _receive(self, report_id: int) -> bytes:
+        """Passes over reports of other kinds."""
+        try:
+            while report := self._device.read(REPORT_BYTES, _REPLY_TIMEOUT_MS):
+                if report[0] == report_id:
+                    return bytes(report)
+        except OSError as error:
+            raise _unplugged() from error
+        raise DeviceError("The lens did not answer. Check its USB cable.")
+
+
+def _unplugged() -> DeviceError:
+    return DeviceError("The lens is disconnected. Check its USB cable.")

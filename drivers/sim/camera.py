@@ -1,0 +1,87 @@
+"""The simulated camera: a scene, seen through the simulated iris, as EVT3 bytes."""
+
+import threading
+
+import numpy as np
+
+from drivers.cameras.base import CameraInfo
+from drivers.clock import Clock
+from drivers.errors import DeviceError
+from drivers.events.batch import Size
+from drivers.events.evt3_writer import Evt3Writer
+from drivers.sim.motor import Motor
+from drivers.sim.optics import Optics
+from drivers.sim.scene import Scene
+from drivers.sim.sensor import STEP_US, Sensor, SensorModel
+
+_STEPS_PER_READ = 4
+_BIASES = ("bias_diff", "bias_diff_on", "bias_diff_off", "bias_fo", "bias_hpf", "bias_refr")
+
+
+class YieldingClock(Clock):
+    """Real time that waits for the simulation, so a slow machine runs the whole rig in slow motion."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._origin = super().now()
+        self._limit = float("inf")
+
+    def now(self) -> float:
+        with self._lock:
+            real = super().now()
+            self._origin = max(self._origin, real - self._limit)
+            return real - self._origin
+
+    def allow(self, limit: float) -> None:
+        self.now()
+        self._limit = limit
+
+
+class SimulatedCamera:
+    def __init__(
+        self,
+        size: Size,
+        scene: Scene,
+        motor: Motor,
+        clock: Clock,
+        model: SensorModel,
+        optics: Optics,
+        seed: int = 0,
+        start_us: int = 0,
+    ) -> None:
+        filters = {"rate_control": False, "trail": model.trail_us > 0, "anti_flicker": False}
+        self.info = CameraInfo("Simulated EVK4", f"SIM{seed:05d}", *size, True, dict.fromkeys(_BIASES, 0), filters)
+        self.plugged_in = True
+        self._scene, self._motor, self._clock, self._optics = scene, motor, clock, optics
+        self._sensor = Sensor(size, model, np.random.default_rng(seed))
+        self._writer = Evt3Writer(size, start_us)
+        self._start_us, self._elapsed_us = start_us, 0
+        self._started: float | None = None
+
+    def read(self, timeout: float) -> bytes:
+        if not self.plugged_in:
+            raise DeviceError("The camera is disconnected. Check its USB cable.")
+        if self._started is None:
+            self._started = self._clock.now()
+        due = self._started + (self._elapsed_us + _STEPS_PER_READ * STEP_US) / 1e6
+        if isinstance(self._clock, YieldingClock):
+            self._clock.allow(due + 0.25)
+        wait = due - self._clock.now()
+        self._clock.sleep(min(wait, timeout))
+        if wait > timeout:
+            return b""
+        return b"".join(self._step(self._started) for _ in range(_STEPS_PER_READ))
+
+    def close(self) -> None:
+        self.plugged_in = False
+        if isinstance(self._clock, YieldingClock):
+            self._clock.allow(float("inf"))
+
+    def _step(self, started: float) -> bytes:
+        start_us = self._start_us + self._elapsed_us
+        middle = (self._elapsed_us + STEP_US / 2) / 1e6
+        self._elapsed_us += STEP_US
+        scene = self._optics.blur(self._scene.render(middle), self._motor.working_aperture(started + middle))
+        gain = self._optics.gain(self._motor.aperture(started + middle), self.info.width)
+        events = self._sensor.step(scene, gain, start_us)
+        return self._writer.encode(events, start_us + STEP_US)

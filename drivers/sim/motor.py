@@ -1,0 +1,59 @@
+"""The simulated iris motor."""
+
+from collections import deque
+from typing import NamedTuple
+
+from drivers.lenses.base import IrisTravel
+
+TRAVEL = IrisTravel(closed=656, first_light=640, open=0, calibrated=True)
+MIN_SPEED, MAX_SPEED = 40, 1350  # At full speed, a quarter opening takes the paper's 0.13 s.
+
+
+class _Move(NamedTuple):
+    start: float
+    origin: float
+    target: float
+    speed: float
+
+    def position(self, t: float) -> float:
+        reach = max(t - self.start, 0.0) * self.speed
+        return min(max(self.target, self.origin - reach), self.origin + reach)
+
+
+class Motor:
+    """Remembers its recent moves, because the camera renders the past."""
+
+    def __init__(self, travel: IrisTravel = TRAVEL, delay: float = 0.003) -> None:
+        self.travel = travel
+        self.speed = MAX_SPEED
+        self.jammed = False
+        self._delay = delay
+        rest = travel.position(0.25)
+        self._moves = deque([_Move(0.0, rest, rest, self.speed)], maxlen=64)
+
+    def command(self, target: int, now: float) -> None:
+        if not self.jammed:
+            self._moves.append(_Move(now + self._delay, self.position(now), target, self.speed))
+
+    def position(self, t: float) -> float:
+        return self._move_at(t).position(t)
+
+    def busy(self, t: float) -> bool:
+        move = self._move_at(t)
+        return move.position(t) != move.target
+
+    def aperture(self, t: float) -> float:
+        """The fraction of the full diameter that is open."""
+        return self._aperture(self.position(t))
+
+    def working_aperture(self, t: float) -> float:
+        """The wider end of the current move."""
+        move = self._move_at(t)
+        return max(self._aperture(move.origin), self._aperture(move.target))
+
+    def _aperture(self, position: float) -> float:
+        return max((position - self.travel.first_light) / (self.travel.open - self.travel.first_light), 0.0)
+
+    def _move_at(self, t: float) -> _Move:
+        moves = tuple(self._moves)  # The lens's thread may add one meanwhile.
+        return next((move for move in reversed(moves) if move.start <= t), moves[0])

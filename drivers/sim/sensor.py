@@ -1,0 +1,180 @@
+"""The simulated event sensor.
+
+Each photoreceptor is a capacitor that the light charges and an exponential load drains, so it follows log intensity
+quickly in the light and integrates in the dark. In terms of its `darkness` w, the reciprocal of the intensity that it
+has settled to, that is linear: dw/dt = (1 - intensity · w) / lag. Only pixels that fire need a logarithm.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from drivers.events.batch import Events, Size
+
+STEP_US = 2000
+_STEP = STEP_US / 1e6
+_MOST_PER_STEP = 12  # Events from one pixel.
+
+
+@dataclass(frozen=True)
+class SensorModel:
+    """An intensity of 1 is white paper at a quarter aperture."""
+
+    on_threshold: float = 0.25
+    off_threshold: float = 0.27
+    mismatch: float = 0.04  # Relative spread of the thresholds between pixels.
+    jitter: float = 0.04  # And between one pixel's events.
+    lag: float = 3e-4  # The time constant in seconds at an intensity of 1.
+    dark_current: float = 1e-3
+    refractory_us: float = 100.0
+    trail_us: int = 0  # Drops an event that repeats its pixel's polarity within this time, as the TRAIL filter does.
+    noise_hz: float = 0.05  # Per pixel, in the light.
+    dark_noise_hz: float = 0.3
+    noise_on_share: float = 0.65
+    hot_share: float = 5e-5
+    hot_hz: float = 150.0
+    readout_hz: float = 400.0  # The most events that can be read, per pixel and second.
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _expose(
+    scene: np.ndarray, gain: np.ndarray, dark_current: np.float32, rate: np.float32, before: np.ndarray, now: np.ndarray
+) -> None:
+    for y in range(scene.shape[0]):
+        for x in range(scene.shape[1]):
+            now[y, x] = (before[y, x] + rate) / (np.float32(1) + rate * (scene[y, x] * gain[x] + dark_current))
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _read_out(
+    darkness: tuple[np.ndarray, np.ndarray],
+    limits: np.ndarray,
+    thresholds: np.ndarray,
+    jitter: np.ndarray,
+    refractory: float,
+    first_row: int,
+    budget: int,
+    fired: np.ndarray,
+) -> tuple[int, int]:
+    """Fills `fired` with rows of (µs into the step, x, y, p). Returns their count and the row to read next."""
+    before, now = darkness
+    height, width = now.shape
+    count = 0
+    crossed = np.zeros((width + 7) // 8 * 8, np.uint8)
+    blocks = crossed.view(np.uint64)
+    for offset in range(height):
+        y = (first_row + offset) % height
+        if count >= budget:
+            return count, y
+        row, off_limit, on_limit = now[y], limits[0, y], limits[1, y]
+        for x in range(width):
+            crossed[x] = (row[x] > off_limit[x]) | (row[x] < on_limit[x])
+        for block in range(len(blocks)):
+            for x in range(8 * block, 8 * block + 8 * (blocks[block] != 0)):
+                if not crossed[x]:
+                    continue
+                p = int(row[x] < on_limit[x])
+                sign = 1.0 - 2.0 * p
+                # Levels are log darkness, counted in the direction of the change.
+                start, end = sign * np.log(before[y, x]), sign * np.log(row[x])
+                level = max(sign * np.log(limits[p, y, x]), start)  # A pixel kept waiting loses what passed meanwhile.
+                change, reference, step = max(end - start, 1e-6), end, 0.0
+                for _ in range(_MOST_PER_STEP):
+                    microsecond = min(max(int((level - start) / change * STEP_US), 0), STEP_US - 1)
+                    fired[count, 0], fired[count, 1], fired[count, 2], fired[count, 3] = microsecond, x, y, p
+                    count += 1
+                    reference = min(level + change * refractory, end)
+                    step = thresholds[p, y, x] * jitter[count % len(jitter)]
+                    level = reference + step
+                    if level > end:
+                        break
+                limits[p, y, x] = np.exp(sign * (reference + step))
+                limits[1 - p, y, x] = np.exp(sign * (reference - thresholds[1 - p, y, x]))
+    return count, first_row
+
+
+@njit(nogil=True, cache=True)
+def _in_time_order(
+    fired: np.ndarray, start_us: int, out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+) -> None:
+    places = np.zeros(STEP_US + 1, np.int64)
+    for index in range(len(fired)):
+        places[fired[index, 0] + 1] += 1
+    places = np.cumsum(places)
+    ts, xs, ys, ps = out
+    for index in range(len(fired)):
+        microsecond = fired[index, 0]
+        place = places[microsecond]
+        places[microsecond] += 1
+        ts[place], xs[place] = start_us + microsecond, fired[index, 1]
+        ys[place], ps[place] = fired[index, 2], fired[index, 3]
+
+
+@njit(nogil=True, cache=True)
+def _pass_trail_filter(
+    events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray], trail_us: int, muted_until: np.ndarray
+) -> np.ndarray:
+    ts, xs, ys, ps = events
+    passed = np.empty(len(ts), np.bool_)
+    for index in range(len(ts)):
+        t, x, y, p = ts[index], xs[index], ys[index], ps[index]
+        passed[index] = t >= muted_until[p, y, x]
+        muted_until[p, y, x], muted_until[1 - p, y, x] = t + trail_us, 0
+    return passed
+
+
+class Sensor:
+    def __init__(self, size: Size, model: SensorModel, rng: np.random.Generator) -> None:
+        self._size, self._model, self._rng = size, model, rng
+        nominal = np.array([model.off_threshold, model.on_threshold])[:, None, None]
+        self._thresholds = (nominal * rng.lognormal(0, model.mismatch, (2, *size.shape))).astype(np.float32)
+        self._jitter = rng.lognormal(0, model.jitter, 8192).astype(np.float32)
+        self._hot = rng.integers(0, size.pixels, round(model.hot_share * size.pixels))
+        self._budget = max(round(model.readout_hz * size.pixels * _STEP), 1)
+        self._fired = np.empty((self._budget + _MOST_PER_STEP * size.width + size.pixels, 4), np.int16)
+        self._muted_until = np.zeros((2, *size.shape), np.int64)
+        self._darkness = (np.empty(size.shape, np.float32), np.empty(size.shape, np.float32))
+        self._limits: np.ndarray | None = None
+        self._row = 0
+
+    def step(self, scene: np.ndarray, gain: np.ndarray, start_us: int) -> Events:
+        """Returns the events of the next STEP_US, in which each column of `scene` is dimmed by its `gain`."""
+        model = self._model
+        if self._limits is None:
+            self._limits = self._settle(scene * gain)
+        self._darkness = before, now = self._darkness[1], self._darkness[0]
+        _expose(scene, gain, np.float32(model.dark_current), np.float32(_STEP / model.lag), before, now)
+        count, self._row = _read_out(
+            self._darkness,
+            self._limits,
+            self._thresholds,
+            self._jitter[self._rng.integers(len(self._jitter) // 2) :],
+            model.refractory_us / STEP_US,
+            self._row,
+            self._budget,
+            self._fired,
+        )
+        noise = self._noise(now)
+        self._fired[count : count + len(noise)] = noise
+        events = Events.allocate(count + len(noise))
+        _in_time_order(self._fired[: len(events)], start_us, events.columns)
+        if model.trail_us:
+            return events[_pass_trail_filter(events.columns, model.trail_us, self._muted_until)]
+        return events
+
+    def _settle(self, intensity: np.ndarray) -> np.ndarray:
+        darkness = self._darkness[1]
+        darkness[:] = 1 / (intensity + self._model.dark_current)
+        reference = darkness * np.exp(self._rng.uniform(-0.5, 0.5, darkness.shape) * self._thresholds.min(axis=0))
+        return (reference * np.exp([self._thresholds[0], -self._thresholds[1]])).astype(np.float32)
+
+    def _noise(self, darkness: np.ndarray) -> np.ndarray:
+        model, rng, size = self._model, self._rng, self._size
+        most_hz = max(model.noise_hz, model.dark_noise_hz)
+        pixels = rng.integers(0, size.pixels, rng.poisson(most_hz * size.pixels * _STEP))
+        in_the_dark = darkness.ravel()[pixels] > 50
+        pixels = pixels[rng.random(len(pixels)) * most_hz < np.where(in_the_dark, model.dark_noise_hz, model.noise_hz)]
+        pixels = np.concatenate([pixels, self._hot[rng.random(len(self._hot)) < model.hot_hz * _STEP]])
+        when, polarity = rng.random((2, len(pixels)))
+        return np.array([when * STEP_US, pixels % size.width, pixels // size.width, polarity < model.noise_on_share]).T

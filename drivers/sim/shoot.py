@@ -1,0 +1,44 @@
+"""Films a scene through an iris curve directly, without a lens, a clock or bytes: for training and tests."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from drivers.events.batch import TRIGGER, Batch, Events, Size
+from drivers.sim.optics import Optics
+from drivers.sim.scene import Scene
+from drivers.sim.sensor import STEP_US, Sensor, SensorModel
+
+_BATCH_US = 10 * STEP_US
+
+
+def iris_curve(
+    openings: list[float], ramp: float = 0.13, dwell: float = 0.0, aperture: float = 0.25, ease: float = 0.0
+) -> Callable[[float], float]:
+    """The aperture over time, closing before each of `openings`. `ease` goes from a steady speed to a smooth one."""
+
+    def at(t: float) -> float:
+        distance = min((max(t - opening, opening - dwell - t, 0.0) for opening in openings), default=ramp)
+        share = min(distance / ramp, 1.0)
+        return aperture * ((1 - ease) * share + ease * share**2 * (3 - 2 * share))
+
+    return at
+
+
+def shoot(
+    size: Size,
+    scene: Scene,
+    iris: Callable[[float], float],
+    seconds: float,
+    model: SensorModel | None = None,
+    optics: Optics | None = None,
+    seed: int = 0,
+) -> Iterator[Batch]:
+    """The sensor's clock starts at 0."""
+    sensor, optics = Sensor(size, model or SensorModel(), np.random.default_rng(seed)), optics or Optics()
+    for batch_us in range(0, round(seconds * 1e6), _BATCH_US):
+        parts = []
+        for start_us in range(batch_us, batch_us + _BATCH_US, STEP_US):
+            end = (start_us + STEP_US) / 1e6
+            parts.append(sensor.step(scene.render(end), optics.gain(iris(end), size.width), start_us))
+        yield Batch(Events.join(parts), np.empty(0, TRIGGER), batch_us + _BATCH_US)
