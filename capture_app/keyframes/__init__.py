@@ -1,0 +1,1 @@
+"""Turns an opening into a picture."""

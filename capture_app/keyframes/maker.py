@@ -1,0 +1,58 @@
+"""Makes keyframes, carrying the tone curve and the thresholds from each to the next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from capture_app.keyframes import thresholds
+from capture_app.keyframes.evidence import gather
+from capture_app.keyframes.levels import sample
+from capture_app.keyframes.tally import OpeningTally, Tally
+from capture_app.keyframes.thresholds import Thresholds
+from capture_app.keyframes.tone import Tone, match_levels
+
+# From the evidence's planes to the levels at the opening's end and at the closing's start.
+Denoiser = Callable[[np.ndarray], np.ndarray]
+
+_TONE_DRIFT = 0.1  # How far each cycle moves the curve towards the best one for the present scene.
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    t_us: int
+    levels: np.ndarray
+    blind_since_us: int  # When motion events last counted.
+    levels_before: np.ndarray  # The scene at that time.
+    tone: Tone
+    thresholds: Thresholds
+    fired: float  # The share of pixels that fired in the opening.
+
+
+def undenoised(planes: np.ndarray) -> np.ndarray:
+    return planes[[0, 0]]
+
+
+class KeyframeMaker:
+    def __init__(self, denoise: Denoiser = undenoised, drift: np.ndarray | None = None) -> None:
+        self._denoise, self._drift = denoise, drift
+        self._previous: Keyframe | None = None
+        self._correction = np.ones(2)  # What motion has taught about the thresholds that openings suggest.
+
+    def make(self, motion: Tally, blind_since_us: int, closing: Tally, opening: OpeningTally, t_us: int) -> Keyframe:
+        """`motion` counts the events since the previous keyframe."""
+        evidence = gather(closing, opening, t_us, self._drift)
+        levels, before = self._denoise(evidence.planes)
+        tone = Tone.fit(sample(levels))
+        steps = Thresholds(*(self._correction * evidence.thresholds).tolist())
+        if previous := self._previous:
+            still = sample(motion.counts).sum(axis=0) <= 2
+            same = still if still.mean() > 0.15 else slice(None)
+            old, new = sample(previous.levels)[same], sample(before)[same]
+            carried = previous.tone.carried_over(old, new)
+            misfit = float(np.abs(carried(sample(levels)) - tone(sample(levels))).mean())
+            tone = carried.blended(tone, min(max(_TONE_DRIFT, 3 * misfit - 0.3), 1.0))
+            steps = thresholds.from_motion(before - match_levels(previous.levels, old, new), motion.counts, steps)
+            self._correction = np.divide(steps, evidence.thresholds)
+        self._previous = Keyframe(t_us, levels, blind_since_us, before, tone, steps, evidence.fired)
+        return self._previous

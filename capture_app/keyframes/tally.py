@@ -1,0 +1,59 @@
+"""Per-pixel sums of events. They are all that is kept of an opening or a closing, however many events it has."""
+
+import numpy as np
+from numba import njit
+
+from drivers.events.batch import Events, Size
+
+SILENT = -1
+LATER_EVENT = 4  # This event's time depends less on where the pixel's reference lay than the first one's does.
+
+_Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+@njit(nogil=True, cache=True)
+def _count(events: _Columns, weight: int, counts: np.ndarray) -> None:
+    _, xs, ys, ps = events
+    for index in range(len(xs)):
+        counts[ps[index], ys[index], xs[index]] += weight
+
+
+@njit(nogil=True, cache=True)
+def _count_and_time(events: _Columns, origin_us: int, pixels: np.ndarray) -> None:
+    ts, xs, ys, ps = events
+    for index in range(len(xs)):
+        pixel = pixels[ys[index], xs[index]]
+        pixel[ps[index]] += 1
+        if ps[index] and (pixel[1] == 1 or pixel[1] == LATER_EVENT):
+            pixel[2 if pixel[1] == 1 else 3] = ts[index] - origin_us
+
+
+class Tally:
+    """`counts` holds the OFF events, then the ON events."""
+
+    def __init__(self, size: Size) -> None:
+        self.counts = np.zeros((2, *size.shape), np.int32)
+
+    def add(self, events: Events, weight: int = 1) -> None:
+        _count(events.columns, weight, self.counts)
+
+    def as_events(self, t_us: int) -> Events:
+        """Gives the counted events back, all at one time."""
+        cells = np.flatnonzero(self.counts > 0)
+        p, y, x = np.unravel_index(cells, self.counts.shape)
+        once = Events(np.full(len(x), t_us), x.astype(np.uint16), y.astype(np.uint16), p.astype(np.uint8))
+        return once[np.repeat(np.arange(len(x)), self.counts.ravel()[cells])]
+
+
+class OpeningTally:
+    """Also holds the times of each pixel's first and a later ON event, in µs from `origin_us`, or SILENT."""
+
+    def __init__(self, size: Size, origin_us: int) -> None:
+        self.origin_us = origin_us
+        self._pixels = np.zeros((*size.shape, 4), np.int32)  # One cache line serves a pixel's counts and times.
+        self._pixels[..., 2:] = SILENT
+        planes = self._pixels.transpose(2, 0, 1)
+        self.counts, self.first, self.later = planes[:2], planes[2], planes[3]
+
+    def add(self, events: Events) -> None:
+        _count_and_time(events.columns, self.origin_us, self._pixels)

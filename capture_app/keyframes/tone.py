@@ -1,0 +1,60 @@
+"""The global, monotone curve from levels to display values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_KNOTS = 96
+_LEAST_RANGE = 3.0  # In levels. A blank wall's noise is not stretched from black to white.
+_SHOULDER = 0.6
+_GAMMA = 2.2
+_MIDDLE_GREY = 0.4
+_EQUALISED = 0.3
+_QUANTILES = np.linspace(0.02, 0.98, 25)
+
+
+@dataclass(frozen=True)
+class Tone:
+    levels: np.ndarray
+    values: np.ndarray  # From 0 to 1.
+
+    def __call__(self, levels: np.ndarray) -> np.ndarray:
+        return np.interp(levels, self.levels, self.values)
+
+    @staticmethod
+    def fit(levels: np.ndarray) -> Tone:
+        """An ordinary gamma curve, bent towards a logarithm as far as the scene's range demands."""
+        low, middle, high = np.quantile(levels, [0.003, 0.5, 0.997])
+        missing = max(_LEAST_RANGE - (high - low), 0)
+        low, high = low - 0.8 * missing, high + 0.2 * missing
+        share = np.linspace(0, 1, _KNOTS)
+        knots = low + share * (high - low)
+        for bend in np.linspace((high - low) / _GAMMA, -0.99, 24):
+            curve = np.expm1((bend or 1e-6) * share) / np.expm1(bend or 1e-6)
+            if np.interp(middle, knots, curve) >= _MIDDLE_GREY:
+                break
+        density = np.histogram(levels, knots)[0] / len(levels)
+        density = np.minimum(np.convolve(density, np.hanning(13), "same"), 12 / _KNOTS) + 1e-6
+        weight = _EQUALISED * (1 - missing / _LEAST_RANGE) ** 2
+        curve = (1 - weight) * curve + weight * np.cumsum([0, *density]) / density.sum()
+        return Tone(np.array([low - _SHOULDER, *knots, high + _SHOULDER]), np.array([0, *(0.01 + 0.96 * curve), 1]))
+
+    def carried_over(self, old: np.ndarray, new: np.ndarray) -> Tone:
+        """Returns the curve that shows the `new` levels as this one shows the `old` levels of the same things."""
+        return Tone(match_levels(self.levels, old, new), self.values)
+
+    def blended(self, other: Tone, share: float) -> Tone:
+        knots = np.linspace(min(self.levels[0], other.levels[0]), max(self.levels[-1], other.levels[-1]), 4 * _KNOTS)
+        values = (1 - share) * self(knots) + share * other(knots)
+        # Ends that have faded to nothing are trimmed, or the curve would keep every range that it ever had.
+        first, last = np.flatnonzero(values < 1e-3)[-1], np.flatnonzero(values > 1 - 1e-3)[0]
+        return Tone(knots[first : last + 1], np.array([0, *values[first + 1 : last], 1]))
+
+
+def match_levels(levels: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Applies to `levels` the straight line that best takes the histogram of `source` to that of `target`."""
+    start, end = np.quantile(source, _QUANTILES), np.quantile(target, _QUANTILES)
+    gain = (np.cov(start, end)[0, 1] + 0.02) / (np.var(start, ddof=1) + 0.02)
+    return (levels - float(start.mean())) * float(gain) + float(end.mean())

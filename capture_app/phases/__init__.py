@@ -1,0 +1,1 @@
+"""Finds the iris's openings and closings in the events."""

@@ -1,0 +1,80 @@
+"""A run of events of one polarity, and the evidence that the iris made it."""
+
+import numpy as np
+
+from capture_app.phases.ticks import TICK
+
+DOMINANCE = 2.0  # Motion makes both polarities alike; the iris makes at least this many times more of one.
+
+_DENSE = 3.0  # Events per pixel, above which an opening is known to be unfiltered.
+_USUAL_RAMP = 0.12
+
+
+class Burst:
+    """Rates are in events per pixel and second. `own` is the burst's polarity and `other` the opposite one."""
+
+    def __init__(self, start_us: int, cell_pixels: np.ndarray) -> None:
+        self.start_us = start_us
+        self.breadth = 0.0  # The largest share of the picture that was firing at one time.
+        self._cell_pixels = cell_pixels
+        self._areas = cell_pixels / cell_pixels.sum()
+        self._net = np.zeros(len(cell_pixels))
+        self._own_rates: list[float] = []
+        self._own = self._other = self._lull = 0.0
+
+    def add(self, net_cells: np.ndarray, own: float, other: float) -> None:
+        """Adds a tick. `net_cells` is each cell's mean surplus of the burst's polarity over the latest ticks."""
+        net = net_cells / self._cell_pixels
+        self._net += net
+        self._own += own * TICK
+        self._other += other * TICK
+        self._own_rates.append(own)
+        typical = self._areas @ np.maximum(net, 0)
+        self.breadth = max(self.breadth, float(self._areas @ (net > 0.2 * typical)))
+        fading = 0.12 if self.depth > _DENSE else 0.05
+        lulled = own < DOMINANCE * other or own - other < fading * self.depth / self.duration
+        self._lull = self._lull + TICK if lulled else 0.0
+
+    @property
+    def duration(self) -> float:
+        return len(self._own_rates) * TICK
+
+    @property
+    def depth(self) -> float:
+        """Net events per pixel."""
+        return self._own - self._other
+
+    @property
+    def share(self) -> float:
+        """Roughly, the share of the pixels that have fired."""
+        return float(self._areas @ np.clip(self._net, 0, 1))
+
+    @property
+    def purity(self) -> float:
+        return self._own / max(self._own + self._other, 1e-9)
+
+    @property
+    def simultaneous(self) -> bool:
+        """The iris acts everywhere at once, whereas a hand or a pan sweeps an edge across the picture."""
+        return self.breadth >= 0.5 * self.share
+
+    @property
+    def steady(self) -> bool:
+        """Faint, everywhere and unchanging: the sensor's own noise."""
+        half = len(self._own_rates) // 2
+        if self.duration < 0.15 or self.breadth < 0.8 or self._own > 3 * self.duration:
+            return False
+        earlier, later = sum(self._own_rates[:half]), sum(self._own_rates[-half:])
+        return abs(later - earlier) < 0.2 * later
+
+    def over(self, other: float) -> bool:
+        if not self._lull:
+            return False
+        if self.depth > _DENSE or other > 0.25 * self._own / self.duration:
+            return self._lull >= 2 * TICK
+        # With one event per pixel nothing marks the ramp's end, and a lull may only be the step from the scene's
+        # bright part to its dark one.
+        share = max(self.share, 0.01)
+        if share > 0.5 and self.duration < _USUAL_RAMP:
+            return False
+        return self._lull >= min(max(3 * (1 - share) / share * (self.duration - self._lull), 0.01), _USUAL_RAMP)

@@ -1,0 +1,75 @@
+"""Counts events on a coarse grid in space and time, which is all that segmentation looks at."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numba import njit
+
+from drivers.events.batch import Batch, Size
+
+TICK_US = 2000
+TICK = TICK_US / 1e6
+
+_CELLS_ACROSS = 20
+_BLOCK_TICKS = 512
+
+
+@njit(nogil=True, cache=True)
+def _count(
+    events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    start: int,
+    clock_us: int,
+    first_tick: int,
+    shift: int,
+    counts: np.ndarray,
+) -> tuple[int, int]:
+    """Stops at the first event beyond `counts`. Returns its index and the latest time counted."""
+    ts, xs, ys, ps = events
+    tick_end_us, tick = (first_tick + 1) * TICK_US, 0
+    cells = counts[0]
+    for index in range(start, len(ts)):
+        if ts[index] < clock_us:
+            ts[index] = clock_us
+        if ts[index] >= tick_end_us:
+            tick = ts[index] // TICK_US - first_tick
+            if tick >= len(counts):
+                return index, clock_us
+            tick_end_us, cells = (first_tick + tick + 1) * TICK_US, counts[tick]
+        clock_us = ts[index]
+        cells[ps[index], ys[index] >> shift, xs[index] >> shift] += 1
+    return len(ts), clock_us
+
+
+class TickCounter:
+    def __init__(self, size: Size) -> None:
+        self._shift = (-(-max(size) // _CELLS_ACROSS) - 1).bit_length()
+        side = 1 << self._shift
+        heights, widths = (np.diff([*range(0, length, side), length]) for length in size.shape)
+        self.cell_pixels = np.outer(heights, widths).ravel()
+        self.start_us = self.clock_us = -1
+        self._partial = np.zeros((2, len(heights), len(widths)), np.int32)
+
+    def feed(self, batch: Batch) -> Iterator[tuple[int, np.ndarray]]:
+        """Yields finished ticks in blocks: the first one's start, and counts by tick, polarity and cell.
+
+        An event whose time steps back is moved up to its predecessor's, in place: everything downstream needs order.
+        """
+        events = batch.events
+        if self.start_us < 0:
+            if not len(events):
+                return
+            self.start_us = self.clock_us = int(events.t[0])
+        end_us = max(self.clock_us, batch.until_us, int(events.t.max(initial=0)))
+        index = 0
+        while True:
+            first = self.clock_us // TICK_US
+            finished = min(end_us // TICK_US - first, _BLOCK_TICKS)
+            counts = np.zeros((finished + 1, *self._partial.shape), np.int32)
+            counts[0] = self._partial
+            index, clock_us = _count(events.columns, index, self.clock_us, first, self._shift, counts)
+            self._partial = counts[-1]
+            self.clock_us = max(clock_us, min(end_us, (first + finished) * TICK_US))
+            if finished:
+                yield first * TICK_US, counts[:-1].reshape(finished, 2, -1)
+            if first + finished == end_us // TICK_US:
+                return

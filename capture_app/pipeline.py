@@ -1,0 +1,107 @@
+"""From decoded events to what reconstruction needs. The window and every command run this one path."""
+
+from collections import deque
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.keyframes.tally import OpeningTally, Tally
+from capture_app.phases.segmenter import Change, Phase, Segmenter
+from drivers.events.batch import Batch, Events, Size
+
+
+class Instant(NamedTuple):
+    """A frame is due."""
+
+    t_us: int
+    phase: Phase
+
+
+Item = Events | Keyframe | Instant  # The events are motion events.
+
+
+class Pipeline:
+    """Yields items in time order. Each rests on earlier events only, however the stream was cut into batches."""
+
+    def __init__(self, size: Size, fps: float, maker: KeyframeMaker, history: float = 0.0) -> None:
+        self.segmenter = Segmenter(size, history)
+        self._size, self._maker = size, maker
+        self._frame_us = 1_000_000 / Fraction(float(fps)).limit_denominator(10_000)
+        self._frame: int | None = None
+        self._keyframe_shown = True
+        self._phase = Phase.MOTION
+        self._recent: deque[Events] = deque()  # An opening is noticed a little after its first events.
+        self._motion = Tally(size)
+        self._blind_since_us = 0
+        self._closing: Tally | None = None
+        self._opening: OpeningTally | None = None
+
+    def feed(self, batch: Batch) -> Iterator[Item]:
+        changes = self.segmenter.feed(batch)
+        events = batch.events
+        if self._frame is None and len(events):
+            self._frame = int(events.t[0]) // self._frame_us + 1
+        for mark in self._marks(changes):
+            earlier, events = events.split(mark if isinstance(mark, int) else mark.t_us)
+            yield from self._route(earlier)
+            yield from [self._instant(mark)] if isinstance(mark, int) else self._enter(mark)
+        yield from self._route(events)
+        while self._recent and self._recent[0].t[-1] < self.segmenter.settled_us:
+            self._recent.popleft()
+
+    def finish(self) -> Iterator[Item]:
+        for change in self.segmenter.finish():
+            yield from self._enter(change)
+        if self._frame is not None and not self._keyframe_shown:
+            yield self._instant(round(self._frame * self._frame_us))
+
+    def _marks(self, changes: list[Change]) -> Iterator[Change | int]:
+        """Merges the phase changes with the frame times that the stream has reached."""
+        pending = deque(changes)
+        while self._frame is not None and (t_us := round(self._frame * self._frame_us)) <= self.segmenter.clock_us:
+            while pending and pending[0].t_us <= t_us:
+                yield pending.popleft()
+            self._frame += 1
+            yield t_us
+        yield from pending
+
+    def _instant(self, t_us: int) -> Instant:
+        self._keyframe_shown = True
+        return Instant(t_us, self._phase)
+
+    def _route(self, events: Events) -> Iterator[Events]:
+        if not len(events):
+            return
+        if self._opening:
+            self._opening.add(events)
+            return
+        self._recent.append(events)
+        if self._closing:
+            self._closing.add(events)
+        else:
+            self._motion.add(events)
+            yield events
+
+    def _enter(self, change: Change) -> Iterator[Item]:
+        if self._closing is None:
+            self._closing, self._blind_since_us = Tally(self._size), change.t_us
+        closing, opening = self._closing, self._opening
+        self._phase, self._opening = change.phase, None
+        if change.opened and opening:
+            self._closing, self._keyframe_shown = None, False
+            motion, self._motion = self._motion, Tally(self._size)
+            yield self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us)
+            return
+        if opening:
+            closing.counts += opening.counts
+        if change.phase is Phase.OPENING:
+            self._opening = OpeningTally(self._size, change.since_us)
+            while self._recent:
+                _, early = self._recent.popleft().split(change.since_us)
+                self._opening.add(early)
+                closing.add(early, weight=-1)
+        elif change.phase is Phase.MOTION:
+            self._closing = None  # A false alarm: it was motion all along.
+            self._motion.counts += closing.counts
+            yield closing.as_events(change.t_us - 1)

@@ -1,0 +1,1 @@
+"""Turns keyframes and motion events into video."""

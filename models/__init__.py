@@ -1,0 +1,1 @@
+"""The PyTorch side: networks, training and ONNX export."""
