@@ -1,7 +1,7 @@
 """From decoded events to what reconstruction needs. The window and every command run this one path."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -36,6 +36,11 @@ class Pipeline:
         self._blind_since_us = 0
         self._closing: Tally | None = None
         self._opening: OpeningTally | None = None
+
+    def run(self, batches: Iterable[Batch]) -> Iterator[Item]:
+        for batch in batches:
+            yield from self.feed(batch)
+        yield from self.finish()
 
     def feed(self, batch: Batch) -> Iterator[Item]:
         changes = self.segmenter.feed(batch)

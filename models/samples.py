@@ -57,8 +57,8 @@ class _Truth:
 
 def _film(shot: Shot, denoise: Denoiser, rng: np.random.Generator) -> Iterator[Item]:
     pipeline = Pipeline(SIZE, rng.choice([15, 25, 25, 30, 30, 60]), KeyframeMaker(denoise))
-    for batch in shoot(SIZE, shot.scene, shot.iris, shot.seconds, shot.sensor, shot.optics, rng.integers(1 << 31)):
-        yield from pipeline.feed(batch)
+    seed = int(rng.integers(1 << 31))
+    return pipeline.run(shoot(SIZE, shot.scene, shot.iris, shot.seconds, shot.sensor, shot.optics, seed))
 
 
 def opening_sample(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray | None:

@@ -45,7 +45,8 @@ def _spread(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _photo_crop(photo: np.ndarray, size: Size, rng: np.random.Generator) -> np.ndarray:
+def _photo_crop(photos: Sequence[np.ndarray], size: Size, rng: np.random.Generator) -> np.ndarray:
+    photo = photos[int(rng.integers(len(photos)))]
     largest = min(photo.shape[0] / size.height, photo.shape[1] / size.width)
     scale = _spread(rng, min(1.0, largest), largest)
     width, height = int(size.width * scale), int(size.height * scale)
@@ -75,10 +76,10 @@ def _lettering(size: Size, rng: np.random.Generator) -> np.ndarray:
 
 def random_texture(photos: Sequence[np.ndarray], size: Size, rng: np.random.Generator) -> np.ndarray:
     """A collage: photos alone have too few sharp edges, flat areas, deep shadows and letters."""
-    picture = _photo_crop(photos[rng.integers(len(photos))], size, rng) ** rng.uniform(0.7, 1.4)
+    picture = _photo_crop(photos, size, rng) ** rng.uniform(0.7, 1.4)
     for _ in range(rng.choice([0, 0, 2, 5, 12])):
         mask = _outline(size, rng, _spread(rng, 0.04, 0.45) * max(size), rng.random(2) * size)
-        patch = _photo_crop(photos[rng.integers(len(photos))], size, rng) ** rng.choice([0.0, 0.2, 1.0, 1.0])
+        patch = _photo_crop(photos, size, rng) ** rng.choice([0.0, 0.2, 1.0, 1.0])
         picture += mask * (patch * rng.uniform(0.05, 1) ** GAMMA - picture)
     if rng.random() < 0.35:
         picture += _lettering(size, rng) * (rng.choice([0.02, 0.2, 0.9]) - picture)

@@ -19,7 +19,7 @@ from models.scenes import load_photos
 WEIGHTS = "weights.pt"
 
 Sample = TypeVar("Sample")
-Track = Callable[[Iterable[int], str], Iterable[int]]  # Wraps a loop in a progress display.
+Track = Callable[[range, str], Iterable[int]]  # Wraps a loop in a progress display.
 
 _CROP = 64
 

@@ -3,23 +3,21 @@
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import Events, Size
+from drivers.events.batch import Columns, Events, Size
 
 SILENT = -1
 LATER_EVENT = 4  # This event's time depends less on where the pixel's reference lay than the first one's does.
 
-_Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-
 
 @njit(nogil=True, cache=True)
-def _count(events: _Columns, weight: int, counts: np.ndarray) -> None:
+def _count(events: Columns, weight: int, counts: np.ndarray) -> None:
     _, xs, ys, ps = events
     for index in range(len(xs)):
         counts[ps[index], ys[index], xs[index]] += weight
 
 
 @njit(nogil=True, cache=True)
-def _count_and_time(events: _Columns, origin_us: int, pixels: np.ndarray) -> None:
+def _count_and_time(events: Columns, origin_us: int, pixels: np.ndarray) -> None:
     ts, xs, ys, ps = events
     for index in range(len(xs)):
         pixel = pixels[ys[index], xs[index]]

@@ -7,6 +7,7 @@ from capture_app.phases.ticks import TICK
 DOMINANCE = 2.0  # Motion makes both polarities alike; the iris makes at least this many times more of one.
 
 _DENSE = 3.0  # Events per pixel, above which an opening is known to be unfiltered.
+_SHALLOW = 0.25
 _USUAL_RAMP = 0.12
 
 
@@ -16,6 +17,7 @@ class Burst:
     def __init__(self, start_us: int, cell_pixels: np.ndarray) -> None:
         self.start_us = start_us
         self.breadth = 0.0  # The largest share of the picture that was firing at one time.
+        self.early_breadth = 0.0  # The same, before the burst was deep anywhere.
         self._cell_pixels = cell_pixels
         self._areas = cell_pixels / cell_pixels.sum()
         self._net = np.zeros(len(cell_pixels))
@@ -29,8 +31,9 @@ class Burst:
         self._own += own * TICK
         self._other += other * TICK
         self._own_rates.append(own)
-        typical = self._areas @ np.maximum(net, 0)
-        self.breadth = max(self.breadth, float(self._areas @ (net > 0.2 * typical)))
+        self.breadth = max(self.breadth, self._spread(net))
+        if self.depth < _SHALLOW or len(self._own_rates) == 1:
+            self.early_breadth = self.breadth
         fading = 0.12 if self.depth > _DENSE else 0.05
         lulled = own < DOMINANCE * other or own - other < fading * self.depth / self.duration
         self._lull = self._lull + TICK if lulled else 0.0
@@ -62,10 +65,15 @@ class Burst:
     def steady(self) -> bool:
         """Faint, everywhere and unchanging: the sensor's own noise."""
         half = len(self._own_rates) // 2
-        if self.duration < 0.15 or self.breadth < 0.8 or self._own > 3 * self.duration:
+        if self.duration < 0.15 or self._own > 3 * self.duration or self._spread(self._net) < 0.8:
             return False
         earlier, later = sum(self._own_rates[:half]), sum(self._own_rates[-half:])
         return abs(later - earlier) < 0.2 * later
+
+    @property
+    def abrupt(self) -> bool:
+        """Over too soon for a motor, as when a lamp blinks. Only a blank wall fires everywhere that quickly."""
+        return self.duration - self._lull < (0.012 if self.share > 0.9 else 0.03)
 
     def over(self, other: float) -> bool:
         if not self._lull:
@@ -78,3 +86,7 @@ class Burst:
         if share > 0.5 and self.duration < _USUAL_RAMP:
             return False
         return self._lull >= min(max(3 * (1 - share) / share * (self.duration - self._lull), 0.01), _USUAL_RAMP)
+
+    def _spread(self, net: np.ndarray) -> float:
+        """The share of the picture that takes a fair part in `net`."""
+        return float(self._areas @ (net > 0.2 * (self._areas @ np.maximum(net, 0))))

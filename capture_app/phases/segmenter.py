@@ -19,7 +19,7 @@ _LEAD_US = 12_000  # No event marks the iris's start: the brightest pixels follo
 _LEAST_RATE = 0.15
 _LEAST_DEPTH = 0.015
 _LEAST_BREADTH = 0.3
-_SHORTEST_OPENING = 0.02
+_SHORTEST_CLOSING = 0.016
 
 
 class Phase(Enum):
@@ -33,6 +33,7 @@ class Cycle:
     open_t_us: int
     motion_t_us: int
     close_t_us: int | None = None
+    prior_close_t_us: int | None = None  # The start of the closing that led to this opening.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Segmenter:
             raw = totals[_WINDOW_TICKS - 1 :].tolist()
             for tick, rates in enumerate(np.asarray(smooth).tolist()):
                 end_us = start_us + (tick + 1) * TICK_US
-                self.rates.append((end_us - TICK_US, *raw[tick]))
+                self.rates.append((end_us - TICK_US, raw[tick][_OFF], raw[tick][_ON]))
                 if change := self._step(end_us, rates, padded[tick : tick + _WINDOW_TICKS]):
                     changes.append(change)
         return changes
@@ -110,7 +111,9 @@ class Segmenter:
                 self._follow_fall(burst, now_us)
             elif self._open_t_us is None and self._noticeable(burst, _ON):
                 self._open_t_us = self._find_start(burst)
-            if burst.over(other) or (polarity == _ON and burst.steady) or self._stale(burst):
+            if burst.breadth > 0.7 and burst.depth >= _LEAST_DEPTH and not self._noticeable(burst, polarity):
+                self._bursts[polarity] = None  # It began as local motion, and now the iris may have joined in.
+            elif burst.over(other) or (polarity == _ON and burst.steady) or self._stale(burst):
                 self._bursts[polarity] = None
                 self._background[polarity] = max(1.5 * surplus, min(own - other, own / 2))
                 if polarity == _ON:
@@ -132,15 +135,22 @@ class Segmenter:
         return Change(now_us, phase, since_us, opened)
 
     def _noticeable(self, burst: Burst, polarity: int) -> bool:
-        expected = polarity == _ON and self.closing_since_us is not None
-        return burst.depth >= _LEAST_DEPTH and (expected or burst.breadth >= _LEAST_BREADTH)
+        """Whether to hold the picture for it."""
+        if burst.depth < _LEAST_DEPTH:
+            return False
+        if polarity == _ON and self.closing_since_us is not None:
+            return True
+        # An opening begins with the highlights alone. That is worth a false alarm only while no picture is at stake.
+        return (burst.breadth if polarity == _ON and not self.cycles else burst.early_breadth) >= _LEAST_BREADTH
 
     def _stale(self, burst: Burst) -> bool:
         """Gives up on a burst that goes on without spreading."""
         return burst.duration > 1.0 and burst.share < (0.02 if self.closing_since_us else 0.25) * burst.duration**0.5
 
     def _follow_fall(self, fall: Burst, now_us: int) -> None:
-        if self._open_t_us is not None or fall.share < 0.3 or not fall.simultaneous:
+        if self._open_t_us is not None or fall.duration < _SHORTEST_CLOSING or not self._noticeable(fall, _OFF):
+            return
+        if fall.share < 0.3 or not fall.simultaneous:
             return
         if now_us >= self._dark_until_us:
             self._set_closing(max(fall.start_us, self.cycles[-1].motion_t_us) if self.cycles else fall.start_us)
@@ -167,11 +177,11 @@ class Segmenter:
         if self._open_t_us is None or rise.share < (0.15 if expected else 0.6):
             return None
         self._dark_until_us, self._bursts[_OFF], self._background[_OFF] = 0, None, 0.0
-        if rise.duration < _SHORTEST_OPENING or not rise.simultaneous or rise.purity < (0.7 if expected else 0.85):
+        if rise.abrupt or not rise.simultaneous or rise.purity < (0.7 if expected else 0.85):
             self._set_closing(None)  # The light is back, so whatever took it away was not the iris.
             return None
+        self.cycles.append(Cycle(self._open_t_us, now_us, prior_close_t_us=self.closing_since_us))
         self.closing_since_us = None
-        self.cycles.append(Cycle(self._open_t_us, now_us))
         return self.cycles[-1]
 
     def _set_closing(self, t_us: int | None) -> None:

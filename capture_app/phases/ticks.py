@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import Batch, Size
+from drivers.events.batch import Batch, Columns, Size
 
 TICK_US = 2000
 TICK = TICK_US / 1e6
@@ -16,7 +16,7 @@ _BLOCK_TICKS = 512
 
 @njit(nogil=True, cache=True)
 def _count(
-    events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    events: Columns,
     start: int,
     clock_us: int,
     first_tick: int,

@@ -64,4 +64,8 @@ class Live:
             yield Frame(item.t_us, self._picture)
 
     def finish(self) -> Iterator[Frame]:
+        """Unlike Full, it has held nothing back."""
         yield from ()
+
+    def close(self) -> None:
+        self._pass = None

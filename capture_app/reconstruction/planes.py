@@ -20,7 +20,7 @@ _HALF_ACTIVE = np.float32(12)
 def _integrate(
     entries: np.ndarray,
     counts: np.ndarray,
-    steps: tuple[np.float32, np.float32],
+    steps: tuple[np.float32, ...],
     tone: np.ndarray,
     keyframe: np.ndarray,
     planes: np.ndarray,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # t, x, y and p, as compiled loops take them.
 TRIGGER = np.dtype([("t", np.int64), ("rising", np.uint8), ("channel", np.uint8)])
 
 
@@ -45,7 +46,7 @@ class Events:
         return Events(*(np.concatenate(column) for column in zip(*(part.columns for part in parts), strict=True)))
 
     @property
-    def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def columns(self) -> Columns:
         return self.t, self.x, self.y, self.p
 
     def __len__(self) -> int:

@@ -14,13 +14,12 @@ class DatDecoder(Decoder):
         return np.array([start_us], np.int64)
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
-        stored, address = words["t"], words["address"]
-        t = stored.astype(np.int64)
+        t, address = words["t"].astype(np.int64), words["address"]
         if len(t):
-            # Signed 32-bit steps carry the time across its overflow, every 71.6 minutes.
+            # The time overflows every 71.6 minutes. Any other step back is taken as it comes.
             before = int(self._state[0]) if self._state[0] >= 0 else int(t[0])
-            steps = np.diff(stored, prepend=np.uint32(before & 0xFFFFFFFF)).view(np.int32)
-            t = before + np.cumsum(steps, dtype=np.int64)
+            overflows = np.diff(t, prepend=before & 0xFFFFFFFF) < -0xF0000000
+            t += ((before >> 32) + np.cumsum(overflows)) << 32
             self._state[0] = t[-1]
         x = (address & ((1 << self.x_bits) - 1)).astype(np.uint16)
         y = (address >> self.x_bits & ((1 << self.y_bits) - 1)).astype(np.uint16)

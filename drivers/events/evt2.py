@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import TRIGGER, Batch, Events
+from drivers.events.batch import TRIGGER, Batch, Columns, Events, Size
 from drivers.events.decoder import Decoder
 
 _ON, _TIME_HIGH, _EXT_TRIGGER = 1, 8, 10
@@ -15,8 +15,8 @@ _WRAP_MARGIN_US = 10_000
 def _decode(
     words: np.ndarray,
     state: np.ndarray,
-    size: tuple[int, int],
-    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    size: Size,
+    out: Columns,
     triggers: np.ndarray,
 ) -> tuple[int, int, int]:
     epoch, timed = state
@@ -31,7 +31,7 @@ def _decode(
             timed = 1
         elif timed and kind <= _ON:
             x, y = (word >> 11) & 0x7FF, word & 0x7FF
-            if x < size[0] and y < size[1]:
+            if x < size.width and y < size.height:
                 ts[count], xs[count], ys[count], ps[count] = now, x, y, kind
                 count += 1
             else:
@@ -52,5 +52,5 @@ class Evt2Decoder(Decoder):
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
         events, triggers = Events.allocate(len(words)), np.empty(len(words), TRIGGER)
-        count, edges, outside = _decode(words, self._state, tuple(self.size), events.columns, triggers)
+        count, edges, outside = _decode(words, self._state, self.size, events.columns, triggers)
         return len(words), Batch(events[:count], triggers[:edges].copy(), int(self._state[0]), outside)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import TRIGGER, Batch, Events
+from drivers.events.batch import TRIGGER, Batch, Columns, Events, Size
 from drivers.events.decoder import Decoder
 
 ADDR_Y, OTHER_ROW, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW = range(7)
@@ -39,8 +39,8 @@ def _decode(
     words: np.ndarray,
     last: bool,
     state: np.ndarray,
-    size: tuple[int, int],
-    out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    size: Size,
+    out: Columns,
     triggers: np.ndarray,
 ) -> tuple[int, int, int, int, int]:
     epoch, now, row, base, polarity, timed = state  # `epoch` is the time of the latest TIME_HIGH, wraps included.
@@ -50,7 +50,7 @@ def _decode(
     trigger_count = outside = jumps = 0
     used = len(words)
     for index in range(len(words)):
-        word = np.int64(words[index])
+        word = int(np.int64(words[index]))
         kind, value = word >> 12, word & 0xFFF
         if kind == ADDR_X:
             if row != _NO_ROW:
@@ -113,7 +113,5 @@ class Evt3Decoder(Decoder):
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
         most_events, most_triggers = _count(words)
         events, triggers = Events.allocate(most_events), np.empty(most_triggers, TRIGGER)
-        used, count, edges, outside, jumps = _decode(
-            words, last, self._state, tuple(self.size), events.columns, triggers
-        )
+        used, count, edges, outside, jumps = _decode(words, last, self._state, self.size, events.columns, triggers)
         return used, Batch(events[:count], triggers[:edges], max(int(self._state[0]), -1), outside, jumps)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import Events, Size
+from drivers.events.batch import Columns, Events, Size
 from drivers.events.evt3 import ADDR_X, ADDR_Y, TIME_HIGH, TIME_LOW, VECT_8, VECT_12, VECT_BASE_X
 
 _HIGH_EVERY_US = 16  # As the sensor does, so that time advances in the dark.
@@ -13,7 +13,7 @@ _GROUP_WORDS = 4
 
 @njit(nogil=True, cache=True)
 def _encode(
-    events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    events: Columns,
     width: int,
     next_high_us: int,
     until_us: int,
@@ -21,7 +21,7 @@ def _encode(
 ) -> tuple[int, int]:
     ts, xs, ys, ps = events
     written = index = 0
-    now = row = -1
+    now = row = np.int64(-1)
     while True:
         t = ts[index] if index < len(ts) else until_us - 1
         while next_high_us <= t:

@@ -17,6 +17,9 @@ class IrisTravel:
         """`aperture` is the fraction of the way from first light to fully open."""
         return round(self.first_light + aperture * (self.open - self.first_light))
 
+    def aperture(self, position: float) -> float:
+        return max((position - self.first_light) / (self.open - self.first_light), 0.0)
+
 
 @dataclass(frozen=True)
 class LensInfo:

@@ -44,15 +44,12 @@ class Motor:
 
     def aperture(self, t: float) -> float:
         """The fraction of the full diameter that is open."""
-        return self._aperture(self.position(t))
+        return self.travel.aperture(self.position(t))
 
     def working_aperture(self, t: float) -> float:
         """The wider end of the current move."""
         move = self._move_at(t)
-        return max(self._aperture(move.origin), self._aperture(move.target))
-
-    def _aperture(self, position: float) -> float:
-        return max((position - self.travel.first_light) / (self.travel.open - self.travel.first_light), 0.0)
+        return max(self.travel.aperture(move.origin), self.travel.aperture(move.target))
 
     def _move_at(self, t: float) -> _Move:
         moves = tuple(self._moves)  # The lens's thread may add one meanwhile.

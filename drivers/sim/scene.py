@@ -107,14 +107,14 @@ class Footage:
             found, frame = self._video.read()
         if not found:
             return np.zeros(self._size.shape, np.float32)
-        return fill(_LINEAR[cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)], self._size)
+        return fill(cv2.LUT(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), _LINEAR), self._size)
 
 
 def read_picture(path: Path) -> np.ndarray | None:
     """Returns None if the file is not a picture."""
     data = np.fromfile(path, np.uint8, count=1 << 28)  # OpenCV cannot open every Windows path itself.
     grey = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if len(data) else None
-    return None if grey is None else _LINEAR[grey]
+    return None if grey is None else cv2.LUT(grey, _LINEAR)
 
 
 def fill(picture: np.ndarray, size: Size) -> np.ndarray:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import Events, Size
+from drivers.events.batch import Columns, Events, Size
 
 STEP_US = 2000
 _STEP = STEP_US / 1e6
@@ -95,9 +95,7 @@ def _read_out(
 
 
 @njit(nogil=True, cache=True)
-def _in_time_order(
-    fired: np.ndarray, start_us: int, out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-) -> None:
+def _in_time_order(fired: np.ndarray, start_us: int, out: Columns) -> None:
     places = np.zeros(STEP_US + 1, np.int64)
     for index in range(len(fired)):
         places[fired[index, 0] + 1] += 1
@@ -112,9 +110,7 @@ def _in_time_order(
 
 
 @njit(nogil=True, cache=True)
-def _pass_trail_filter(
-    events: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray], trail_us: int, muted_until: np.ndarray
-) -> np.ndarray:
+def _pass_trail_filter(events: Columns, trail_us: int, muted_until: np.ndarray) -> np.ndarray:
     ts, xs, ys, ps = events
     passed = np.empty(len(ts), np.bool_)
     for index in range(len(ts)):

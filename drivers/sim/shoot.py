@@ -1,10 +1,13 @@
-"""Films a scene through an iris curve directly, without a lens, a clock or bytes: for training and tests."""
+"""Films a scene through an iris curve directly, without a lens or a clock: for training, tests and benchmarks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 
 from drivers.events.batch import TRIGGER, Batch, Events, Size
+from drivers.events.evt3_writer import Evt3Writer
+from drivers.events.header import evt3_header
 from drivers.sim.optics import Optics
 from drivers.sim.scene import Scene
 from drivers.sim.sensor import STEP_US, Sensor, SensorModel
@@ -42,3 +45,11 @@ def shoot(
             end = (start_us + STEP_US) / 1e6
             parts.append(sensor.step(scene.render(end), optics.gain(iris(end), size.width), start_us))
         yield Batch(Events.join(parts), np.empty(0, TRIGGER), batch_us + _BATCH_US)
+
+
+def write_raw(path: Path, size: Size, batches: Iterable[Batch]) -> Path:
+    writer = Evt3Writer(size)
+    with path.open("wb") as file:
+        file.write(evt3_header(size))
+        file.writelines(writer.encode(batch.events, batch.until_us) for batch in batches)
+    return path

@@ -1,0 +1,137 @@
+"""Moves the iris on its schedule."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum
+from typing import Any
+
+from capture_app.capture.schedule import SHORTEST_HOLD, Schedule
+from drivers.clock import Clock
+from drivers.errors import DeviceError
+from drivers.lenses.base import Lens
+
+Note = Callable[[str, float, dict[str, Any]], None]  # Takes what happened, its host time and the details.
+
+_POLL = 0.002
+_LONGEST_SLEEP = 0.02
+
+
+class Iris(Enum):
+    OPEN = "open"
+    CLOSING = "closing"
+    DARK = "dark"
+    OPENING = "opening"
+
+
+class Cycler:
+    """Never blocks on the motor: call `tick` again after the time that it returns.
+
+    A cycle runs from one opening to the next. Each opening's deadline is the last one's plus τ, so lateness does not
+    add up.
+    """
+
+    def __init__(self, lens: Lens, clock: Clock, schedule: Schedule, note: Note) -> None:
+        schedule.check(lens.info)
+        self.schedule = self.wanted = schedule
+        self.cycling = True
+        self.state = Iris.OPENING
+        self.openings = 0
+        self.still_since = clock.now()
+        self._lens, self._clock, self._note = lens, clock, note
+        self._deadline: float | None = None
+        self._not_before = 0.0
+        self._overhead = 0.02  # How much longer than δt a closing takes, from command to read-back.
+        self._moved_at = clock.now()
+        self._homing = True
+        lens.set_speed(lens.info.max_speed)
+        lens.move(lens.info.travel.position(schedule.aperture))
+
+    def change(self, schedule: Schedule) -> None:
+        """Takes effect at the next opening."""
+        schedule.check(self._lens.info)
+        self.wanted = schedule
+
+    def rest_until(self, host_s: float) -> None:
+        """Keeps the iris open at least this long."""
+        self._not_before = host_s
+
+    def restart(self, host_s: float) -> None:
+        """Begins the next closing at this time, and counts the deadlines from there. Only while open."""
+        self._deadline, self._not_before = None, host_s
+
+    def tick(self) -> float:
+        now = self._clock.now()
+        if self.state in (Iris.CLOSING, Iris.OPENING):
+            if self._lens.moving():
+                return _POLL
+            self._arrive()
+            return 0.0
+        if self.state is Iris.OPEN and not self.cycling:
+            self._deadline = None
+            return _LONGEST_SLEEP
+        due = self._closing_due() if self.state is Iris.OPEN else self._opening_due()
+        if now < due:
+            return min(due - now, _LONGEST_SLEEP)
+        if self.state is Iris.OPEN:
+            self._close(now)
+        else:
+            self._open()
+        return _POLL
+
+    def park(self) -> None:
+        """Leaves the iris open and still, whatever it was doing."""
+        with suppress(DeviceError):
+            self._wait()
+        self._lens.set_speed(self._lens.info.max_speed)
+        self._lens.move(self._lens.info.travel.position(self.schedule.aperture))
+        self._wait()
+
+    def _wait(self) -> None:
+        while self._lens.moving():
+            self._clock.sleep(_POLL)
+
+    @property
+    def _lead(self) -> float:
+        """From a closing's command to the next opening's."""
+        return self.schedule.ramp(self._lens.info) + self._overhead + self.schedule.dwell
+
+    def _closing_due(self) -> float:
+        earliest = max(self._not_before, self.still_since + SHORTEST_HOLD / 2)
+        return earliest if self._deadline is None else max(earliest, self._deadline - self._lead)
+
+    def _opening_due(self) -> float:
+        return max(self._deadline or 0.0, self.still_since + self.schedule.dwell)
+
+    def _close(self, now: float) -> None:
+        if self._deadline is None or now > self._deadline:  # The first cycle, or a whole closing's time was slept away.
+            self._deadline = now + self._lead
+        self._move(Iris.CLOSING, self._lens.info.travel.closed, {})
+
+    def _open(self) -> None:
+        assert self._deadline is not None
+        if self.wanted != self.schedule:
+            self.schedule = self.wanted
+            self._note("schedule", self._clock.now(), vars(self.schedule))
+        self._lens.set_speed(self.schedule.pulses_per_second(self._lens.info))
+        late = {"late_s": round(self._clock.now() - self._deadline, 6)}
+        self._move(Iris.OPENING, self._lens.info.travel.position(self.schedule.aperture), late)
+        self._deadline += self.schedule.period
+        self.openings += 1
+
+    def _move(self, state: Iris, position: int, details: dict[str, float]) -> None:
+        self._moved_at = self._clock.now()
+        self._lens.move(position)
+        self.state = state
+        ramp = round(self.schedule.ramp(self._lens.info), 6)
+        self._note(state.value, self._moved_at, {"position": position, "ramp_s": ramp, **details})
+
+    def _arrive(self) -> None:
+        self.still_since = self._clock.now()
+        if self.state is Iris.CLOSING:
+            overhead = self.still_since - self._moved_at - self.schedule.ramp(self._lens.info) + _POLL
+            self._overhead += 0.3 * (min(max(overhead, 0.0), 0.1) - self._overhead)
+        self.state = Iris.DARK if self.state is Iris.CLOSING else Iris.OPEN
+        if self._homing:
+            self._homing = False
+            self._lens.set_speed(self.schedule.pulses_per_second(self._lens.info))
+        self._note(self.state.value, self.still_since, {})

@@ -1,0 +1,95 @@
+"""The capture engine in a process of its own, where no preview can hold it up.
+
+It only ever answers requests, so a window that freezes fills no queue, and one that dies leaves it to finish the take.
+"""
+
+import multiprocessing
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from capture_app.capture.engine import Engine
+from capture_app.capture.rig import RigChoice
+from capture_app.capture.ring import Ring
+from capture_app.capture.schedule import Schedule
+from capture_app.capture.startup import running_engine
+from capture_app.capture.status import RigInfo
+from drivers.errors import DeviceError, UserError
+
+
+def _serve(pipe: Connection, choice: RigChoice, schedule: Schedule, ring_name: str, idle_minutes: float) -> None:
+    terminated = threading.Event()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the window too, and the window decides.
+    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with suppress(ConnectionError), pipe, closing(Ring(ring_name)) as ring:
+        try:
+            with running_engine(choice, schedule, pipe.send, ring, idle_minutes) as engine:
+                pipe.send(engine.info)
+                with suppress(EOFError, ConnectionError):
+                    while not terminated.is_set():
+                        if pipe.poll(0.1):
+                            pipe.send(_answer(engine, *pipe.recv()))
+                _finish_take(engine, hurry=terminated.is_set())
+        except UserError as error:
+            pipe.send(error)
+
+
+def _answer(engine: Engine, method: str, arguments: tuple[Any, ...]) -> Any:
+    try:
+        return getattr(engine, method)(*arguments)
+    except UserError as error:
+        return error
+
+
+def _finish_take(engine: Engine, hurry: bool) -> None:
+    """A take with a set number of cycles gets them all, even if its window has crashed."""
+    while recording := [take for take in engine.status().takes if take.recording]:
+        if not recording[0].stopping and (hurry or not recording[0].cycles_wanted):
+            engine.stop()
+        time.sleep(0.05)
+
+
+class CaptureProcess:
+    """For one thread. Construction returns once the rig is running."""
+
+    def __init__(
+        self, choice: RigChoice, schedule: Schedule, ring: Ring, idle_minutes: float, announce: Callable[[str], None]
+    ) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, other_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(other_end, choice, schedule, ring.name, idle_minutes))
+        with other_end:
+            self._process.start()
+        try:
+            while isinstance(message := self._receive(), str):
+                announce(message)
+        except UserError:
+            self.close()
+            raise
+        self.info: RigInfo = message
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Calls a method of the Engine."""
+        with suppress(ConnectionError):  # Receiving says why.
+            self._pipe.send((method, arguments))
+        return self._receive()
+
+    def close(self) -> None:
+        """Waits until any take is finished and the iris is parked."""
+        self._pipe.close()
+        self._process.join()
+
+    def _receive(self) -> Any:
+        try:
+            message = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            raise DeviceError("The capture process has ended. Reconnect to start it again.") from None
+        if isinstance(message, UserError):
+            raise message
+        return message

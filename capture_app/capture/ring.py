@@ -1,0 +1,64 @@
+"""Hands the stream to the preview through shared memory. The writer never waits: a slow reader is overrun."""
+
+from multiprocessing.shared_memory import SharedMemory
+
+CAPACITY = 128 << 20
+
+# The writer claims bytes before it copies them and publishes them after, so a reader can tell a torn read.
+_CLAIMED, _WRITTEN, _TIME = range(3)
+
+_HEADER = 3 * 8
+
+
+class Ring:
+    """One writer and one reader. The side that creates it also removes it."""
+
+    def __init__(self, name: str | None = None, capacity: int = CAPACITY) -> None:
+        self._owner = name is None
+        self._memory = SharedMemory(name, create=self._owner, size=_HEADER + capacity)
+        assert self._memory.buf is not None
+        self._counters = self._memory.buf[:_HEADER].cast("q")
+        self._data = self._memory.buf[_HEADER : _HEADER + capacity]
+        self._position = 0
+        self.name, self.capacity = self._memory.name, capacity
+        if self._owner:
+            self._counters[_TIME] = -1
+
+    @property
+    def head_us(self) -> int:
+        """The sensor's time at the newest byte."""
+        return self._counters[_TIME]
+
+    def write(self, data: bytes, t_us: int) -> None:
+        end = self._counters[_CLAIMED] = self._counters[_WRITTEN] + len(data)
+        kept = memoryview(data)[-self.capacity :]
+        first, second = self._spans(end - len(kept), len(kept))
+        first[:], second[:] = kept[: len(first)], kept[len(first) :]
+        self._counters[_WRITTEN] = end
+        self._counters[_TIME] = t_us
+
+    def read(self, most: int) -> bytes | None:
+        """Returns None once the reader has been overrun; then it must `skip`."""
+        count = min(self._counters[_WRITTEN] - self._position, most, self.capacity)
+        data = b"".join(self._spans(self._position, count))
+        if self._counters[_CLAIMED] - self._position > self.capacity:
+            return None
+        self._position += count
+        return data
+
+    def skip(self) -> int:
+        """Drops everything unread. Returns a sensor time shortly before what comes next."""
+        t_us = self.head_us
+        self._position = self._counters[_WRITTEN]
+        return t_us
+
+    def close(self) -> None:
+        self._counters.release()
+        self._data.release()
+        self._memory.close()
+        if self._owner:
+            self._memory.unlink()
+
+    def _spans(self, position: int, count: int) -> tuple[memoryview, memoryview]:
+        start = position % self.capacity
+        return self._data[start : start + count], self._data[: max(start + count - self.capacity, 0)]

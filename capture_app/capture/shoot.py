@@ -1,0 +1,51 @@
+"""Fits one take to the iris's cycles: it begins before a closing and ends after an opening."""
+
+from capture_app.capture.cycler import Cycler, Iris
+from capture_app.capture.recorder import Recorder
+from capture_app.takes.take import Ending
+
+_SETTLE = 0.15  # After an opening, so that none of it gets into the file.
+_PRE_ROLL = 0.25
+_TAIL = 0.4
+
+
+class Shoot:
+    """The lens's thread calls `steer`; the camera's thread reads the host times that it sets."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.start_s: float | None = None
+        self.end_s: float | None = None
+        self.ending = Ending.COMPLETED
+        self.stopping = False
+        self.openings = 0
+        cycles = recorder.take.cycles_wanted
+        self._last_opening = cycles + 1 if cycles else None
+        self._openings_before = 0
+        self._hurried_after: int | None = None
+
+    def steer(self, cycler: Cycler, now: float) -> None:
+        if self.end_s is not None:
+            return
+        if self.start_s is None:
+            if cycler.state is Iris.OPEN:  # The operator should not wait out a long cycle: a new one starts now.
+                start_s = max(now, cycler.still_since + _SETTLE)
+                cycler.restart(start_s + _PRE_ROLL)
+                self._openings_before, self.start_s = cycler.openings, start_s
+            return
+        self.openings = cycler.openings - self._openings_before
+        if self.stopping and self._hurried_after is None:
+            soonest = max(self.openings + (cycler.state is not Iris.OPENING), 2)
+            self._last_opening, self._hurried_after = min(soonest, self._last_opening or soonest), 0
+        if cycler.state is not Iris.OPEN:
+            return
+        if self._last_opening and self.openings >= self._last_opening:
+            cycler.rest_until(now + _TAIL + _SETTLE)
+            self.end_s = now + _TAIL
+        elif self._hurried_after is not None and self._hurried_after < self.openings:
+            cycler.restart(max(now, cycler.still_since + _PRE_ROLL))
+            self._hurried_after = self.openings
+
+    def cut(self, ending: Ending, now: float) -> None:
+        """Ends the take here, without a last opening."""
+        self.ending, self.end_s = ending, now

@@ -1,0 +1,35 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from capture_app.cli import calibrate, capture, files, model, window
+from capture_app.cli.console import say
+from drivers.errors import UserError
+
+app = typer.Typer(
+    help="Capture, preview and reconstruct video from an event camera behind a cycling iris.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (window.gui, capture.record, capture.demo, files.info, files.reconstruct):
+    app.command()(command)
+app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(model.app, name="model")
+
+
+@app.callback(invoke_without_command=True)
+def _open_window_by_default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        window.gui()
+
+
+def main() -> None:
+    try:
+        app(prog_name="ae2vid-capture")
+    except (UserError, OSError) as error:
+        cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
+        say(f"Error: {cause}")
+        sys.exit(1)

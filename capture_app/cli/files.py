@@ -1,0 +1,80 @@
+"""The commands that read a recording."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from capture_app.cli.console import progress_bar
+from capture_app.cli.options import CalibrationOption, ModelOption, Overwrite, SourceArgument
+from drivers.errors import UserError
+
+_LEAST_FPS, _MOST_FPS = 0.01, 10_000
+
+
+class Mode(StrEnum):
+    FULL = "full"
+    LIVE = "live"
+
+
+def info(
+    source: SourceArgument, as_json: Annotated[bool, Option("--json", help="Print JSON and nothing else.")] = False
+) -> None:
+    """Count a recording's events and list its iris cycles."""
+    from capture_app.sources import Source
+    from capture_app.survey import Survey
+
+    opened = Source(source)
+    with progress_bar("Reading") as progress:
+        survey = Survey(opened).run(progress)
+    if as_json:
+        typer.echo(json.dumps(survey.report(), indent=2))
+        return
+    lines = [
+        f"Sensor     {opened.size.width}x{opened.size.height}, {opened.file.encoding}",
+        f"Events     {survey.events:,}, of which {survey.on_events:,} ON",
+        f"Triggers   {survey.triggers:,}",
+    ]
+    if survey.events:
+        lines.append(f"Time       {_seconds(survey.first_t_us)} to {_seconds(survey.last_t_us)}")
+    if survey.out_of_range:
+        lines.append(f"Dropped    {survey.out_of_range:,} events outside the sensor")
+    if survey.time_jumps:
+        lines.append(f"Gaps       {survey.time_jumps:,} jumps in the time words")
+    if opened.take:
+        lines.append(f"Verdict    {opened.take.verdict or 'None: the take was cut off, or is still being recorded.'}")
+    lines.append(f"Openings   {len(survey.cycles) or 'none, so no keyframe'}")
+    for cycle in survey.cycles:
+        closes = "" if cycle.close_t_us is None else f", closes at {_seconds(cycle.close_t_us)}"
+        lines.append(f"  opens at {_seconds(cycle.open_t_us)}, motion from {_seconds(cycle.motion_t_us)}{closes}")
+    lines += (f"  commanded at {_seconds(t_us)}, but never came" for t_us in survey.missed_openings)
+    typer.echo("\n".join(lines))
+
+
+def reconstruct(
+    source: SourceArgument,
+    out: Annotated[Path, Option(help="A video if it ends in .mp4, else a folder of pictures.")],
+    mode: Annotated[Mode, Option(help="live uses only the past, as the preview does.")] = Mode.FULL,
+    fps: Annotated[float, Option(help="Frames per second of sensor time.")] = 30,
+    model: ModelOption = "compact",
+    calibration: CalibrationOption = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Turn a recording into video."""
+    if not _LEAST_FPS <= fps <= _MOST_FPS:
+        raise UserError(f"--fps must be from {_LEAST_FPS} to {_MOST_FPS}, not {fps:g}.")
+    from capture_app.reconstruction import offline
+    from capture_app.reconstruction.runtime import Model
+    from capture_app.sources import Source
+
+    opened = Source(source, calibration)
+    with progress_bar("Reconstructing") as progress:
+        count = offline.reconstruct(opened, out, Model(model), fps, mode is Mode.LIVE, overwrite, progress)
+    typer.echo(f"Wrote {count} frame{'s' * (count != 1)} to {out}")
+
+
+def _seconds(t_us: int | None) -> str:
+    return f"{(t_us or 0) / 1e6:.6f} s"

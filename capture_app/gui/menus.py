@@ -1,0 +1,75 @@
+"""The menus and the keyboard."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QFileDialog, QMenu
+
+from capture_app.gui.pane import VIEWS
+from capture_app.takes.take import EVENTS, METADATA
+
+if TYPE_CHECKING:
+    from capture_app.gui.window import Window
+
+_SIZES = ((320, 180), (640, 360), (1280, 720))
+
+
+def _add(menu: QMenu, title: str, act: Callable[[], object], key: str = "") -> QAction:
+    action = menu.addAction(title)
+    action.setShortcut(QKeySequence(key))
+    action.setAutoRepeat(key in ("Left", "Right"))  # A held R must not start and stop takes.
+    action.triggered.connect(lambda: act())
+    return action
+
+
+def build_menus(window: "Window") -> QMenu:
+    """Returns the simulator's menu, which is off limits during a take."""
+    desk = window.desk
+
+    def ask(title: str, then: Callable[[Path], object], kinds: str | None = None) -> None:
+        dialog = QFileDialog(window, title, str(desk.folder), kinds or "")
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile if kinds else QFileDialog.FileMode.Directory)
+        dialog.fileSelected.connect(lambda name: then(Path(name)))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def open_file(path: Path) -> None:
+        in_take = path.name in (EVENTS, METADATA) and path.with_name(METADATA).exists()
+        desk.show_recording(path.parent if in_take else path)
+
+    def simulate(**changes: object) -> None:
+        desk.settings.simulation = simulation = replace(desk.choice.simulation, **changes)  # type: ignore[arg-type]
+        desk.show_rig(camera="sim", lens=None, simulation=simulation)
+
+    menu = window.menuBar().addMenu("&File")
+    _add(menu, "Open a &take…", lambda: ask("Open a take", desk.show_recording), "Ctrl+T")
+    _add(menu, "&Open a file…", lambda: ask("Open a recording", open_file, "Events (*.raw *.dat)"), "Ctrl+O")
+    _add(menu, "Record &into…", lambda: ask("Folder for new takes", desk.record_into))
+    _add(menu, "&Quit", window.close, "Ctrl+Q")
+
+    menu = window.menuBar().addMenu("&Capture")
+    _add(menu, "&Record or stop", window.toggle_recording, "R")
+    _add(menu, "Go &live, or reconnect", desk.show_rig, "Ctrl+L")
+
+    menu = window.menuBar().addMenu("&View")
+    for number, (view, title) in enumerate(VIEWS.items(), 1):
+        _add(menu, title, partial(window.main.choose, view), str(number))
+    _add(menu, "&Side by side", window.side_by_side.toggle, "S")
+    _add(menu, "&Fit", window.main.fit, "F")
+    menu.addSeparator()
+    _add(menu, "&Pause or play", window.transport.toggle, "Space")
+    _add(menu, "&Back one second", partial(window.transport.step, -1), "Left")
+    _add(menu, "F&orward one second", partial(window.transport.step, 1), "Right")
+
+    menu = window.menuBar().addMenu("&Simulator")
+    for scene, title in (("demo", "&Demo scene"), ("white", "&White board"), ("dark", "Dar&kness")):
+        _add(menu, title, partial(simulate, scene=scene))
+    _add(menu, "&Picture or video…", lambda: ask("Choose a scene", lambda path: simulate(scene=str(path)), "All (*)"))
+    menu.addSeparator()
+    for width, height in _SIZES:
+        _add(menu, f"{width}×{height}", partial(simulate, width=width, height=height))
+    return menu

@@ -1,0 +1,38 @@
+"""The figures that tell whether the preview keeps up."""
+
+import time
+from collections import deque
+
+from PySide6.QtWidgets import QStatusBar
+
+from capture_app.gui.theme import Text
+from capture_app.preview.worker import Snapshot
+
+_SECOND_OF_TICKS = 500
+
+
+class StatusLine(QStatusBar):
+    def __init__(self) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self.figures = {name: Text() for name in ("events", "frames", "delay", "dropped", "disk", "provider")}
+        for figure in self.figures.values():
+            self.addWidget(figure, stretch=1)
+        self._drawn: deque[float] = deque(maxlen=240)
+
+    def frame_drawn(self) -> None:
+        self._drawn.append(time.monotonic())
+
+    def refresh(self, snapshot: Snapshot, pixels: int, backlog_us: int, free_bytes: int | None) -> None:
+        recent = snapshot.rates[snapshot.rates[:, 0] < snapshot.t_us][-_SECOND_OF_TICKS:, 1:]
+        rate = recent.sum() / max(len(recent), 1) * pixels
+        since = time.monotonic() - 1
+        texts = {
+            "events": f"Events {rate / 1e6:.2f} Mev/s",
+            "frames": f"Preview {sum(drawn > since for drawn in self._drawn)} frames/s",
+            "delay": f"Delay {(snapshot.delay_us + backlog_us) / 1000:.0f} ms",
+            "dropped": f"Dropped preview frames {snapshot.dropped_frames}",
+            "disk": "Disk –" if free_bytes is None else f"Disk {free_bytes / 1e9:.1f} GB left",
+            "provider": f"ONNX on {snapshot.provider}" if snapshot.provider else "ONNX –",
+        }
+        for name, text in texts.items():
+            self.figures[name].show_text(text)

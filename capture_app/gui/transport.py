@@ -1,0 +1,58 @@
+"""Pause and seek, for a replay."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QHBoxLayout, QProxyStyle, QPushButton, QSlider, QStyle, QWidget
+
+from capture_app.gui.theme import Text
+from capture_app.preview.feeds import ReplayFeed
+
+
+class _JumpOnClick(QProxyStyle):
+    def styleHint(self, hint: QStyle.StyleHint, *context: object, **named: object) -> int:
+        if hint == QStyle.StyleHint.SH_Slider_AbsoluteSetButtons:
+            return Qt.MouseButton.LeftButton.value
+        return super().styleHint(hint, *context, **named)  # type: ignore[arg-type]
+
+
+class Transport(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._feed: ReplayFeed | None = None
+        self.play = QPushButton()
+        self.play.setMinimumWidth(130)
+        self.play.clicked.connect(self.toggle)
+        self.slider = QSlider(Qt.Orientation.Horizontal)  # In ms from the start.
+        style = _JumpOnClick("Fusion")
+        style.setParent(self.slider)
+        self.slider.setStyle(style)
+        self.slider.valueChanged.connect(self._seek)
+        self._time = Text()
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.play, self.slider, self._time):
+            layout.addWidget(widget)
+
+    def toggle(self) -> None:
+        if self._feed:
+            self._feed.set_paused(not self._feed.paused)
+
+    def step(self, seconds: float) -> None:
+        self.slider.setValue(self.slider.value() + round(1000 * seconds))
+
+    def refresh(self, feed: ReplayFeed | None) -> None:
+        self._feed = feed
+        self.setVisible(feed is not None)
+        if feed is None:
+            return
+        first_us, last_us = feed.survey.first_t_us or 0, feed.survey.last_t_us or 0
+        elapsed_us = min((feed.position_us or first_us), last_us) - first_us
+        self.play.setText("▶ Play (Space)" if feed.paused else "❚❚ Pause (Space)")
+        self._time.show_text(f"{elapsed_us / 1e6:.2f} / {(last_us - first_us) / 1e6:.2f} s")
+        with QSignalBlocker(self.slider):
+            self.slider.setMaximum(min((last_us - first_us) // 1000, 2**31 - 1))
+            if not self.slider.isSliderDown():
+                self.slider.setValue(min(elapsed_us // 1000, self.slider.maximum()))
+
+    def _seek(self, ms: int) -> None:
+        if self._feed:
+            self._feed.seek((self._feed.survey.first_t_us or 0) + 1000 * ms)

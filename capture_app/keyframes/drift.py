@@ -1,0 +1,146 @@
+"""The drift matrix: how much earlier or later than the rest each pixel fires in front of a uniform board."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, Field, field_validator
+
+from capture_app.keyframes.levels import EXPONENT, sample
+from capture_app.keyframes.maker import Keyframe
+from capture_app.places import config_folder
+from capture_app.stored import Stored
+from drivers.cameras.base import CameraInfo
+from drivers.errors import UserError
+from drivers.events.batch import Size
+from drivers.lenses.base import LensInfo
+
+FEWEST_OPENINGS = 3
+
+_GRID_COLUMNS = 33
+_DEGREE = 4
+_LEAST_FIRED = 0.97
+_MOST_TEXTURE = 0.06  # Of the first-event times, beside their smooth part.
+_MOST_SPREAD = 0.5
+
+
+class Conditions(BaseModel):
+    """What first-event times depend on, besides the scene."""
+
+    camera: str
+    lens: str
+    biases: dict[str, int]
+    zoom: int | None
+    aperture: float
+    speed: float
+
+    @staticmethod
+    def of(camera: CameraInfo, lens: LensInfo, aperture: float, speed: float) -> Conditions:
+        return Conditions(
+            camera=camera.serial, lens=lens.serial, biases=camera.biases, zoom=lens.zoom, aperture=aperture, speed=speed
+        )
+
+
+class DriftCalibration(Stored):
+    made: datetime
+    width: int
+    height: int
+    openings: int
+    conditions: Conditions | None  # None if it was made from a bare file.
+    # The logarithm of T over its mean, on a regular grid whose corners are the sensor's.
+    matrix: list[list[float]] = Field(min_length=2)
+
+    @field_validator("matrix")
+    @classmethod
+    def _rectangular(cls, rows: list[list[float]]) -> list[list[float]]:
+        if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+            raise ValueError("its rows must be equally long")
+        return rows
+
+    @property
+    def left_to_right(self) -> float:
+        """How much later the left edge fires than the right, as a share."""
+        matrix = np.array(self.matrix)
+        return float(-np.polyfit(np.linspace(0, 1, matrix.shape[1]), matrix.mean(axis=0), 1)[0])
+
+    def level_offsets(self, size: Size) -> np.ndarray:
+        if size != (self.width, self.height):
+            raise UserError(
+                f"The drift calibration is for a {Size(self.width, self.height)} sensor, not {size}. "
+                "Run `calibrate drift` with this camera."
+            )
+        matrix = np.array(self.matrix)
+        down, across = (_interpolation(*sides) for sides in zip(size.shape, matrix.shape, strict=True))
+        return (-EXPONENT * down @ matrix @ across.T).astype(np.float32)
+
+    def mismatches(self, now: Conditions) -> list[str]:
+        names = {
+            "camera": "camera",
+            "lens": "lens",
+            "biases": "biases",
+            "zoom": "zoom",
+            "aperture": "A_E",
+            "speed": "v_A",
+        }
+        then = self.conditions
+        return [
+            f"{name} was {getattr(then, field)} and is now {getattr(now, field)}"
+            for field, name in names.items()
+            if then and getattr(then, field) != getattr(now, field)
+        ]
+
+
+def _interpolation(pixels: int, knots: int) -> np.ndarray:
+    return np.maximum(1 - np.abs(np.linspace(0, knots - 1, pixels)[:, None] - np.arange(knots)), 0)
+
+
+def rig_calibration_path(camera: CameraInfo, lens: LensInfo) -> Path:
+    name = re.sub(r"[^\w-]", "_", f"drift-{camera.serial}-{lens.serial}-{camera.width}x{camera.height}")
+    return config_folder() / "calibrations" / f"{name}.json"
+
+
+def rig_calibration(camera: CameraInfo, lens: LensInfo) -> DriftCalibration | None:
+    path = rig_calibration_path(camera, lens)
+    return DriftCalibration.load(path) if path.exists() else None
+
+
+def measure_drift(keyframes: Iterable[Keyframe], conditions: Conditions | None) -> DriftCalibration:
+    """The keyframes must be neither denoised nor already corrected. Only the smooth part of their mean is kept."""
+    total, openings = np.zeros(()), 0
+    for keyframe in keyframes:
+        if keyframe.fired < _LEAST_FIRED:
+            raise UserError(
+                f"{1 - keyframe.fired:.0%} of the pixels stayed dark. Fill the view with a lit white board."
+            )
+        total = total + (np.median(sample(keyframe.levels)) - keyframe.levels)
+        openings += 1
+    if openings < FEWEST_OPENINGS:
+        raise UserError(
+            f"Calibration needs at least {FEWEST_OPENINGS} openings, and found {openings}. "
+            "Check that the iris moves and that the board is well lit."
+        )
+    delays = total / (EXPONENT * openings)
+    height, width = delays.shape
+
+    def basis(points: int) -> np.ndarray:
+        return np.polynomial.legendre.legvander(np.linspace(-1, 1, points), _DEGREE)
+
+    terms = np.linalg.pinv(basis(height)) @ delays @ np.linalg.pinv(basis(width)).T
+    smooth = basis(height) @ terms @ basis(width).T
+    if cv2.blur(delays - smooth, (5, 5)).std() > _MOST_TEXTURE or np.ptp(smooth) > _MOST_SPREAD:
+        raise UserError("The view is not uniform. Fill it with an evenly lit white board, out of focus, and retry.")
+    terms[0, 0] = 0
+    matrix = basis(max(round(_GRID_COLUMNS * height / width), 2)) @ terms @ basis(_GRID_COLUMNS).T
+    return DriftCalibration(
+        made=datetime.now(UTC),
+        width=width,
+        height=height,
+        openings=openings,
+        conditions=conditions,
+        matrix=matrix.round(6).tolist(),
+    )

@@ -1,0 +1,19 @@
+"""Where the app keeps things."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_NAME = "ae2vid-capture"
+_CHECKOUT = Path(__file__).parents[1]
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("AE2VID_CONFIG") or platformdirs.user_config_path(_NAME, appauthor=False))
+
+
+def recordings_folder() -> Path:
+    if (_CHECKOUT / "app.py").is_file() and (_CHECKOUT / "recordings").is_dir():
+        return _CHECKOUT / "recordings"
+    return platformdirs.user_documents_path() / "AE2VID takes"

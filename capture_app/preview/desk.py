@@ -1,0 +1,117 @@
+"""What the window is showing: the rig or a recording, with the threads that serve it."""
+
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from capture_app.capture.rig import RigChoice
+from capture_app.capture.schedule import Schedule
+from capture_app.places import recordings_folder
+from capture_app.preview import iris_curve
+from capture_app.preview.feeds import ReplayFeed
+from capture_app.preview.rig_link import RigLink
+from capture_app.preview.worker import Preview, Snapshot
+from capture_app.settings import Settings
+from capture_app.sources import Source
+
+
+class Desk:
+    """For the GUI thread. Only `close` waits."""
+
+    def __init__(self, settings: Settings, choice: RigChoice, model: str) -> None:
+        self.settings, self.choice, self._model = settings, choice, model
+        self.link: RigLink | None = None
+        self.preview: Preview | None = None
+        self.replaying: Path | None = None
+        self._last_link: RigLink | None = None
+        self._awaiting_preview = False
+        self._retiring: list[threading.Thread] = []
+
+    @property
+    def folder(self) -> Path:
+        return self.settings.recordings or recordings_folder()
+
+    @property
+    def replay(self) -> ReplayFeed | None:
+        feed = self.preview.feed if self.preview else None
+        return feed if isinstance(feed, ReplayFeed) else None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self.link and not self.replaying and self.link.message:
+            return Snapshot(message=self.link.message)
+        return self.preview.snapshot if self.preview else Snapshot()
+
+    @property
+    def iris(self) -> np.ndarray:
+        if (replay := self.replay) and replay.source.take and replay.source.journal:
+            return iris_curve.commanded(replay.source.journal, replay.source.take.lens.travel)
+        if not self.replaying and self.link and self.link.info and self.link.status and self.link.status.commands:
+            return iris_curve.commanded(self.link.status.commands, self.link.info.lens.travel)
+        return iris_curve.observed(self.snapshot.cycles)
+
+    def show_rig(self, **changes: object) -> None:
+        """Connects afresh, with `changes` to the choice of rig, unless a take is being recorded."""
+        self._retire_preview()
+        self.replaying = None
+        if self.link and self.link.busy:
+            return
+        self._release_rig()
+        self.choice = replace(self.choice, **changes)  # type: ignore[arg-type]
+        settings = self.settings
+        self.link = RigLink(self.choice, settings.schedule, settings.idle_minutes, self.folder, self._last_link)
+
+    def show_recording(self, source: Path | Source) -> None:
+        """The rig rests meanwhile, unless it has a take to finish."""
+        self._retire_preview()
+        if self.link and not self.link.busy:
+            self._release_rig()
+        self.replaying = source if isinstance(source, Path) else source.path
+        self.preview = Preview(lambda: ReplayFeed(Source(source) if isinstance(source, Path) else source), self._model)
+
+    def send(self, method: str, *arguments: object) -> None:
+        if self.link:
+            self.link.send(method, *arguments)
+
+    def change_schedule(self, schedule: Schedule) -> None:
+        self.settings.schedule = schedule
+        self.send("set_schedule", schedule)
+
+    def record_into(self, folder: Path) -> None:
+        self.settings.recordings = folder
+        if self.link:
+            self.link.folder = folder
+
+    def request_full_result(self) -> None:
+        if self.preview:
+            self.preview.last_cycle.request()
+
+    def poll(self) -> None:
+        link = self.link
+        if link and link.info and not (link.lost or self.preview):
+            self.preview, self._awaiting_preview = Preview(link.feed, self._model), True
+        if link and self.preview and self._awaiting_preview and (self.preview.feed or self.preview.failed):
+            self._awaiting_preview = False
+            link.send("set_cycling", True)  # Only now, or the preview would miss the first opening.
+
+    def close(self) -> None:
+        self._retire_preview()
+        self._release_rig()
+        for thread in self._retiring:
+            thread.join()
+
+    def _retire_preview(self) -> None:
+        if self.preview:
+            self._retire(self.preview)
+            self.preview, self._awaiting_preview = None, False
+
+    def _release_rig(self) -> None:
+        if self.link:
+            self._retire(self.link)
+            self._last_link, self.link = self.link, None
+
+    def _retire(self, worker: Preview | RigLink) -> None:
+        worker.stop()
+        self._retiring = [*(thread for thread in self._retiring if thread.is_alive()), worker.thread]

@@ -1,0 +1,162 @@
+"""Where the preview's events come from, and at what pace."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from typing import Protocol
+
+import numpy as np
+
+from capture_app.capture.ring import Ring
+from capture_app.capture.status import RigInfo
+from capture_app.sources import Source
+from capture_app.survey import Survey
+from drivers.events.batch import Batch, Size
+from drivers.events.evt3 import Evt3Decoder
+from drivers.events.files import CHUNK_BYTES, Bookmark
+
+_NAP = 0.003
+_MOST_LAG_US = 1_500_000
+_SEEK_MARGIN_US = 300_000
+
+
+class Break(Enum):
+    LOST = "lost"  # Events were dropped to catch up.
+    JUMP = "jump"  # The user went elsewhere.
+    END = "end"
+
+
+class Feed(Protocol):
+    size: Size
+    drift: np.ndarray | None
+    seeking: bool  # Hurrying towards a place that the user chose.
+
+    def read(self) -> Batch | Break | None:
+        """Naps and returns None if there is nothing yet."""
+
+    def lag_us(self, t_us: int) -> int | None:
+        """How long ago `t_us` was due on screen: negative if it is not yet. None if it is no longer wanted."""
+
+    def close(self) -> None: ...
+
+
+class RigFeed:
+    """Skips ahead rather than fall ever further behind."""
+
+    def __init__(self, ring: Ring, rig: RigInfo) -> None:
+        self.size = rig.camera.size
+        self.drift = rig.calibration.level_offsets(self.size) if rig.calibration else None
+        self.seeking = False
+        self._ring = ring
+        self._decoder: Evt3Decoder | None = None
+        self._read_us = -1
+
+    def read(self) -> Batch | Break | None:
+        if self._decoder is None:
+            self._read_us = self._ring.skip()
+            self._decoder = Evt3Decoder(self.size, self._read_us)
+        data = self._ring.read(CHUNK_BYTES)
+        if data is None or (self._read_us >= 0 and self._ring.head_us - self._read_us > _MOST_LAG_US):
+            self._decoder = None
+            return Break.LOST
+        if not data:
+            time.sleep(_NAP)
+            return None
+        batch = self._decoder.feed(data)
+        self._read_us = batch.until_us
+        return batch
+
+    def lag_us(self, t_us: int) -> int:
+        return max(self._ring.head_us - t_us, 0)
+
+    def close(self) -> None:
+        self._ring.close()
+
+
+class ReplayFeed:
+    """Plays a recording at its own pace, or slower if it must: it drops no events. Any thread may pause and seek."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.size, self.drift = source, source.size, source.drift
+        self.survey = Survey(source)  # Fills in while the replay starts.
+        self.paused = self.ended = False
+        self._lock = threading.Lock()
+        self._position_us: int | None = None
+        self._position_at = 0.0
+        self.seeking = True
+        self._jump: Bookmark | None = None
+        self._batches: Iterator[tuple[Batch, Bookmark]] = source.file.read()
+        self._closed = False
+        self._surveyor = threading.Thread(target=self._survey, name="survey")
+        self._surveyor.start()
+
+    @property
+    def position_us(self) -> int | None:
+        with self._lock:
+            return self._advance()
+
+    def set_paused(self, paused: bool) -> None:
+        if self.ended and not paused:
+            self.seek(self.survey.first_t_us or 0)
+        with self._lock:
+            self._advance()
+            self.paused = paused
+
+    def seek(self, t_us: int) -> None:
+        """Reads from the closing before the keyframe that the picture at `t_us` rests on."""
+        cycles = [cycle for cycle in self.survey.cycles if cycle.motion_t_us <= t_us]
+        start_us = (cycles[-1].prior_close_t_us or cycles[-1].open_t_us) if cycles else t_us
+        with self._lock:
+            self._position_us, self.seeking, self.ended = t_us, True, False
+            self._jump = self.survey.bookmark_before(start_us - _SEEK_MARGIN_US)
+
+    def read(self) -> Batch | Break | None:
+        with self._lock:
+            jump, self._jump = self._jump, None
+        if jump:
+            self._batches = self.source.file.read(jump)
+            return Break.JUMP
+        if self.ended:
+            time.sleep(10 * _NAP)
+            return None
+        if chunk := next(self._batches, None):
+            return chunk[0]
+        with self._lock:
+            if self._jump:
+                return None
+            self._position_us, self.ended, self.paused = self.survey.last_t_us, True, True
+        return Break.END
+
+    def lag_us(self, t_us: int) -> int | None:
+        with self._lock:
+            if self._jump:
+                return None
+            if self.ended:
+                return 0
+            position_us = self._advance()
+            if position_us is None or (not self.seeking and position_us - t_us > _MOST_LAG_US // 3):
+                position_us = self._position_us = t_us
+            self.seeking &= t_us < position_us
+            return position_us - t_us
+
+    def close(self) -> None:
+        self._closed = True
+        self._surveyor.join()
+        self._batches = iter(())
+
+    def _advance(self) -> int | None:
+        now = time.monotonic()
+        if self._position_us is not None and not (self.paused or self.seeking):
+            self._position_us += round((now - self._position_at) * 1e6)
+        self._position_at = now
+        return self._position_us
+
+    def _survey(self) -> None:
+        def check(_: float) -> None:
+            if self._closed:
+                raise InterruptedError
+
+        with suppress(OSError):  # The replay meets the same error, and reports it.
+            self.survey.run(check)

@@ -1,0 +1,103 @@
+"""The window's line to the capture process."""
+
+import shutil
+import threading
+from collections import deque
+from contextlib import closing
+from pathlib import Path
+from queue import Empty, Queue
+from typing import Any
+
+from capture_app.capture.process import CaptureProcess
+from capture_app.capture.rig import RigChoice
+from capture_app.capture.ring import Ring
+from capture_app.capture.schedule import Schedule
+from capture_app.capture.status import RigInfo, Status, TakeStatus
+from capture_app.preview.feeds import RigFeed
+from drivers.errors import UserError
+
+_POLL = 0.05
+
+
+def free_bytes(folder: Path) -> int | None:
+    try:
+        return shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
+    except (OSError, StopIteration):
+        return None
+
+
+class RigLink:
+    """No method waits. A link that replaces another lets that one release the devices first."""
+
+    def __init__(
+        self, choice: RigChoice, schedule: Schedule, idle_minutes: float, folder: Path, after: "RigLink | None" = None
+    ) -> None:
+        self.folder = folder
+        self.info: RigInfo | None = None
+        self.status: Status | None = None
+        self.free_bytes: int | None = None
+        self.message = "Starting the rig…"
+        self.lost = False
+        self.refusals: deque[str] = deque(maxlen=10)
+        self._ring = Ring()
+        self._requests: Queue[tuple[Any, ...] | None] = Queue()
+        self.thread = threading.Thread(target=self._run, args=[choice, schedule, idle_minutes, after], name="rig link")
+        self.thread.start()
+
+    @property
+    def take(self) -> TakeStatus | None:
+        """The one being recorded."""
+        takes = self.status.takes if self.status and not self.lost else []
+        return takes[-1] if takes and takes[-1].recording else None
+
+    @property
+    def busy(self) -> bool:
+        """Whether a take is on its way, being recorded or being checked."""
+        takes = self.status.takes if self.status else []
+        return not self.lost and (self._requests.unfinished_tasks > 0 or any(not take.verdict for take in takes))
+
+    def feed(self) -> RigFeed:
+        assert self.info is not None
+        return RigFeed(Ring(self._ring.name), self.info)
+
+    def send(self, method: str, *arguments: Any) -> None:
+        """Calls a method of the Engine. If it refuses, the reason goes to `refusals`."""
+        if not self.lost:
+            self._requests.put((method, *arguments))
+
+    def stop(self) -> None:
+        self._requests.put(None)
+
+    def _run(self, choice: RigChoice, schedule: Schedule, idle_minutes: float, after: "RigLink | None") -> None:
+        def announce(message: str) -> None:
+            self.message = message
+
+        if after:
+            after.thread.join()
+        try:
+            with (
+                closing(self._ring),
+                closing(CaptureProcess(choice, schedule, self._ring, idle_minutes, announce)) as process,
+            ):
+                self.status, self.info, self.message = process.call("status"), process.info, ""
+                self._relay(process)
+        except UserError as error:
+            self.message, self.lost = str(error), True
+
+    def _relay(self, process: CaptureProcess) -> None:
+        while True:
+            try:
+                request = self._requests.get(timeout=_POLL)
+            except Empty:
+                self.status, self.free_bytes = process.call("status"), free_bytes(self.folder)
+                continue
+            if request is None:
+                break
+            try:
+                process.call(*request)
+            except UserError as error:
+                self.refusals.append(str(error))
+            self.status = process.call("status")
+            self._requests.task_done()
+        if self.take and not self.take.stopping:
+            process.call("stop")

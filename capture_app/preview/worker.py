@@ -1,0 +1,169 @@
+"""Runs the pipeline for the window. When it falls behind it sheds inference; only its feed may shed events."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+import numpy as np
+
+from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.phases.segmenter import Cycle, Phase
+from capture_app.pipeline import Instant, Item, Pipeline
+from capture_app.preview.feeds import Break, Feed
+from capture_app.preview.last_cycle import LastCycle
+from capture_app.reconstruction.live import Live, keyframe_picture
+from capture_app.reconstruction.runtime import Model
+from capture_app.warm_up import warm_up
+from drivers.errors import UserError
+from drivers.events.batch import Batch, Events
+
+FPS = 30
+HISTORY = 12.0
+NO_EVENT, OFF_EVENT, ON_EVENT = range(3)
+
+_FRAME_US = 1_000_000 // FPS
+_MOST_PAINTED = 300_000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    t_us: int = 0
+    phase: Phase = Phase.MOTION
+    live: np.ndarray | None = None
+    events: np.ndarray | None = None
+    keyframe: np.ndarray | None = None
+    fired: float = 0.0
+    stale: bool = False  # Events were lost since the keyframe.
+    rates: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))  # Rows of t_us, OFF and ON, per pixel.
+    cycles: tuple[Cycle, ...] = ()
+    delay_us: int = 0
+    dropped_frames: int = 0
+    provider: str = ""
+    message: str = "Starting…"
+
+
+class Preview:
+    """The window reads `snapshot`, which is replaced whole and never changed."""
+
+    def __init__(self, open_feed: Callable[[], Feed], model: str) -> None:
+        self.snapshot = Snapshot()
+        self.feed: Feed | None = None
+        self.last_cycle = LastCycle()
+        self.failed = False
+        self._stopping = threading.Event()
+        self.thread = threading.Thread(target=self._run, args=[open_feed, model], name="preview")
+        self.thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _publish(self, **changes: object) -> None:
+        self.snapshot = replace(self.snapshot, **changes)  # type: ignore[arg-type]
+
+    def _run(self, open_feed: Callable[[], Feed], model_name: str) -> None:
+        try:
+            with closing(open_feed()) as feed, closing(self.last_cycle):
+                warm_up(lambda message: self._publish(message=message))
+                self._model, self.feed = Model(model_name), feed
+                self._publish(provider=self._model.provider, message="")
+                self._play(feed)
+        except Exception as error:
+            expected = isinstance(error, UserError | OSError)
+            self.failed = True
+            self._publish(message=str(error) if expected else f"The preview stopped on an internal error: {error!r}")
+            if not expected:
+                raise
+
+    def _play(self, feed: Feed) -> None:
+        self._restart(feed)
+        while not self._stopping.is_set():
+            self.last_cycle.serve(self._model)
+            match feed.read():
+                case Batch() as batch:
+                    self._unpainted.append(batch.events)
+                    self._take_all(self._pipeline.feed(batch), feed)
+                case Break.END:
+                    self._take_all(self._pipeline.finish(), feed)
+                    if self._unpainted and self.snapshot.events is None:  # Shorter than one frame.
+                        self._show(Instant(self._pipeline.segmenter.clock_us + 1, Phase.MOTION), feed, 0)
+                case Break.LOST:
+                    self._restart(feed)
+                    self._publish(stale=self.snapshot.live is not None)
+                case Break.JUMP:
+                    self._restart(feed)
+                    self._publish(live=None, keyframe=None)
+
+    def _restart(self, feed: Feed) -> None:
+        self._pipeline = Pipeline(feed.size, FPS, KeyframeMaker(self._model.denoise, feed.drift), HISTORY)
+        self._live = Live(self._model)
+        self._unpainted: deque[Events] = deque()
+        self._rates = np.zeros((0, 3))
+        self._shown_at = time.monotonic()
+        self.last_cycle.interrupt()
+
+    def _take_all(self, items: Iterator[Item], feed: Feed) -> None:
+        for item in items:
+            if not self._take(item, feed):
+                return
+
+    def _take(self, item: Item, feed: Feed) -> bool:
+        """Returns False if the rest of the batch is no longer wanted."""
+        self.last_cycle.add(item)
+        if not isinstance(item, Instant):
+            list(self._live.feed(item))
+            if isinstance(item, Keyframe):
+                picture = keyframe_picture(item)
+                self._publish(keyframe=picture, live=picture, fired=item.fired, stale=False)
+            return True
+        while (lag_us := feed.lag_us(item.t_us)) is not None and lag_us < 0:
+            self.last_cycle.serve(self._model)
+            if self._stopping.wait(min(-lag_us / 1e6, 0.02)):
+                return False
+        if lag_us is None or self._stopping.is_set():
+            return False
+        if lag_us < _FRAME_US or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
+            self._show(item, feed, lag_us)
+        else:
+            self._events_until(item.t_us)
+            if not feed.seeking:
+                self._publish(dropped_frames=self.snapshot.dropped_frames + 1)
+        return True
+
+    def _show(self, instant: Instant, feed: Feed, lag_us: int) -> None:
+        started = time.monotonic()
+        frame = next(self._live.feed(instant), None)
+        painted = np.full(feed.size.shape, NO_EVENT, np.uint8)
+        for events in self._events_until(instant.t_us):
+            few = events[:: len(events) // _MOST_PAINTED + 1]
+            painted[few.y, few.x] = few.p + OFF_EVENT
+        self._shown_at = time.monotonic()
+        self._publish(
+            t_us=instant.t_us,
+            phase=instant.phase,
+            live=frame.picture if frame else self.snapshot.live,
+            events=painted,
+            rates=self._rate_history(),
+            cycles=tuple(replace(cycle) for cycle in self._pipeline.segmenter.cycles[-60:]),
+            delay_us=lag_us + round((self._shown_at - started) * 1e6),
+        )
+
+    def _events_until(self, t_us: int) -> list[Events]:
+        parts = []
+        while self._unpainted:
+            earlier, later = self._unpainted.popleft().split(t_us)
+            parts.append(earlier)
+            if len(later):
+                self._unpainted.appendleft(later)
+                break
+        return parts
+
+    def _rate_history(self) -> np.ndarray:
+        rates = self._pipeline.segmenter.rates
+        known_us = self._rates[-1, 0] if len(self._rates) else -1
+        fresh = list(takewhile(lambda row: row[0] > known_us, reversed(rates)))
+        self._rates = np.concatenate([self._rates, np.reshape(fresh[::-1], (-1, 3))])[-len(rates) :]
+        return self._rates

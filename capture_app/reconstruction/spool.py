@@ -1,0 +1,34 @@
+"""Arrays set aside for later: in memory while they are few, and on disk beyond that."""
+
+import os
+from collections.abc import Sequence
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+
+_IN_MEMORY_BYTES = 400 << 20
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._entries: list[tuple[int, list[tuple[tuple[int, ...], np.dtype]]]] = []
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def append(self, arrays: Sequence[np.ndarray]) -> None:
+        self._entries.append((self._file.seek(0, os.SEEK_END), [(array.shape, array.dtype) for array in arrays]))
+        for array in arrays:
+            self._file.write(np.ascontiguousarray(array).data)
+
+    def __getitem__(self, index: int) -> list[np.ndarray]:
+        offset, layouts = self._entries[index]
+        self._file.seek(offset)
+        arrays = [np.empty(*layout) for layout in layouts]
+        for array in arrays:
+            self._file.readinto(array.data)
+        return arrays
+
+    def close(self) -> None:
+        self._file.close()

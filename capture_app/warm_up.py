@@ -1,0 +1,41 @@
+"""Compiles the per-event loops before they are needed, so that no compiler runs in mid-capture."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba.core import event
+
+from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.pipeline import Pipeline
+from capture_app.reconstruction.planes import Estimate
+from drivers.events.batch import Events, Size
+from drivers.events.evt3 import Evt3Decoder
+from drivers.events.evt3_writer import Evt3Writer
+
+COMPILING = "Compiling for this computer. Only the first start takes this long."
+
+
+def warm_up(announce: Callable[[str], None]) -> None:
+    """Puts one tiny opening through the whole path."""
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: object) -> None:
+            if not self.announced:
+                self.announced = True
+                announce(COMPILING)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    size = Size(32, 32)
+    order = np.random.default_rng(0).permutation(size.pixels).astype(np.uint16)
+    opening = Events(
+        np.arange(size.pixels) * 60, order % size.width, order // size.width, np.ones(size.pixels, np.uint8)
+    )
+    with event.install_listener("numba:compile", Announcer()):
+        batch = Evt3Decoder(size).feed(Evt3Writer(size).encode(opening, 300_000))
+        for item in Pipeline(size, 30, KeyframeMaker()).feed(batch):
+            if isinstance(item, Keyframe):
+                Estimate(item.levels, item.tone, item.thresholds, 8).planes()

@@ -1,0 +1,59 @@
+"""The simulated rig on a virtual clock, and other things that several test files use."""
+
+from dataclasses import replace
+
+import evt3
+import numpy as np
+
+from capture_app.capture.engine import Engine
+from capture_app.capture.rig import Rig
+from capture_app.capture.schedule import Schedule
+from drivers.clock import VirtualClock
+from drivers.events.batch import Events, Size
+from drivers.events.files import EventFile
+from drivers.sim.rig import SimulatedRig, Simulation
+
+SIZE = Size(160, 96)
+
+
+class Bench:
+    def __init__(self, schedule=None, calibration=None, sensor=None, real_lens=False, **simulation):
+        self.clock = VirtualClock()
+        self.rig = SimulatedRig(Simulation(**SIZE._asdict() | simulation), self.clock, sensor)
+        self.rig.lens.info = replace(self.rig.lens.info, simulated=not real_lens)
+        rig = Rig(self.rig.camera, self.rig.lens, self.clock)
+        self.engine = Engine(rig, schedule or Schedule(), calibration, idle_minutes=0.05)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.engine.close()
+
+    def run(self, seconds=60, until=lambda: False):
+        end = self.clock.now() + seconds
+        while self.clock.now() < end and not until():
+            self.engine.step()
+
+    def finish_take(self):
+        self.run(until=lambda: not self.engine.status().takes[-1].recording)
+        self.engine.join_takes()
+        return self.engine.status().takes[-1]
+
+    def record(self, parent, cycles):
+        self.engine.record(parent, cycles)
+        return self.finish_take()
+
+
+def read_events(path, **options):
+    return Events.join([batch.events for batch, _ in EventFile(path).read(**options)])
+
+
+def peer_events(path):
+    events = evt3.decode_file(str(path))
+    return Events(*(np.asarray(column) for column in (events.t, events.x, events.y, events.p)))
+
+
+def assert_same(actual, expected):
+    for ours, theirs in zip(actual.columns, expected.columns, strict=True):
+        np.testing.assert_array_equal(ours, theirs)

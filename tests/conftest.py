@@ -1,0 +1,60 @@
+import os
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from capture_app.capture.schedule import Schedule
+from capture_app.reconstruction.runtime import Model
+from tests.bench import Bench
+
+
+@pytest.fixture(autouse=True)
+def own_config(tmp_path, monkeypatch):
+    monkeypatch.setenv("AE2VID_CONFIG", str(tmp_path / "config"))
+
+
+@pytest.fixture(autouse=True)
+def no_leaked_threads():
+    before = set(threading.enumerate())
+    yield
+    assert not [thread for thread in threading.enumerate() if thread not in before and not thread.daemon]
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("AE2VID_TEST_DATA"):
+        pytest.skip("the real recordings are not part of the project; set AE2VID_TEST_DATA to their folder")
+    return Path(os.environ["AE2VID_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model()
+
+
+@pytest.fixture(scope="session")
+def take(tmp_path_factory):
+    """Two cycles of the demo scene. Tests must not change it."""
+    with Bench(Schedule(period=1.0)) as bench:
+        return bench.record(tmp_path_factory.mktemp("takes"), cycles=2).folder
+
+
+@pytest.fixture(scope="session")
+def display():
+    """A real X server: the offscreen platform would miss what goes wrong on users' screens."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("the window's tests need Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp", "-terminate"]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    with server.stdout:
+        os.environ.update(DISPLAY=f":{server.stdout.readline().strip()}", QT_QPA_PLATFORM="xcb")
+    # Qt aborts if its server goes first, so the server is left to end when this process disconnects.
+    server.returncode = 0
+
+
+@pytest.fixture(scope="session")
+def qapp_args(display):
+    return ["tests"]

@@ -1,0 +1,77 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+APP = Path(__file__).parents[1] / "app.py"
+SMALL = ("--camera", "sim", "--size", "96x64")
+
+
+def run(*arguments, **environment):
+    command = [sys.executable, APP, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+
+def test_record_info_and_reconstruct(tmp_path):
+    recorded = run("record", *SMALL, "--out", tmp_path / "täke 撮影", "--cycles", 1, "--period", 0.8, "--notes", "=<b>")
+    folder = recorded.stdout.splitlines()[-1]
+    report = json.loads(run("info", folder, "--json").stdout)
+    assert (report["width"], len(report["cycles"]), report["take"]["notes"]) == (96, 2, "=<b>")
+    assert "Verdict    Good." in run("info", folder).stdout
+    assert run("reconstruct", folder, "--out", tmp_path / "out", "--mode", "live", "--fps", 10).returncode == 0
+    assert len(list((tmp_path / "out/frames").iterdir())) == len(np.loadtxt(tmp_path / "out/timestamps.txt")) > 8
+
+
+def test_demo_needs_no_display_and_can_film_a_video(tmp_path):
+    writer = cv2.VideoWriter(str(tmp_path / "scene.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 20, (96, 64), False)
+    for step in range(20):
+        writer.write(cv2.circle(np.full((64, 96), 200, np.uint8), (10 + 4 * step, 32), 10, 60, -1))
+    writer.release()
+    result = run("demo", "--out", tmp_path, "--size", "96x64", "--scene", tmp_path / "scene.avi", DISPLAY="")
+    assert result.returncode == 0
+    with av.open(str(next(tmp_path.glob("*/video.mp4")))) as video:
+        assert video.streams.video[0].frames > 150
+
+
+def test_a_stored_calibration_goes_into_the_rigs_next_take(tmp_path):
+    stored = Path(run("calibrate", "drift", *SMALL, "--openings", 3).stdout.splitlines()[-1])
+    folder = Path(run("record", *SMALL, "--out", tmp_path, "--cycles", 1, "--period", 0.5).stdout.splitlines()[-1])
+    assert (folder / "drift.json").read_text() == stored.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["info", "nowhere.raw"], "does not exist"),
+        (["info", "."], "not a take"),
+        (["record", "--out", "{}", "--cycles", 1], "--camera sim"),
+        (["record", *SMALL, "--out", "{}", "--cycles", 1, "--period", 0.1], "from 0.361 to 600 s"),
+        (["record", *SMALL, "--out", "{}", "--cycles", 1, "--scene", "moon"], "no scene 'moon'"),
+        (["record", *SMALL, "--out", APP, "--cycles", 1], "Cannot record to"),
+        (["reconstruct", "x.raw", "--out", "{}", "--fps", 0], "--fps must be"),
+        ([], "demo"),
+    ],
+)
+def test_errors_are_short_and_name_the_cause(tmp_path, arguments, cause):
+    arguments = [tmp_path / "out" if argument == "{}" else argument for argument in arguments]
+    result = run(*arguments, DISPLAY="", WAYLAND_DISPLAY="", QT_QPA_PLATFORM="")
+    assert result.returncode == 1 and cause in result.stderr and len(result.stderr.splitlines()) <= 2
+    assert not result.stdout and not (tmp_path / "out").exists()
+
+
+def test_a_takes_reader_ignores_a_researchers_own_models_folder(take, tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/__init__.py").write_text("raise RuntimeError")
+    code = f"""
+import pathlib, sys
+sys.path.append({str(APP.parent)!r})
+import capture_app.cli, capture_app.reconstruction.offline, capture_app.sources
+print(capture_app.sources.Source(pathlib.Path({str(take)!r})).size.width, "torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split() == ["160", "False"]

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+
+from capture_app.capture.schedule import Schedule
+from capture_app.keyframes.drift import DriftCalibration
+from capture_app.keyframes.levels import EXPONENT, repair
+from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.keyframes.tone import Tone
+from capture_app.pipeline import Pipeline
+from capture_app.reconstruction.live import keyframe_picture
+from capture_app.sources import Source
+from capture_app.takes.board import calibrate_drift
+from drivers.errors import UserError
+from drivers.events.batch import Size
+from drivers.sim.scene import open_scene
+from drivers.sim.shoot import iris_curve, shoot
+from tests.bench import SIZE, Bench
+
+
+def keyframes(batches, maker=None, size=SIZE):
+    return [item for item in Pipeline(size, 1, maker or KeyframeMaker()).run(batches) if isinstance(item, Keyframe)]
+
+
+def keyframes_of(folder):
+    source = Source(folder)
+    return keyframes((batch for batch, _ in source.read()), KeyframeMaker(drift=source.drift), source.size)
+
+
+def test_levels_follow_the_scenes_log_intensity():
+    scene = open_scene("demo", SIZE)
+    (keyframe,) = keyframes(shoot(SIZE, scene, iris_curve([0.3]), 0.6))
+    assert np.corrcoef(keyframe.levels.ravel(), np.log(scene.render(0.34)).ravel())[0, 1] > 0.95
+
+
+def test_lone_faults_are_repaired_but_lines_and_shadows_stay():
+    levels = np.full((12, 12), 3, np.float32)
+    levels[:, 6], levels[8:, :4] = 5, 0
+    scene, silent = levels.copy(), levels == 0
+    levels[2, 2], levels[2:4, 10], levels[5, 3] = 7, 7, 0
+    repaired = repair(levels, silent | (levels == 0))
+    scene[8, 3] = repaired[8, 3]  # A median rounds a corner off.
+    np.testing.assert_array_equal(repaired, scene)
+
+
+def test_the_tone_curve_is_monotone_and_fills_the_range():
+    levels = np.random.default_rng(0).gamma(2, 1, 20_000)
+    tone = Tone.fit(levels)
+    assert (np.diff(tone.values) >= 0).all() and (np.diff(tone.levels) > 0).all()
+    assert np.ptp(np.quantile(tone(levels), [0.005, 0.995])) > 0.85
+
+
+def test_brightness_is_steady_across_a_change_of_schedule(tmp_path):
+    with Bench(Schedule(period=1.0)) as bench:
+        bench.engine.record(tmp_path, 3)
+        bench.run(2)
+        bench.engine.set_schedule(Schedule(0.4, 0.7, 1.0))
+        folder = bench.finish_take().folder
+    pictures = np.array([keyframe_picture(keyframe) for keyframe in keyframes_of(folder)], float)
+    assert len(pictures) == 4
+    assert np.abs(np.median(np.diff(pictures, axis=0), axis=(1, 2))).max() <= 3
+
+
+BOARD = {"schedule": Schedule(period=0.6), "scene": "white", "width": 320, "height": 180}
+
+
+@pytest.fixture(scope="module")
+def calibration(tmp_path_factory):
+    with Bench(**BOARD) as bench:
+        return calibrate_drift(Source(bench.record(tmp_path_factory.mktemp("board"), 7).folder))
+
+
+def gradient(folder):
+    columns = np.mean([keyframe.levels for keyframe in keyframes_of(folder)], axis=(0, 1))
+    return np.polyfit(np.linspace(0, 1, len(columns)), columns, 1)[0] / EXPONENT
+
+
+def test_calibration_removes_the_irises_asymmetry(calibration, tmp_path):
+    with Bench(**BOARD, seed=1) as bench:
+        before = gradient(bench.record(tmp_path, 7).folder)
+    with Bench(**BOARD, seed=1, calibration=calibration) as bench:
+        after = gradient(bench.record(tmp_path, 7).folder)
+    assert before == pytest.approx(0.01, rel=0.3)
+    assert abs(after) < 0.1 * before
+
+
+def test_a_take_keeps_its_calibration_and_reports_a_mismatch(calibration, tmp_path):
+    with Bench(**BOARD | {"schedule": Schedule(0.3, period=0.6)}, calibration=calibration) as bench:
+        take = bench.record(tmp_path, 1)
+    assert DriftCalibration.load(take.folder / "drift.json") == calibration
+    assert "A_E was 0.25 and is now 0.3" in str(take.verdict)
+    assert Source(take.folder / "events.raw").drift is None
+
+
+def test_a_matrix_for_another_size_is_refused(calibration):
+    with pytest.raises(UserError, match="for a 320×180 sensor, not 640×360"):
+        calibration.level_offsets(Size(640, 360))
+
+
+def test_a_scene_is_not_a_board(take):
+    with pytest.raises(UserError, match="white board"):
+        calibrate_drift(Source(take))

@@ -1,0 +1,62 @@
+import runpy
+
+import cv2
+import numpy as np
+import pytest
+
+from capture_app.reconstruction.offline import reconstruct
+from capture_app.sources import Source
+from capture_app.survey import Survey
+from tests.bench import assert_same, peer_events, read_events
+
+KEYS = ("width", "height", "events", "on_events", "triggers", "first_t_us", "last_t_us")
+FILES = {
+    "openings/evtemmap_hdr.raw": (1280, 720, 929_421, 925_686, 0, 10_694_945, 10_904_419),
+    "prophesee/faery_imx636_evt3.raw": (1280, 720, 1_218_618, 553_295, 0, 11_200_224, 21_968_221),
+    "prophesee/faery_gen4.dat": (1280, 720, 1_218_618, 553_295, 0, 5856, 10_773_853),
+    "prophesee/expelliarmus_gen41_evt3.raw": (1280, 720, 219_596, 115_532, 0, 11_718_656, 11_727_457),
+    "prophesee/ros_hd_trigger_evt3.raw": (1280, 720, 82_469, 41_439, 2, 14_224_870, 15_476_187),
+    "prophesee/expelliarmus_gen3_evt2.raw": (640, 480, 539_481, 367_855, 0, 1_317_888, 1_367_888),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_totals_and_no_false_opening(data, name):
+    report = Survey(Source(data / name)).run().report()
+    assert tuple(report[key] for key in KEYS) == FILES[name]
+    assert len(report["cycles"]) == name.startswith("openings")
+
+
+def test_every_event_agrees_with_an_independent_decoder(data):
+    path = data / "prophesee/faery_imx636_evt3.raw"
+    assert_same(read_events(path, chunk_bytes=65_537), peer_events(path))
+
+
+def test_a_real_opening_shows_its_bright_and_its_dim_parts(data, model, tmp_path):
+    reconstruct(Source(data / "openings/evtemmap_hdr.raw"), tmp_path / "out", model)
+    picture = cv2.imread(str(tmp_path / "out/frames/000000.png"), cv2.IMREAD_GRAYSCALE)
+    parts = {"tablet's text": picture[350:420, 520:760], "bust": picture[350:600, 0:180], "chart": picture[20:250]}
+    for name, part in parts.items():
+        assert np.ptp(np.percentile(part, [3, 97])) > 25, name
+
+
+def test_another_simulators_phases(data):
+    cycles = Survey(Source(data / "rig/sample.raw")).run().cycles
+    with np.load(data / "rig/sample.npz") as truth:
+        start = [cycle.open_t_us for cycle in cycles] - truth["open_t"]
+        end = [cycle.motion_t_us for cycle in cycles] - truth["open_end_t"]
+        close = [cycle.close_t_us for cycle in cycles[:-1]] - truth["close_t"][1:]
+    assert start.min() >= -15_000 and start.max() <= 30_000
+    assert end.min() >= -40_000 and end.max() <= 150_000
+    assert close.min() >= -30_000 and close.max() <= 80_000
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_another_simulators_video_beats_plain_integration(data, model, tmp_path, live):
+    out = tmp_path / "out"
+    reconstruct(Source(data / "rig/sample.raw"), out, model, fps=25, live=live)
+    times = np.loadtxt(out / "timestamps.txt", np.int64).tolist()
+    with np.load(data / "rig/sample.npz") as truth:
+        frames = [cv2.imread(str(out / f"frames/{times.index(t):06d}.png"), 0) for t in truth["frame_t"]]
+        scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth["frames"])
+    assert scores["psnr"] > 23.2 and scores["moving"] > 16.6 and scores["ssim"] > 0.76

@@ -1,0 +1,139 @@
+from contextlib import closing
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.pipeline import Pipeline
+from capture_app.reconstruction.full import Full
+from capture_app.reconstruction.live import Live, keyframe_picture
+from capture_app.reconstruction.offline import reconstruct
+from capture_app.sources import Source
+from drivers.errors import UserError
+from drivers.events.batch import Events, Size
+from drivers.events.files import EventFile
+from drivers.sim.optics import Optics
+from drivers.sim.scene import open_scene
+from drivers.sim.shoot import iris_curve, shoot, write_raw
+from tests.bench import SIZE
+
+
+def render(mode, model, batches, fps=25, size=SIZE):
+    items = Pipeline(size, fps, KeyframeMaker(model.denoise)).run(batches)
+    with closing(mode(model)) as reconstruction:
+        return dict([*(frame for item in items for frame in reconstruction.feed(item)), *reconstruction.finish()])
+
+
+def batches_of(take, **options):
+    return (batch for batch, _ in EventFile(take / "events.raw").read(**options))
+
+
+def error(picture, scene):
+    """After the monotone tone curve that fits best."""
+    truth = scene ** (1 / 2.2)
+    levels = np.linspace(0, 1, 33)
+    return np.mean((np.interp(picture, np.quantile(picture, levels), np.quantile(truth, levels)) - truth) ** 2)
+
+
+@pytest.mark.parametrize("mode", [Live, Full])
+def test_the_result_does_not_depend_on_the_chunks(mode, model, take):
+    whole, pieces = (render(mode, model, batches_of(take, chunk_bytes=size)) for size in (1 << 30, 4099))
+    assert list(whole) == list(pieces)
+    np.testing.assert_array_equal(list(whole.values()), list(pieces.values()))
+
+
+@pytest.mark.parametrize("mode", [Live, Full])
+def test_frames_have_no_hole_and_never_flash(mode, model, take):
+    frames = render(mode, model, batches_of(take))
+    times = np.array(list(frames))
+    assert len(times) > 55 and not (times % 40_000).any() and (np.diff(times) == 40_000).all()
+    assert np.abs(np.diff([picture.mean() for picture in frames.values()])).max() < 3
+
+
+def test_live_uses_only_the_past(model, take):
+    batches = list(batches_of(take, chunk_bytes=50_000))
+    whole, early = render(Live, model, batches), render(Live, model, batches[: len(batches) * 4 // 9])
+    assert 10 < len(early) < len(whole)
+    for t_us in early:
+        np.testing.assert_array_equal(early[t_us], whole[t_us])
+
+
+def test_full_beats_live_and_live_beats_a_frozen_keyframe(model):
+    scene = open_scene("demo", SIZE)
+    batches = list(shoot(SIZE, scene, iris_curve([0.3, 2.5]), 2.8))
+    live, full = render(Live, model, batches), render(Full, model, batches)
+    frozen = dict.fromkeys(live, next(iter(live.values())))
+    errors = [np.mean([error(frames[t], scene.render(t / 1e6)) for t in live]) for frames in (full, live, frozen)]
+    assert errors[0] < errors[1] < errors[2] / 2
+
+
+def test_events_of_a_false_alarm_still_reach_the_picture():
+    """A dip of the light looks like a closing at first."""
+    cycling = iris_curve([0.3])
+
+    def iris(t):
+        return cycling(t) * (0.8 if 1.0 < t < 1.1 else 1)
+
+    batches = list(shoot(SIZE, open_scene("demo", SIZE), iris, 1.6))
+    pipeline = Pipeline(SIZE, 25, KeyframeMaker())
+    passed = Events.join([item for item in pipeline.run(batches) if isinstance(item, Events)])
+    every = Events.join([batch.events for batch in batches])
+    assert len(pipeline.segmenter.cycles) == 1
+    assert np.unique(passed.t, return_counts=True)[1].max() > 200  # Handed over in one piece.
+    assert (passed.t > 900_000).sum() == (every.t > 900_000).sum()
+
+
+def keyframe_error(model, aperture=0.25, ramp=0.13):
+    scene, optics = open_scene("demo", SIZE), Optics()
+
+    class Diffracted:
+        def render(self, t):
+            return optics.blur(scene.render(t), aperture)
+
+    batches = shoot(SIZE, Diffracted(), iris_curve([0.3 + ramp], ramp, aperture=aperture), 2 * ramp + 0.8)
+    (keyframe,) = (
+        item for item in Pipeline(SIZE, 1, KeyframeMaker(model.denoise)).run(batches) if isinstance(item, Keyframe)
+    )
+    return error(keyframe_picture(keyframe), scene.render(keyframe.t_us / 1e6))
+
+
+@pytest.mark.parametrize("setting", [{"aperture": 1 / 15, "ramp": 0.035}, {"ramp": 0.13 * 32}])
+def test_a_small_or_slow_opening_harms_the_keyframe(model, setting):
+    assert keyframe_error(model, **setting) > 1.5 * keyframe_error(model)
+
+
+def test_a_long_hold_wears_the_picture_down(model):
+    scene = open_scene("demo", SIZE)
+    frames = render(Live, model, shoot(SIZE, scene, iris_curve([0.3]), 10.5), fps=5)
+    errors = [error(picture, scene.render(t_us / 1e6)) for t_us, picture in frames.items()]
+    assert np.mean(errors[-10:]) > 1.3 * np.mean(errors[:10])
+
+
+def test_a_video_of_an_odd_size_plays(model, tmp_path):
+    size = Size(101, 67)
+    path = write_raw(tmp_path / "odd.raw", size, shoot(size, open_scene("demo", size), iris_curve([0.3, 1.0]), 1.4))
+    count = reconstruct(Source(path), tmp_path / "odd.mp4", model)
+    reconstruct(Source(path), tmp_path / "odd", model)
+    with av.open(str(tmp_path / "odd.mp4")) as video:
+        decoded = [frame.to_ndarray(format="gray") for frame in video.decode(video=0)]
+    assert len(decoded) == count == len(list((tmp_path / "odd/frames").iterdir()))
+    assert np.abs(decoded[5][:67, :101] - cv2.imread(str(tmp_path / "odd/frames/000005.png"), 0).astype(int)).mean() < 4
+
+
+def test_output_is_replaced_only_when_asked_and_other_files_stay(model, take, tmp_path):
+    (mine := tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(UserError, match="not empty"):
+        reconstruct(Source(take), tmp_path, model)
+    reconstruct(Source(take), tmp_path, model, fps=10, overwrite=True)
+    count = reconstruct(Source(take), tmp_path, model, fps=2, overwrite=True)
+    assert len(list((tmp_path / "frames").iterdir())) == count and len(list((tmp_path / "keyframes").iterdir())) == 3
+    assert mine.read_text() == "mine"
+
+
+def test_without_an_opening_nothing_is_written(model, tmp_path):
+    path = write_raw(tmp_path / "plain.raw", SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
+    with pytest.raises(UserError, match="no iris opening"):
+        reconstruct(Source(path), tmp_path / "out", model)
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,0 +1,141 @@
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+
+from capture_app.capture.rig import RigChoice
+from capture_app.gui.theme import apply_theme
+from capture_app.gui.window import Window
+from capture_app.preview.desk import Desk
+from capture_app.settings import Settings, load_settings, settings_path
+from capture_app.sources import Source
+from capture_app.survey import Survey
+from drivers.events.evt3 import WRAP_US
+from drivers.sim.rig import Simulation
+from drivers.sim.scene import open_scene
+from drivers.sim.shoot import iris_curve, shoot, write_raw
+from tests.bench import SIZE, assert_same, peer_events, read_events
+
+
+@pytest.fixture
+def wait(qtbot):
+    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=90_000)
+
+
+@pytest.fixture
+def open_window(qapp, qtbot, tmp_path):
+    @contextmanager
+    def opened(source=None, **simulation):
+        apply_theme(qapp)
+        choice = RigChoice("sim", simulation=Simulation(**SIZE._asdict(), **simulation))
+        desk = Desk(Settings(recordings=tmp_path / "takes"), choice, "compact")
+        try:
+            desk.show_recording(source) if source else desk.show_rig()
+            window = Window(desk)
+            qtbot.addWidget(window)
+            with qtbot.waitActive(window):
+                window.show()
+                window.activateWindow()
+            yield window
+            window.close()
+        finally:
+            desk.close()
+
+    return opened
+
+
+def on_screen(pane):
+    """The grey levels in the middle of the pane, as they were really drawn."""
+    image = pane.grab().toImage()
+    columns, rows = (np.linspace(0.35, 0.65, 20) * side for side in (image.width(), image.height()))
+    return np.array([image.pixelColor(int(x), int(y)).green() for x in columns for y in rows])
+
+
+def type_into(qtbot, field, text):
+    field.setFocus()
+    field.selectAll()
+    qtbot.keyClicks(field, text)
+
+
+def test_an_operator_tunes_records_and_replays(open_window, qtbot, wait):
+    with open_window(start_us=WRAP_US - 200_000) as window:
+        desk, period = window.desk, window.schedule_panel.fields["period"]
+        wait(lambda: desk.snapshot.keyframe is not None and desk.snapshot.t_us > WRAP_US)
+        wait(lambda: on_screen(window.main).std() > 20)
+        assert "SIMULATED" in window.banner.text()
+        wait(lambda: window.status_line.figures["provider"].text().startswith("ONNX on C"))
+
+        type_into(qtbot, period, "0.1")
+        qtbot.keyClick(period, Qt.Key.Key_Return)
+        assert "from 0.361 to 600 s" in window.schedule_panel.refusal.text() and period.value() == 5.26
+
+        window.record_panel.cycles.setValue(2)
+        type_into(qtbot, period, "1,2")
+        qtbot.keyClick(period, Qt.Key.Key_R)  # Straight from the field, without Enter.
+        wait(lambda: "Good." in window.record_panel.report.text())
+        folder = desk.link.status.takes[-1].folder
+
+        qtbot.mouseClick(window.record_panel.replay, Qt.MouseButton.LeftButton)
+        wait(lambda: desk.replay and desk.replay.ended and len(desk.snapshot.cycles) == 3)
+        wait(lambda: folder.name in window.banner.text() and on_screen(window.main).std() > 20)
+        assert desk.settings.schedule.period == 1.2
+
+    source = Source(folder)
+    openings = [cycle.open_t_us for cycle in Survey(source).run().cycles]
+    assert np.diff(openings) == pytest.approx([1.2e6, 1.2e6], rel=0.25)
+    assert source.take.clock_offset_us == WRAP_US and source.take.schedule.period == 1.2
+    assert_same(peer_events(folder / "events.raw"), read_events(folder / "events.raw"))
+
+
+def test_one_key_starts_and_stops_and_quitting_finishes_a_take(open_window, qtbot, wait, tmp_path):
+    with open_window() as window:
+        wait(window.record_panel.button.isEnabled)
+        qtbot.keyClick(window, Qt.Key.Key_R)
+        wait(lambda: "Stop" in window.record_panel.button.text())
+        qtbot.keyClick(window, Qt.Key.Key_R)
+        wait(lambda: "Good." in window.record_panel.report.text())
+        qtbot.keyClick(window, Qt.Key.Key_R)
+    assert [Source(folder).take.verdict.good for folder in (tmp_path / "takes").iterdir()] == [True, True]
+
+
+def test_replay_pauses_seeks_and_shows_every_view(open_window, qtbot, wait, take):
+    with open_window(take) as window:
+        desk = window.desk
+        wait(lambda: desk.replay and desk.replay.ended and window.transport.slider.maximum() > 2000)
+        for ms in (2100, 1100):
+            window.transport.slider.setValue(ms)
+            wanted_us = desk.replay.survey.first_t_us + 1000 * ms
+            wait(lambda wanted_us=wanted_us: 0 <= wanted_us - desk.snapshot.t_us < 34_000)
+            assert desk.replay.paused and desk.snapshot.live is not None
+
+        qtbot.keyClick(window, Qt.Key.Key_S)
+        wait(lambda: window.side.picture is desk.snapshot.events)
+        qtbot.keyClick(window, Qt.Key.Key_3)
+        wait(lambda: window.main.picture is desk.snapshot.keyframe)
+        qtbot.keyClick(window, Qt.Key.Key_4)
+        qtbot.keyClick(window, Qt.Key.Key_Space)
+        wait(lambda: "In a loop" in window.main.caption.text())
+
+
+def test_a_stream_without_an_opening_shows_its_events_and_says_why(open_window, wait, tmp_path):
+    path = write_raw(tmp_path / "<b>plain.raw", SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
+    with open_window(path) as window:
+        wait(lambda: window.main.picture is not None and window.main.picture.any())
+        assert "No keyframe" in window.main.caption.text()
+        assert "<b>plain.raw" in window.banner.text() and window.banner.textFormat() is Qt.TextFormat.PlainText
+
+
+def test_a_bad_file_is_explained_in_the_window(open_window, wait, tmp_path):
+    (path := tmp_path / "empty.raw").touch()
+    with open_window(path) as window:
+        wait(lambda: "no header" in window.main.message.text())
+
+
+def test_settings_persist_and_a_broken_file_is_kept():
+    Settings(cycles=3, side_view="keyframe").save(settings_path())
+    assert load_settings() == (Settings(cycles=3, side_view="keyframe"), "")
+    settings_path().write_text("{oops")
+    settings, notice = load_settings()
+    assert settings == Settings() and "not valid JSON" in notice
+    assert [path.read_text() for path in settings_path().parent.iterdir()] == ["{oops"]
