@@ -8,6 +8,7 @@ DOMINANCE = 2.0  # Motion makes both polarities alike; the iris makes at least t
 
 _DENSE = 3.0  # Events per pixel, above which an opening is known to be unfiltered.
 _SHALLOW = 0.25
+_SHORTEST_RISE = 0.013
 _USUAL_RAMP = 0.12
 
 
@@ -72,8 +73,10 @@ class Burst:
 
     @property
     def abrupt(self) -> bool:
-        """Over too soon for a motor, as when a lamp blinks. Only a blank wall fires everywhere that quickly."""
-        return self.duration - self._lull < (0.012 if self.share > 0.9 else 0.03)
+        """Over too soon for a motor, as when a lamp blinks. A filtered opening's one event per pixel is exempt."""
+        delivered = np.cumsum(self._own_rates)
+        rise_time = np.searchsorted(delivered, 0.6 * delivered[-1]) * TICK
+        return bool(rise_time < _SHORTEST_RISE and not 0.7 < self.share <= self.depth + 0.05 < 1.1)
 
     def over(self, other: float) -> bool:
         if not self._lull:

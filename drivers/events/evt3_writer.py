@@ -21,7 +21,7 @@ def _encode(
 ) -> tuple[int, int]:
     ts, xs, ys, ps = events
     written = index = 0
-    now = row = np.int64(-1)
+    now = row = -1
     while True:
         t = ts[index] if index < len(ts) else until_us - 1
         while next_high_us <= t:
@@ -30,7 +30,7 @@ def _encode(
             next_high_us += _HIGH_EVERY_US
         if index == len(ts):
             return written, next_high_us
-        x, y, p = np.int64(xs[index]), np.int64(ys[index]), np.int64(ps[index])
+        x, y, p = np.int64(xs[index]), int(np.int64(ys[index])), np.int64(ps[index])
         if t != now:
             words[written] = TIME_LOW << 12 | t & 0xFFF
             written += 1
