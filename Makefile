@@ -29,5 +29,5 @@ $(VENV)/.app: requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml $(VENV)/.app
-	$(BIN)/python -m pip install "$(TORCH)" -e ".[dev,models]"
+	$(BIN)/python -m pip install "$(TORCH)" -e ".[dev,models,neuromorphic]"
 	touch $@

@@ -1,6 +1,7 @@
 """Where the app keeps things."""
 
 import os
+import re
 from pathlib import Path
 
 import platformdirs
@@ -17,3 +18,12 @@ def recordings_folder() -> Path:
     if (_CHECKOUT / "app.py").is_file() and (_CHECKOUT / "recordings").is_dir():
         return _CHECKOUT / "recordings"
     return platformdirs.user_documents_path() / "AE2VID takes"
+
+
+def calibration_path(*names: str) -> Path:
+    return config_folder() / "calibrations" / (re.sub(r"[^\w-]", "_", "-".join(names)) + ".json")
+
+
+def existing_parent(folder: Path) -> Path:
+    """A folder that is yet to be made will be on this one's disk."""
+    return next((path for path in (folder, *folder.absolute().parents) if path.exists()), folder)

@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import Field
 
 from capture_app.capture.engine import IDLE_MINUTES
+from capture_app.capture.rig import RigChoice
 from capture_app.capture.schedule import Schedule
 from capture_app.places import config_folder
 from capture_app.stored import Stored
 from drivers.errors import FormatError
-from drivers.sim.rig import Simulation
 
 View = Literal["live", "events", "keyframe", "full"]
 
@@ -20,7 +20,7 @@ class Settings(Stored):
     cycles: int = Field(default=0, ge=0)  # Per take; 0 records until stopped.
     recordings: Path | None = None
     idle_minutes: float = Field(default=IDLE_MINUTES, gt=0)
-    simulation: Simulation = Simulation()
+    rig: RigChoice = RigChoice()
     main_view: View = "live"
     side_view: View | None = None
     geometry: str = ""

@@ -13,12 +13,18 @@ from drivers.events.files import Bookmark
 
 _BOOKMARK_EVERY_US = 50_000
 _EARLIEST_US, _LATEST_US = -100_000, 250_000  # How far an opening may lie from its command, beyond δt.
+_EDGE_EVENTS = 2000  # The counters come every 200 µs, and a file begins and ends in between.
+
+
+def _beyond_edges(difference: int) -> int:
+    return difference if difference > _EDGE_EVENTS else 0
 
 
 class Survey:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.events = self.on_events = self.triggers = self.out_of_range = self.time_jumps = 0
+        self.counted_in = self.counted_out = 0
         self.first_t_us: int | None = None
         self.last_t_us: int | None = None
         self.cycles: list[Cycle] = []
@@ -45,6 +51,8 @@ class Survey:
         self.triggers += len(batch.triggers)
         self.out_of_range += batch.out_of_range
         self.time_jumps += batch.time_jumps
+        self.counted_in += batch.counted_in
+        self.counted_out += batch.counted_out
         if len(events):
             self.last_t_us = int(events.t[-1])
             if self.first_t_us is None:
@@ -66,12 +74,33 @@ class Survey:
             if not np.any((opened > t_us + _EARLIEST_US) & (opened < t_us + ramp * 1e6 + _LATEST_US))
         ]
 
+    @property
+    def dropped_by_sensor(self) -> int:
+        """Events that its rate controller threw away, by the sensor's own counters."""
+        return _beyond_edges(self.counted_in - self.counted_out)
+
+    @property
+    def lost_after_sensor(self) -> int:
+        """Events that the sensor counted out and the file lacks. A lost block takes its counts with it, but breaks the
+        time words: see `time_jumps`."""
+        return _beyond_edges(self.counted_out - self.events - self.out_of_range)
+
     def report(self) -> dict[str, Any]:
         source = self._source
-        totals = ("events", "on_events", "triggers", "first_t_us", "last_t_us", "out_of_range", "time_jumps")
+        totals: tuple[str, ...] = (
+            "events",
+            "on_events",
+            "triggers",
+            "first_t_us",
+            "last_t_us",
+            "out_of_range",
+            "time_jumps",
+        )
+        totals += ("dropped_by_sensor", "lost_after_sensor")
         return {
             "encoding": source.file.encoding,
-            **source.size._asdict(),
+            **source.file.size._asdict(),
+            "roi": vars(source.roi) if source.roi else None,
             **{name: getattr(self, name) for name in totals},
             "cycles": [vars(cycle) for cycle in self.cycles],
             "missed_openings_t_us": self.missed_openings,

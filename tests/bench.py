@@ -17,10 +17,10 @@ SIZE = Size(160, 96)
 
 
 class Bench:
-    def __init__(self, schedule=None, calibration=None, sensor=None, real_lens=False, **simulation):
+    def __init__(self, schedule=None, calibration=None, sensor=None, settings=None, real_lens=False, **simulation):
         self.clock = VirtualClock()
-        self.rig = SimulatedRig(Simulation(**SIZE._asdict() | simulation), self.clock, sensor)
-        self.rig.lens.info = replace(self.rig.lens.info, simulated=not real_lens)
+        self.rig = SimulatedRig(Simulation(**SIZE._asdict() | simulation), self.clock, settings, sensor)
+        self.rig.lens.info = replace(self.rig.lens.info, backend="lensconnect" if real_lens else "sim")
         rig = Rig(self.rig.camera, self.rig.lens, self.clock)
         self.engine = Engine(rig, schedule or Schedule(), calibration, idle_minutes=0.05)
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from capture_app.capture.schedule import Schedule
 from capture_app.reconstruction.runtime import Model
+from drivers.cameras import metavision
 from tests.bench import Bench
 
 
@@ -40,6 +42,22 @@ def take(tmp_path_factory):
     """Two cycles of the demo scene. Tests must not change it."""
     with Bench(Schedule(period=1.0)) as bench:
         return bench.record(tmp_path_factory.mktemp("takes"), cycles=2).folder
+
+
+@pytest.fixture
+def hal(take, tmp_path, monkeypatch):
+    """Returns a function that sets the stand-in bindings up."""
+    (spool := tmp_path / "spool").mkdir()
+    monkeypatch.setattr(metavision, "_MEMORY_FOLDER", spool)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "stand_ins/metavision"))
+
+    def set_up(**options):
+        config = {"file": str(take / "events.raw"), "rate": 50e6, "report": str(tmp_path / "report.json")}
+        monkeypatch.setenv("STAND_IN", json.dumps(config | options))
+
+    set_up.report = lambda: json.loads((tmp_path / "report.json").read_text())
+    yield set_up
+    assert not list(spool.iterdir())
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,7 @@ def test_a_stored_calibration_goes_into_the_rigs_next_take(tmp_path):
     [
         (["info", "nowhere.raw"], "does not exist"),
         (["info", "."], "not a take"),
-        (["record", "--out", "{}", "--cycles", 1], "--camera sim"),
+        (["record", "--out", "{}", "--cycles", 1], "No EVK4 is attached"),
         (["record", *SMALL, "--out", "{}", "--cycles", 1, "--period", 0.1], "from 0.361 to 600 s"),
         (["record", *SMALL, "--out", "{}", "--cycles", 1, "--scene", "moon"], "no scene 'moon'"),
         (["record", *SMALL, "--out", APP, "--cycles", 1], "Cannot record to"),
@@ -63,6 +63,21 @@ def test_errors_are_short_and_name_the_cause(tmp_path, arguments, cause):
     result = run(*arguments, DISPLAY="", WAYLAND_DISPLAY="", QT_QPA_PLATFORM="")
     assert result.returncode == 1 and cause in result.stderr and len(result.stderr.splitlines()) <= 2
     assert not result.stdout and not (tmp_path / "out").exists()
+
+
+def test_doctor_reports_every_check_as_json(tmp_path):
+    result = run(
+        "doctor", "--json", "--out", tmp_path, "--port", tmp_path / "ttyNone", DISPLAY="", QT_QPA_PLATFORM="xcb"
+    )
+    checks = {check["check"]: check for check in json.loads(result.stdout)["checks"]}
+    assert result.returncode == 1 and checks["onnx"]["status"] == "ok" and "MB/s" in checks["disk speed"]["detail"]
+    assert checks["lens"]["status"] == "absent" and "demo" in checks["qt"]["remedy"]
+
+
+def test_a_manual_iris_is_cued(tmp_path):
+    result = run("record", *SMALL, "--lens", "manual", "--out", tmp_path, "--cycles", 1, "--period", 3)
+    cues = [line for line in result.stderr.splitlines() if line.endswith("the iris")]
+    assert cues[-4:] == ["CLOSE the iris", "OPEN the iris"] * 2 and "Verdict: Good." in result.stderr
 
 
 def test_a_takes_reader_ignores_a_researchers_own_models_folder(take, tmp_path):

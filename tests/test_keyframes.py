@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from capture_app.calibration.board import calibrate_drift
+from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.schedule import Schedule
-from capture_app.keyframes.drift import DriftCalibration
 from capture_app.keyframes.levels import EXPONENT, repair
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.keyframes.tone import Tone
 from capture_app.pipeline import Pipeline
 from capture_app.reconstruction.live import keyframe_picture
 from capture_app.sources import Source
-from capture_app.takes.board import calibrate_drift
 from drivers.errors import UserError
 from drivers.events.batch import Size
 from drivers.sim.scene import open_scene

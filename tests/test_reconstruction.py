@@ -106,9 +106,12 @@ def test_a_small_or_slow_opening_harms_the_keyframe(model, setting):
 
 def test_a_long_hold_wears_the_picture_down(model):
     scene = open_scene("demo", SIZE)
-    frames = render(Live, model, shoot(SIZE, scene, iris_curve([0.3]), 10.5), fps=5)
-    errors = [error(picture, scene.render(t_us / 1e6)) for t_us, picture in frames.items()]
-    assert np.mean(errors[-10:]) > 1.3 * np.mean(errors[:10])
+
+    def late_error(openings):
+        frames = render(Live, model, shoot(SIZE, scene, iris_curve(openings), 10.5), fps=5)
+        return np.mean([error(picture, scene.render(t_us / 1e6)) for t_us, picture in frames.items() if t_us > 9e6])
+
+    assert late_error([0.3]) > 1.3 * late_error([0.3, 8.7])
 
 
 def test_a_video_of_an_odd_size_plays(model, tmp_path):

@@ -11,6 +11,7 @@ from capture_app.preview.desk import Desk
 from capture_app.settings import Settings, load_settings, settings_path
 from capture_app.sources import Source
 from capture_app.survey import Survey
+from drivers.events.batch import Batch, Events
 from drivers.events.evt3 import WRAP_US
 from drivers.sim.rig import Simulation
 from drivers.sim.scene import open_scene
@@ -20,15 +21,15 @@ from tests.bench import SIZE, assert_same, peer_events, read_events
 
 @pytest.fixture
 def wait(qtbot):
-    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=90_000)
+    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
 
 
 @pytest.fixture
 def open_window(qapp, qtbot, tmp_path):
     @contextmanager
-    def opened(source=None, **simulation):
+    def opened(source=None, choice=None, **simulation):
         apply_theme(qapp)
-        choice = RigChoice("sim", simulation=Simulation(**SIZE._asdict(), **simulation))
+        choice = choice or RigChoice("sim", simulation=Simulation(**SIZE._asdict(), **simulation))
         desk = Desk(Settings(recordings=tmp_path / "takes"), choice, "compact")
         try:
             desk.show_recording(source) if source else desk.show_rig()
@@ -63,7 +64,7 @@ def test_an_operator_tunes_records_and_replays(open_window, qtbot, wait):
         desk, period = window.desk, window.schedule_panel.fields["period"]
         wait(lambda: desk.snapshot.keyframe is not None and desk.snapshot.t_us > WRAP_US)
         wait(lambda: on_screen(window.main).std() > 20)
-        assert "SIMULATED" in window.banner.text()
+        assert "SIMULATED" in window.banner.label.text()
         wait(lambda: window.status_line.figures["provider"].text().startswith("ONNX on C"))
 
         type_into(qtbot, period, "0.1")
@@ -78,7 +79,7 @@ def test_an_operator_tunes_records_and_replays(open_window, qtbot, wait):
 
         qtbot.mouseClick(window.record_panel.replay, Qt.MouseButton.LeftButton)
         wait(lambda: desk.replay and desk.replay.ended and len(desk.snapshot.cycles) == 3)
-        wait(lambda: folder.name in window.banner.text() and on_screen(window.main).std() > 20)
+        wait(lambda: folder.name in window.banner.label.text() and on_screen(window.main).std() > 20)
         assert desk.settings.schedule.period == 1.2
 
     source = Source(folder)
@@ -97,6 +98,39 @@ def test_one_key_starts_and_stops_and_quitting_finishes_a_take(open_window, qtbo
         wait(lambda: "Good." in window.record_panel.report.text())
         qtbot.keyClick(window, Qt.Key.Key_R)
     assert [Source(folder).take.verdict.good for folder in (tmp_path / "takes").iterdir()] == [True, True]
+
+
+def test_the_camera_and_the_lens_are_tuned_live(open_window, wait):
+    with open_window() as window:
+        desk = window.desk
+        wait(window.camera_panel.isEnabled)
+        window.camera_panel.biases["bias_diff_on"].setValue(20)
+        window.lens_panel.axes["focus"].setValue(2900)
+        wait(lambda: desk.link.status.camera.settings.biases["bias_diff_on"] == 20)
+        wait(lambda: desk.link.status.lens.axes["focus"].position == 2900)
+        window.camera_panel.roi.setText("10,10,80,48")
+        window.camera_panel.roi.editingFinished.emit()
+        wait(lambda: desk.snapshot.keyframe is not None and desk.snapshot.keyframe.shape == (48, 80))
+        assert desk.link.status.camera.settings.biases["bias_diff_on"] == 20
+
+
+def test_after_a_pulled_cable_the_take_is_flagged_and_the_window_reconnects(open_window, qtbot, wait, hal, tmp_path):
+    t = np.arange(0, 100_000_000, 10_000)
+    ticks = Events(t, *(np.ones(len(t), kind) for kind in (np.uint16, np.uint16, np.uint8)))
+    path = write_raw(tmp_path / "quiet.raw", SIZE, [Batch(ticks, None, 100_000_000)])
+    (cable := tmp_path / "cable").touch()
+    hal(file=str(path), rate=path.stat().st_size / 100, cable=str(cable))
+    with open_window(choice=RigChoice("metavision", "sim")) as window:
+        wait(window.record_panel.button.isEnabled)
+        window.toggle_recording()
+        wait(lambda: window.desk.link.take and window.desk.link.take.written_bytes > 20_000)
+        cable.unlink()
+        wait(lambda: "Reshoot. The camera is disconnected" in window.record_panel.report.text())
+        assert window.banner.label.text().startswith("STOPPED")
+        assert Survey(Source(window.desk.link.status.takes[-1].folder)).run().events > 0
+        cable.touch()
+        qtbot.mouseClick(window.banner.button, Qt.MouseButton.LeftButton)
+        wait(lambda: window.banner.label.text().startswith("LIVE") and window.record_panel.button.isEnabled())
 
 
 def test_replay_pauses_seeks_and_shows_every_view(open_window, qtbot, wait, take):
@@ -123,7 +157,9 @@ def test_a_stream_without_an_opening_shows_its_events_and_says_why(open_window, 
     with open_window(path) as window:
         wait(lambda: window.main.picture is not None and window.main.picture.any())
         assert "No keyframe" in window.main.caption.text()
-        assert "<b>plain.raw" in window.banner.text() and window.banner.textFormat() is Qt.TextFormat.PlainText
+        assert (
+            "<b>plain.raw" in window.banner.label.text() and window.banner.label.textFormat() is Qt.TextFormat.PlainText
+        )
 
 
 def test_a_bad_file_is_explained_in_the_window(open_window, wait, tmp_path):

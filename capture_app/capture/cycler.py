@@ -59,6 +59,13 @@ class Cycler:
         """Begins the next closing at this time, and counts the deadlines from there. Only while open."""
         self._deadline, self._not_before = None, host_s
 
+    @property
+    def spare_time(self) -> float:
+        """Seconds for which the lens will have nothing to do."""
+        if self.state is not Iris.OPEN:
+            return 0.0
+        return self._closing_due() - self._clock.now() if self.cycling else float("inf")
+
     def tick(self) -> float:
         now = self._clock.now()
         if self.state in (Iris.CLOSING, Iris.OPENING):
@@ -129,7 +136,7 @@ class Cycler:
         self.still_since = self._clock.now()
         if self.state is Iris.CLOSING:
             overhead = self.still_since - self._moved_at - self.schedule.ramp(self._lens.info) + _POLL
-            self._overhead += 0.3 * (min(max(overhead, 0.0), 0.1) - self._overhead)
+            self._overhead += 0.3 * (min(max(overhead, 0.0), 0.5) - self._overhead)
         self.state = Iris.DARK if self.state is Iris.CLOSING else Iris.OPEN
         if self._homing:
             self._homing = False

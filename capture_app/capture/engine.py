@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,27 +11,28 @@ from typing import Any
 import numpy as np
 
 from capture_app import __version__
-from capture_app.capture.cycler import Cycler
+from capture_app.calibration.drift import DriftCalibration
+from capture_app.capture.cycler import Cycler, Iris
+from capture_app.capture.intake import Intake
+from capture_app.capture.lens_care import LensCare
 from capture_app.capture.recorder import Recorder
-from capture_app.capture.rig import Rig
+from capture_app.capture.rig import Rig, RigChoice
 from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.shoot import Shoot
-from capture_app.capture.status import RigInfo, Status, TakeStatus
-from capture_app.capture.stream_clock import StreamClock
-from capture_app.keyframes.drift import DriftCalibration
+from capture_app.capture.status import Status, cue, rig_warnings
 from capture_app.takes.journal import Entry
 from capture_app.takes.take import Ending, Take
+from drivers.cameras.base import CameraSettings
 from drivers.errors import DeviceError, UserError
 
 IDLE_MINUTES = 5.0
 
-_LONGEST_SILENCE = 3.0  # The sensor sends time words even in the dark.
 _TAKES_REPORTED = 8
 
 
 class Engine:
-    """Owns the rig from construction on. The iris rests until `set_cycling` or `record`.
+    """The iris rests until `set_cycling` or `record`.
 
     `close` finishes any take and leaves the iris open and still.
     """
@@ -42,14 +44,17 @@ class Engine:
         calibration: DriftCalibration | None = None,
         ring: Ring | None = None,
         idle_minutes: float = IDLE_MINUTES,
+        hottest_lens: float = RigChoice.hottest_lens,
     ) -> None:
-        self.info = RigInfo(rig.camera.info, rig.lens.info, calibration)
+        self.calibration = calibration
         self._rig, self._clock, self._ring = rig, rig.clock, ring
-        self._idle_limit = float("inf") if rig.lens.info.simulated else 60 * idle_minutes
-        self._stream = StreamClock()
-        self._spare_byte = b""
-        self._bytes_read = 0
-        self._heard = self._used = self._clock.now()
+        motorised = not (rig.lens.info.simulated or rig.lens.info.manual)
+        self._idle_limit = 60 * idle_minutes if motorised else float("inf")
+        self._intake = Intake(rig.camera, rig.clock)
+        self._stream = self._intake.stream
+        self._care = LensCare(rig.lens, rig.clock, hottest_lens, self._note)
+        self._camera_seen = rig.camera.info, rig.camera.overflows
+        self._used = self._clock.now()
         self._paused = True
         self._fault: str | None = None
         self._unfiled: deque[Entry] = deque()  # On their way from any thread to the camera's.
@@ -62,7 +67,6 @@ class Engine:
         self._cycler = Cycler(rig.lens, self._clock, schedule, self._note)
 
     def start(self) -> None:
-        self._heard = self._clock.now()
         turns = {"camera": lambda: self._read_camera(0.05), "lens": lambda: self._clock.sleep(self._move_lens())}
         self._threads = [threading.Thread(target=self._loop, args=[turn], name=name) for name, turn in turns.items()]
         for thread in self._threads:
@@ -97,7 +101,7 @@ class Engine:
             cycles_wanted=cycles,
             notes=notes,
         )
-        shoot = Shoot(Recorder(parent, take, self.info.calibration))
+        shoot = Shoot(Recorder(parent, take, self.calibration))
         busy = [old for old in self._shoots[:-_TAKES_REPORTED] if not old.recorder.done]
         self._shoots = [*busy, *self._shoots[-_TAKES_REPORTED:], shoot]
         self._shoot = shoot
@@ -119,27 +123,51 @@ class Engine:
         else:
             self.record(parent, cycles)
 
+    def configure_camera(self, settings: CameraSettings) -> None:
+        self._rig.camera.configure(settings)
+
+    def move_axis(self, name: str, position: int) -> None:
+        """In a take it waits for the end, because it would hold the iris up."""
+        self._care.move_axis(name, position)
+
+    def set_backlash(self, on: bool) -> None:
+        self._care.set_backlash(on)
+
     def status(self) -> Status:
-        cycler = self._cycler
-        backlog_us = max(self._stream.sensor_us(self._clock.now()) - self._stream.now_us, 0)
-        takes = [self._describe(shoot) for shoot in self._shoots]
-        commands = list(self._commands.copy())
+        cycler, camera, lens = self._cycler, self._rig.camera, self._rig.lens.info
+        backlog_us = self._intake.backlog_us
+        warnings = [*rig_warnings(camera.info, lens), self._care.warning]
+        if backlog_us > 1_000_000 and not self._fault:
+            warnings.append(f"The camera's data is {backlog_us / 1e6:.0f} s behind.")
         return Status(
-            cycler.schedule, cycler.wanted, cycler.cycling, self._fault, backlog_us, self._bytes_read, commands, takes
+            camera=camera.info,
+            lens=lens,
+            camera_celsius=camera.temperature,
+            lens_health=self._care.health,
+            schedule=cycler.schedule,
+            wanted=cycler.wanted,
+            cycling=cycler.cycling,
+            cue=cue(cycler) if lens.manual else None,
+            fault=self._fault,
+            warnings=[warning for warning in warnings if warning],
+            backlog_us=backlog_us,
+            commands=list(self._commands.copy()),
+            takes=[shoot.status(recording=shoot is self._shoot) for shoot in self._shoots],
         )
 
     def close(self) -> None:
         self._closing.set()
         for thread in self._threads:
             thread.join()
-        self._end_take(Ending.STOPPED)
         try:
+            self._pass_on(self._intake.finish())
+            self._end_take(Ending.STOPPED)
             self._rig.camera.close()
             self._cycler.park()
         except DeviceError as error:
             self._fault = self._fault or str(error)
         finally:
-            self._rig.lens.close()
+            self._end_take(Ending.FAILED)
             self.join_takes()
 
     def join_takes(self) -> None:
@@ -149,20 +177,22 @@ class Engine:
                 shoot.recorder.join()
 
     def _read_camera(self, timeout: float) -> None:
-        data = self._spare_byte + self._rig.camera.read(timeout)
-        now = self._clock.now()
-        words = np.frombuffer(data, "<u2", len(data) // 2)
-        self._spare_byte = data[words.nbytes :]
-        if not len(words):
-            if now - self._heard > _LONGEST_SILENCE:
-                raise DeviceError("The camera has stopped sending. Check its USB cable.")
-            return
-        self._heard = now
-        self._bytes_read += words.nbytes
-        self._stream.feed(words, now)
-        self._record(words)
-        if self._ring:
-            self._ring.write(data[: words.nbytes], self._stream.now_us)
+        camera, (info, overflows) = self._rig.camera, self._camera_seen
+        words = self._intake.read(timeout)
+        self._camera_seen = camera.info, camera.overflows
+        if camera.info != info:
+            self._note("camera", self._clock.now(), asdict(camera.info.settings))
+        if camera.overflows != overflows:
+            self._note("gap", self._stream.host_s(self._stream.now_us), {})
+        self._pass_on(words)
+        if len(words):
+            self._intake.check_backlog()
+
+    def _pass_on(self, words: np.ndarray) -> None:
+        if len(words):
+            self._record(words)
+            if self._ring:
+                self._ring.write(words.tobytes(), self._stream.now_us)
 
     def _move_lens(self) -> float:
         """Returns how long to wait before the next call."""
@@ -173,6 +203,9 @@ class Engine:
         self._cycler.cycling = ready and (bool(shoot) or not (self._paused or now - self._used > self._idle_limit))
         if shoot and ready:
             shoot.steer(self._cycler, now)
+        if not shoot and self._cycler.state is Iris.OPEN:
+            self._care.do_chores()
+        self._care.check_health(self._cycler.spare_time)
         return self._cycler.tick()
 
     def _loop(self, turn: Callable[[], None]) -> None:
@@ -194,7 +227,7 @@ class Engine:
         entry = Entry(kind=kind, host_s=host_s, t_us=self._stream.sensor_us(host_s), details=details)
         if "position" in details:
             self._commands.append(entry)
-        if (shoot := self._shoot) and (shoot.start_s is not None or kind == "fault"):
+        if (shoot := self._shoot) and (shoot.covers(host_s) or kind in ("fault", "gap")):
             self._unfiled.append(entry)
 
     def _record(self, words: np.ndarray) -> None:
@@ -222,16 +255,3 @@ class Engine:
             if shoot:
                 self._file_entries(shoot)
                 shoot.recorder.finish(ending)
-
-    def _describe(self, shoot: Shoot) -> TakeStatus:
-        recorder, take = shoot.recorder, shoot.recorder.take
-        return TakeStatus(
-            folder=recorder.folder,
-            recording=shoot is self._shoot,
-            stopping=shoot.stopping,
-            cycles=max(shoot.openings - 1, 0),
-            cycles_wanted=take.cycles_wanted,
-            written_bytes=recorder.written_bytes,
-            ending=take.ending,
-            verdict=take.verdict if recorder.done else None,
-        )

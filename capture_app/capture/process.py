@@ -9,19 +9,37 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
+from capture_app.calibration.bring_up import Measurement, calibrate
+from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.engine import Engine
-from capture_app.capture.rig import RigChoice
+from capture_app.capture.rig import RigChoice, attached_or_simulated
 from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.startup import running_engine
-from capture_app.capture.status import RigInfo
+from capture_app.capture.status import Status
 from drivers.errors import DeviceError, UserError
 
 
-def _serve(pipe: Connection, choice: RigChoice, schedule: Schedule, ring_name: str, idle_minutes: float) -> None:
+@dataclass(frozen=True)
+class Launch:
+    choice: RigChoice
+    schedule: Schedule
+    idle_minutes: float
+    calibrate_first: Measurement | None = None
+
+
+@dataclass(frozen=True)
+class Ready:
+    status: Status
+    calibration: DriftCalibration | None
+    result: str  # Of the calibration that was asked for.
+
+
+def _serve(pipe: Connection, launch: Launch, ring_name: str) -> None:
     terminated = threading.Event()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the window too, and the window decides.
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
@@ -29,8 +47,11 @@ def _serve(pipe: Connection, choice: RigChoice, schedule: Schedule, ring_name: s
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with suppress(ConnectionError), pipe, closing(Ring(ring_name)) as ring:
         try:
-            with running_engine(choice, schedule, pipe.send, ring, idle_minutes) as engine:
-                pipe.send(engine.info)
+            choice, result = attached_or_simulated(launch.choice), ""
+            if launch.calibrate_first:
+                result = calibrate(launch.calibrate_first, choice, pipe.send)
+            with running_engine(choice, launch.schedule, pipe.send, ring, launch.idle_minutes, adapt=True) as engine:
+                pipe.send(Ready(engine.status(), engine.calibration, result))
                 with suppress(EOFError, ConnectionError):
                     while not terminated.is_set():
                         if pipe.poll(0.1):
@@ -58,12 +79,10 @@ def _finish_take(engine: Engine, hurry: bool) -> None:
 class CaptureProcess:
     """For one thread. Construction returns once the rig is running."""
 
-    def __init__(
-        self, choice: RigChoice, schedule: Schedule, ring: Ring, idle_minutes: float, announce: Callable[[str], None]
-    ) -> None:
+    def __init__(self, launch: Launch, ring: Ring, announce: Callable[[str], None]) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, other_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(other_end, choice, schedule, ring.name, idle_minutes))
+        self._process = context.Process(target=_serve, args=(other_end, launch, ring.name))
         with other_end:
             self._process.start()
         try:
@@ -72,7 +91,7 @@ class CaptureProcess:
         except UserError:
             self.close()
             raise
-        self.info: RigInfo = message
+        self.ready: Ready = message
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Calls a method of the Engine."""

@@ -10,33 +10,20 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from capture_app.keyframes.drift import DriftCalibration
+from capture_app.calibration.drift import DriftCalibration
 from capture_app.sources import Source
 from capture_app.takes.journal import Entry
 from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA, Ending, Take, Verdict, new_folder
 from capture_app.takes.verdict import judge
 from drivers.errors import UserError
-from drivers.events.evt3 import ADDR_Y, TIME_HIGH, TIME_LOW, WRAP_US
+from drivers.events.evt3 import WRAP_US
+from drivers.events.evt3_join import Joiner
 from drivers.events.header import evt3_header
 
 MOST_QUEUED_BYTES = 1 << 30  # Five seconds of the EVK4's link. Beyond it the take ends, rather than gain a hole.
 RESERVE_BYTES = 256 << 20  # The take ends while there is still room to finish it.
 
 _SYNC_EVERY = 0.5
-
-
-def clean_start(words: np.ndarray) -> np.ndarray | None:
-    """Returns the words from a time word on, without the events whose row or time came earlier. None if too few."""
-    kinds = words >> 12
-    highs = np.flatnonzero(kinds == TIME_HIGH)
-    if not len(highs):
-        return None
-    lows = highs[0] + np.flatnonzero(kinds[highs[0] :] == TIME_LOW)
-    rows = lows[0] + np.flatnonzero(kinds[lows[0] :] == ADDR_Y) if len(lows) else lows
-    if not len(rows):
-        return None
-    timing = np.isin(kinds[highs[0] : rows[0]], (TIME_HIGH, TIME_LOW))
-    return np.concatenate([words[highs[0] : rows[0]][timing], words[rows[0] :]])
 
 
 class Recorder:
@@ -48,7 +35,7 @@ class Recorder:
         self.written_bytes = 0
         self._queued_bytes = 0
         self._queue: SimpleQueue[bytes | Entry | Ending] = SimpleQueue()
-        self._waiting = np.empty(0, "<u2")  # Until there is a clean place to start.
+        self._joiner = Joiner()
         self.started = False
         try:
             self.folder = _prepare(parent, take, calibration)
@@ -64,13 +51,12 @@ class Recorder:
 
     def write(self, words: np.ndarray, stream_us: int) -> None:
         """`stream_us` is the sensor's time at the end of `words`."""
+        words = self._joiner.feed(words)
+        if not len(words):
+            return
         if not self.started:
-            self._waiting = np.concatenate([self._waiting[-(1 << 16) :], words])
-            if (start := clean_start(self._waiting)) is None:
-                return
-            first_us = int(start[0] & 0xFFF) << 12
-            self.take.clock_offset_us = (stream_us - first_us) // WRAP_US * WRAP_US
-            words, self.started = start, True
+            first_us = int(words[0] & 0xFFF) << 12
+            self.take.clock_offset_us, self.started = (stream_us - first_us) // WRAP_US * WRAP_US, True
         if self._queued_bytes - self.written_bytes > MOST_QUEUED_BYTES:
             self.failure = self.failure or "The disk could not keep up. Record to a faster one."
         if not self.failure:
@@ -136,6 +122,8 @@ def _prepare(parent: Path, take: Take, calibration: DriftCalibration | None) -> 
     folder = new_folder(parent, take.started)
     camera = take.camera
     header = {"date": f"{take.started:%Y-%m-%d %H:%M:%S}", "serial_number": camera.serial, "camera": camera.model}
+    if camera.settings.roi:
+        header["roi"] = str(camera.settings.roi)
     (folder / EVENTS).write_bytes(evt3_header(camera.size, header))
     take.save(folder / METADATA)
     if calibration:

@@ -1,12 +1,22 @@
-"""Opens the camera and the lens that the user asked for."""
+"""Opens the camera and the lens that the user asked for, with what is stored for them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from typing import NamedTuple
 
-from drivers.cameras.base import Camera
+from capture_app.calibration.devices import HotPixels, IrisCalibration
+from drivers import usb
+from drivers.cameras.base import Camera, CameraSettings, NoCamera
+from drivers.cameras.metavision import PYTHON_VARIABLE, MetavisionCamera, find_python
+from drivers.cameras.neuromorphic import NeuromorphicCamera
 from drivers.clock import Clock
-from drivers.errors import DeviceError
+from drivers.errors import DeviceError, UserError
 from drivers.lenses.base import Lens
+from drivers.lenses.grbl import GrblIris
+from drivers.lenses.lensconnect import open_lensconnect
+from drivers.lenses.manual import ManualIris
 from drivers.sim.rig import SimulatedRig, Simulation
 
 
@@ -18,13 +28,72 @@ class Rig(NamedTuple):
 
 @dataclass(frozen=True)
 class RigChoice:
-    camera: str | None = None  # None is whichever is attached, and never the simulator.
-    lens: str | None = None
+    camera: str | None = None  # None is whichever is attached.
+    lens: str | None = None  # None is a LensConnect, or with the simulated camera the simulated one.
+    camera_serial: str | None = None
+    lens_serial: str | None = None
+    port: str | None = None  # Grbl's.
+    travel: float | None = None  # From open to closed, in Grbl's units.
+    read_pause: float = 0.0  # Seconds that a LensConnect gets before each of its replies is fetched.
+    hottest_lens: float = 60.0  # In °C. Above it there is a warning.
+    settings: CameraSettings = field(default_factory=CameraSettings)
     simulation: Simulation = field(default_factory=Simulation)
 
 
-def open_rig(choice: RigChoice) -> Rig:
-    if choice.camera != "sim" or choice.lens not in (None, "sim"):
-        raise DeviceError("This version has no driver for a real camera. Use --camera sim for the simulated rig.")
-    rig = SimulatedRig(choice.simulation)
-    return Rig(rig.camera, rig.lens, rig.clock)
+@contextmanager
+def open_rig(choice: RigChoice, stored_iris: bool = True) -> Iterator[Rig]:
+    """Simulates only when told to."""
+    with ExitStack() as devices:
+        camera: Camera
+        if choice.camera == "sim":
+            simulated = SimulatedRig(choice.simulation, settings=choice.settings)
+            camera, clock = simulated.camera, simulated.clock
+        else:
+            camera, clock = _open_camera(choice), Clock()
+            simulated = SimulatedRig(Simulation("dark", 32, 32), clock)  # For its lens, should that be asked for.
+        devices.enter_context(closing(camera))
+        if choice.lens == "sim" or (choice.lens is None and camera.info.simulated):
+            lens: Lens = simulated.lens
+        else:
+            lens = devices.enter_context(closing(_open_lens(choice, clock)))
+            simulated.follow(lens)
+        if stored_iris and (path := IrisCalibration.path(lens.info)).exists():
+            travel, (lowest, highest) = IrisCalibration.load(path).travel, lens.info.iris_range
+            if not all(lowest <= end <= highest for end in (travel.closed, travel.open)):
+                raise UserError(f"{path} does not fit this lens's range. Run `calibrate iris` again.")
+            lens.info = replace(lens.info, travel=travel)
+        if not choice.settings.masked and (path := HotPixels.path(camera.info)).exists():
+            camera.configure(replace(camera.info.settings, masked=tuple(HotPixels.load(path).pixels)))
+        yield Rig(camera, lens, clock)
+
+
+def _open_camera(choice: RigChoice) -> Camera:
+    python = None if choice.camera == "neuromorphic" else find_python()
+    if python:
+        return MetavisionCamera(python, choice.camera_serial, choice.settings)
+    if choice.camera == "metavision":
+        raise DeviceError(f"No Python with Metavision's bindings was found. Install them, or set {PYTHON_VARIABLE}.")
+    if choice.camera is None and not find_spec("neuromorphic_drivers") and usb.attached(usb.EVK4):
+        raise DeviceError('An EVK4 is attached, but no driver. Install Metavision, or pip install ".[neuromorphic]".')
+    return NeuromorphicCamera(choice.camera_serial, choice.settings)
+
+
+def _open_lens(choice: RigChoice, clock: Clock) -> Lens:
+    if choice.lens == "manual":
+        return ManualIris(clock)
+    if choice.lens != "grbl":
+        return open_lensconnect(choice.lens_serial, clock, choice.read_pause)
+    if not (choice.port and choice.travel):
+        raise UserError("A Grbl iris needs --port, and --travel: the distance from open to closed in Grbl's units.")
+    return GrblIris(choice.port, choice.travel, clock)
+
+
+def attached_or_simulated(choice: RigChoice) -> RigChoice:
+    """The window's default. A camera that is attached but fails is reported, not replaced."""
+    if choice.camera is not None or usb.attached(usb.EVK4):
+        return choice
+    try:
+        _open_camera(choice).close()
+    except NoCamera:
+        return replace(choice, camera="sim", lens=None)
+    return choice

@@ -1,6 +1,7 @@
 """The iris's schedule, and what a lens can do of it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from drivers.errors import UserError
 from drivers.lenses.base import LensInfo
@@ -8,6 +9,8 @@ from drivers.lenses.base import LensInfo
 LONGEST_PERIOD = 600.0
 LONGEST_DWELL = 2.0  # Less than the darkness that segmentation waits through.
 SHORTEST_HOLD = 0.1  # Slow pixels must settle, and an opening must be seen to end, before the next closing.
+
+_CHECKED = ("aperture", "speed", "dwell", "period")  # The period's limits depend on the others.
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,34 @@ class Schedule:
 
     def ramp(self, lens: LensInfo) -> float:
         """δt: the seconds that an opening takes, and a closing too."""
-        return abs(lens.travel.position(self.aperture) - lens.travel.closed) / self.pulses_per_second(lens)
+        distance = abs(lens.travel.position(self.aperture) - lens.travel.closed)
+        return distance / self.pulses_per_second(lens) + lens.travel.overhead
+
+    def fitted(self, lens: LensInfo) -> "Schedule":
+        """Returns the nearest schedule that this lens can follow, for one that was made for another."""
+        for name in _CHECKED:
+            _, low, high, _ = self._limits(lens, name)
+            self = replace(self, **{name: min(max(getattr(self, name), low), high)})
+        return self
 
     def check(self, lens: LensInfo) -> None:
         """Refuses a value that this lens cannot follow, naming the range that it can."""
-        _check("A_E", self.aperture, max(1 / abs(lens.travel.open - lens.travel.first_light), 0.01), 1)
-        _check("v_A", self.speed, lens.min_speed / lens.max_speed, 1)
-        _check("The dark dwell", self.dwell, 0, LONGEST_DWELL, " s")
+        for name in _CHECKED:
+            title, low, high, unit = self._limits(lens, name)
+            if not low <= getattr(self, name) <= high:
+                raise UserError(f"{title} must be from {low:g} to {high:g}{unit}, not {getattr(self, name):g}.")
+
+    def _limits(self, lens: LensInfo, name: str) -> tuple[str, float, float, str]:
+        if name == "aperture":
+            return "A_E", _round_up(max(1 / abs(lens.travel.open - lens.travel.first_light), 0.01)), 1, ""
+        if name == "speed":
+            return "v_A", _round_up(lens.min_speed / lens.max_speed), 1, ""
+        if name == "dwell":
+            return "The dark dwell", 0, LONGEST_DWELL, " s"
         shortest = 2 * self.ramp(lens) + self.dwell + SHORTEST_HOLD
-        _check("With this A_E and v_A, τ", self.period, shortest, LONGEST_PERIOD, " s")
+        return "With this A_E and v_A, τ", _round_up(shortest), LONGEST_PERIOD, " s"
 
 
-def _check(name: str, value: float, low: float, high: float, unit: str = "") -> None:
-    low = -(-low * 1000 // 1) / 1000  # Rounded up, so that the printed limit is itself allowed.
-    if not low <= value <= high:
-        raise UserError(f"{name} must be from {abs(low):g} to {high:g}{unit}, not {value:g}.")
+def _round_up(limit: float) -> float:
+    """So that the limit, as printed, is itself allowed."""
+    return math.ceil(limit * 1000) / 1000

@@ -2,6 +2,7 @@
 
 from capture_app.capture.cycler import Cycler, Iris
 from capture_app.capture.recorder import Recorder
+from capture_app.capture.status import TakeStatus
 from capture_app.takes.take import Ending
 
 _SETTLE = 0.15  # After an opening, so that none of it gets into the file.
@@ -46,6 +47,23 @@ class Shoot:
             cycler.restart(max(now, cycler.still_since + _PRE_ROLL))
             self._hurried_after = self.openings
 
+    def covers(self, host_s: float) -> bool:
+        """With a backlog, the iris goes on to further cycles while the take's end is still being written."""
+        return self.start_s is not None and (self.end_s is None or host_s <= self.end_s)
+
     def cut(self, ending: Ending, now: float) -> None:
         """Ends the take here, without a last opening."""
         self.ending, self.end_s = ending, now
+
+    def status(self, recording: bool) -> TakeStatus:
+        recorder, take = self.recorder, self.recorder.take
+        return TakeStatus(
+            folder=recorder.folder,
+            recording=recording,
+            stopping=self.stopping,
+            cycles=max(self.openings - 1, 0),
+            cycles_wanted=take.cycles_wanted,
+            written_bytes=recorder.written_bytes,
+            ending=take.ending,
+            verdict=take.verdict if recorder.done else None,
+        )

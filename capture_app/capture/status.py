@@ -1,21 +1,15 @@
 """What the capture engine tells the window and the command line."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from capture_app.capture.cycler import Cycler, Iris
 from capture_app.capture.schedule import Schedule
-from capture_app.keyframes.drift import DriftCalibration
 from capture_app.takes.journal import Entry
 from capture_app.takes.take import Ending, Verdict
 from drivers.cameras.base import CameraInfo
-from drivers.lenses.base import LensInfo
-
-
-@dataclass(frozen=True)
-class RigInfo:
-    camera: CameraInfo
-    lens: LensInfo
-    calibration: DriftCalibration | None
+from drivers.lenses.base import LensHealth, LensInfo
 
 
 @dataclass(frozen=True)
@@ -32,11 +26,28 @@ class TakeStatus:
 
 @dataclass(frozen=True)
 class Status:
+    camera: CameraInfo
+    lens: LensInfo
+    camera_celsius: float | None
+    lens_health: LensHealth | None
     schedule: Schedule
     wanted: Schedule  # In force from the next opening.
     cycling: bool
+    cue: str | None  # What the hand on a manual iris should be doing.
     fault: str | None
+    warnings: list[str]
     backlog_us: int  # How far the stream is behind the host's clock.
-    bytes_read: int
     commands: list[Entry]  # The latest lens commands, on the camera's running clock.
     takes: list[TakeStatus]  # The latest few, oldest first.
+
+
+def rig_warnings(camera: CameraInfo, lens: LensInfo) -> list[str]:
+    warnings = [] if camera.usb3 else ["The camera is on a USB 2 link."]
+    return warnings if lens.travel.calibrated or lens.manual else [*warnings, "The iris is uncalibrated."]
+
+
+def cue(cycler: Cycler) -> str:
+    if cycler.state is Iris.OPEN:
+        spare_time = max(cycler.spare_time, 0)
+        return f"Hold: close in {math.ceil(spare_time)}" if math.isfinite(spare_time) else "Leave it open"
+    return "OPEN the iris" if cycler.state is Iris.OPENING else "CLOSE the iris"

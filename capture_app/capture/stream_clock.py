@@ -30,3 +30,6 @@ class StreamClock:
     def sensor_us(self, host_s: float) -> int:
         """Returns -1 until the stream has begun."""
         return -1 if self._offset is None else round((host_s - self._offset) * 1e6)
+
+    def host_s(self, sensor_us: int) -> float:
+        return sensor_us / 1e6 + (self._offset or 0.0)

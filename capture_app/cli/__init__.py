@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from capture_app.cli import calibrate, capture, files, model, window
+from capture_app.cli import calibrate, capture, doctor, files, model, window
 from capture_app.cli.console import say
 from drivers.errors import UserError
 
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (window.gui, capture.record, capture.demo, files.info, files.reconstruct):
+for command in (window.gui, capture.record, capture.demo, files.info, files.reconstruct, doctor.doctor):
     app.command()(command)
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(model.app, name="model")

@@ -1,5 +1,6 @@
 """`calibrate`: measures the rig."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -10,41 +11,37 @@ from typer import Argument, Option
 from capture_app.cli import options
 from capture_app.cli.capture import record_take
 from capture_app.cli.console import progress_bar, say
+from capture_app.cli.rig_options import RigOptions, with_rig_options
 from drivers.errors import UserError
 
 app = typer.Typer(help="Measure the rig.", no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.command()
+@with_rig_options
 def drift(
+    rig: RigOptions,
     source: Annotated[Path | None, Argument(help="A recording of the board. Without it, one is made now.")] = None,
     out: Annotated[Path | None, Option(help="Write the calibration here instead of storing it for the rig.")] = None,
     openings: Annotated[int, Option(min=3, max=100, help="How many to record.")] = 8,
-    camera: options.CameraOption = None,
-    lens: options.LensOption = None,
     aperture: options.Aperture = 0.25,
     speed: options.Speed = 1.0,
-    scene: options.Scene = "white",
-    size: options.SimSize = None,
-    light: options.Light = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Make the drift matrix from openings in front of an evenly lit white board."""
-    from capture_app.capture.rig import RigChoice
+    from capture_app.calibration.board import calibrate_drift
+    from capture_app.calibration.drift import rig_calibration_path
     from capture_app.capture.schedule import Schedule
-    from capture_app.keyframes.drift import rig_calibration_path
     from capture_app.sources import Source
-    from capture_app.takes.board import calibrate_drift
-    from drivers.sim.rig import Simulation
 
     if out and out.exists() and not overwrite:
         raise UserError(f"{out} already exists. Choose another --out, or add --overwrite.")
     with TemporaryDirectory() as scratch:
         if source is None:
             say(f"Recording {openings} openings. The board must fill the view.")
-            choice = RigChoice(camera, lens, options.simulation(Simulation(), scene, size, light))
+            choice = replace(rig, scene=rig.scene or "white").choice()
             schedule = Schedule(aperture, speed, period=0.6 + 1.6 * aperture / max(speed, 0.01))
-            source = record_take(choice, schedule, Path(scratch), openings - 1, calibrated=False)
+            source = record_take(choice, schedule, Path(scratch), openings - 1, board=True)
         board = Source(source)
         if out is None:
             if board.take is None:
@@ -55,3 +52,21 @@ def drift(
     calibration.save(out)
     say(f"From {calibration.openings} openings: left edge against right, {calibration.left_to_right:+.2%} in time.")
     typer.echo(out)
+
+
+@app.command()
+@with_rig_options
+def iris(rig: RigOptions) -> None:
+    """Find which way the iris closes, first light, and the timing of its moves. Aim at a lit, still scene."""
+    from capture_app.calibration.bring_up import calibrate
+
+    typer.echo(calibrate("iris", rig.choice(), say))
+
+
+@app.command()
+@with_rig_options
+def hot_pixels(rig: RigOptions) -> None:
+    """Close the iris, find the pixels that still fire, and mask them from now on."""
+    from capture_app.calibration.bring_up import calibrate
+
+    typer.echo(calibrate("hot-pixels", rig.choice(), say))

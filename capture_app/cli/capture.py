@@ -10,67 +10,65 @@ from typer import Option
 
 from capture_app.cli import files, options
 from capture_app.cli.console import progress_bar, say
+from capture_app.cli.rig_options import CameraKind, RigOptions, Scene, SimSize, with_rig_options
 
 if TYPE_CHECKING:
     from capture_app.capture.rig import RigChoice
     from capture_app.capture.schedule import Schedule
 
 
+@with_rig_options
 def record(
+    rig: RigOptions,
     out: Annotated[Path, Option(metavar="DIR", help="The take gets a new folder in here.")],
     cycles: Annotated[int, Option(min=1, help="N cycles hold N + 1 openings.")],
-    camera: options.CameraOption = None,
-    lens: options.LensOption = None,
     aperture: options.Aperture = 0.25,
     speed: options.Speed = 1.0,
     period: Annotated[float, Option(help="Seconds from one opening to the next (tau).")] = 5.26,
     dwell: Annotated[float, Option(help="Seconds to stay dark before each opening.")] = 0.0,
     notes: Annotated[str, Option(help="Stored in the take.")] = "",
-    scene: options.Scene = None,
-    size: options.SimSize = None,
-    light: options.Light = None,
 ) -> None:
     """Record one take, and print its folder."""
-    from capture_app.capture.rig import RigChoice
     from capture_app.capture.schedule import Schedule
-    from drivers.sim.rig import Simulation
 
-    choice = RigChoice(camera, lens, options.simulation(Simulation(), scene, size, light))
-    typer.echo(record_take(choice, Schedule(aperture, speed, period, dwell), out, cycles, notes))
+    typer.echo(record_take(rig.choice(), Schedule(aperture, speed, period, dwell), out, cycles, notes))
 
 
 def demo(
     out: Annotated[Path | None, Option(metavar="DIR", help="Without it, the recordings folder.")] = None,
-    scene: options.Scene = None,
-    size: options.SimSize = None,
+    scene: Scene = None,
+    size: SimSize = None,
 ) -> None:
     """Record a short simulated take and write its video."""
-    from capture_app.capture.rig import RigChoice
     from capture_app.capture.schedule import Schedule
     from capture_app.places import recordings_folder
-    from drivers.sim.rig import Simulation
 
     say("Recording two cycles on the simulated rig.")
-    choice = RigChoice("sim", simulation=options.simulation(Simulation(), scene, size, None))
+    choice = RigOptions(CameraKind.SIM, scene=scene, size=size).choice()
     folder = record_take(choice, Schedule(period=2.5), out or recordings_folder(), cycles=2)
     files.reconstruct(folder, folder / "video.mp4")
 
 
 def record_take(
-    choice: "RigChoice", schedule: "Schedule", parent: Path, cycles: int, notes: str = "", calibrated: bool = True
+    choice: "RigChoice", schedule: "Schedule", parent: Path, cycles: int, notes: str = "", board: bool = False
 ) -> Path:
-    """Ctrl-C ends the take with one more opening; a second one ends it at once. Exits if the recording failed."""
+    """Ctrl-C ends the take with one more opening; a second one ends it at once. Exits if the recording failed.
+
+    A take of the `board` is for making a drift calibration, so it gets none.
+    """
     from capture_app.capture.startup import running_engine
     from capture_app.takes.take import Ending
 
-    with running_engine(choice, schedule, say, calibrated=calibrated) as engine:
+    with running_engine(choice, schedule, say, calibrated=not board, adapt=board) as engine:
         endings = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
         handlers = {number: signal.signal(number, lambda *_: engine.stop()) for number in endings}
         try:
             folder = engine.record(parent, cycles, notes)
             with progress_bar("Recording") as progress:
-                started = time.monotonic()
-                while engine.status().takes[-1].recording:
+                started, cue = time.monotonic(), None
+                while (status := engine.status()).takes[-1].recording:
+                    if status.cue != cue:
+                        say(cue := status.cue or "")
                     progress((time.monotonic() - started) / (cycles * schedule.period + 1))
                     time.sleep(0.05)
         finally:

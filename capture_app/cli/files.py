@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from capture_app.cli.console import progress_bar
-from capture_app.cli.options import CalibrationOption, ModelOption, Overwrite, SourceArgument
+from capture_app.cli.options import CalibrationOption, Json, ModelOption, Overwrite, SourceArgument
 from drivers.errors import UserError
 
 _LEAST_FPS, _MOST_FPS = 0.01, 10_000
@@ -20,9 +20,7 @@ class Mode(StrEnum):
     LIVE = "live"
 
 
-def info(
-    source: SourceArgument, as_json: Annotated[bool, Option("--json", help="Print JSON and nothing else.")] = False
-) -> None:
+def info(source: SourceArgument, as_json: Json = False) -> None:
     """Count a recording's events and list its iris cycles."""
     from capture_app.sources import Source
     from capture_app.survey import Survey
@@ -34,7 +32,7 @@ def info(
         typer.echo(json.dumps(survey.report(), indent=2))
         return
     lines = [
-        f"Sensor     {opened.size.width}x{opened.size.height}, {opened.file.encoding}",
+        f"Sensor     {opened.file.size.width}x{opened.file.size.height}, {opened.file.encoding}",
         f"Events     {survey.events:,}, of which {survey.on_events:,} ON",
         f"Triggers   {survey.triggers:,}",
     ]
@@ -44,6 +42,10 @@ def info(
         lines.append(f"Dropped    {survey.out_of_range:,} events outside the sensor")
     if survey.time_jumps:
         lines.append(f"Gaps       {survey.time_jumps:,} jumps in the time words")
+    if survey.dropped_by_sensor or survey.lost_after_sensor:
+        lines.append(
+            f"Lost       {survey.dropped_by_sensor:,} events in the sensor, {survey.lost_after_sensor:,} after it"
+        )
     if opened.take:
         lines.append(f"Verdict    {opened.take.verdict or 'None: the take was cut off, or is still being recorded.'}")
     lines.append(f"Openings   {len(survey.cycles) or 'none, so no keyframe'}")

@@ -6,22 +6,19 @@ from typing import Annotated
 from typer import Argument
 
 from capture_app.cli import options
-from capture_app.cli.display import check_display, missing_library
+from capture_app.cli.rig_options import RigOptions, with_rig_options
+from capture_app.display import check_display, missing_library
 
 
+@with_rig_options
 def gui(
+    rig: RigOptions,
     source: Annotated[Path | None, Argument(help=f"{options.SOURCE_HELP} Without it, the rig.")] = None,
-    camera: options.CameraOption = None,
-    lens: options.LensOption = None,
     model: options.ModelOption = "compact",
     calibration: options.CalibrationOption = None,
-    scene: options.Scene = None,
-    size: options.SimSize = None,
-    light: options.Light = None,
 ) -> None:
     """Open the window, on the rig or replaying a recording."""
     check_display()
-    from capture_app.capture.rig import RigChoice
     from capture_app.reconstruction.bundle import find_bundle
     from capture_app.settings import load_settings
     from capture_app.sources import Source
@@ -33,5 +30,4 @@ def gui(
 
     find_bundle(model)
     settings, notice = load_settings()
-    choice = RigChoice(camera, lens, options.simulation(settings.simulation, scene, size, light))
-    run_window(settings, choice, model, Source(source, calibration) if source else None, notice)
+    run_window(settings, rig.choice(settings.rig), model, Source(source, calibration) if source else None, notice)

@@ -1,7 +1,6 @@
 """Runs the window until it is closed."""
 
 import signal
-from dataclasses import replace
 
 from PySide6.QtWidgets import QApplication
 
@@ -16,7 +15,7 @@ from capture_app.sources import Source
 def run_window(settings: Settings, choice: RigChoice, model: str, source: Source | None, notice: str) -> None:
     app = QApplication(["AE2VID Capture"])
     apply_theme(app)
-    desk = Desk(settings, replace(choice, camera=choice.camera or "sim"), model)
+    desk = Desk(settings, choice, model)
     try:
         if source:
             desk.show_recording(source)

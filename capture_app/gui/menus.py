@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QFileDialog, QMenu
+from PySide6.QtWidgets import QMenu
 
+from capture_app.gui.dialogs import ask_path, ask_rig
 from capture_app.gui.pane import VIEWS
 from capture_app.takes.take import EVENTS, METADATA
 
@@ -26,24 +27,20 @@ def _add(menu: QMenu, title: str, act: Callable[[], object], key: str = "") -> Q
     return action
 
 
-def build_menus(window: "Window") -> QMenu:
-    """Returns the simulator's menu, which is off limits during a take."""
+def build_menus(window: "Window") -> list[QMenu]:
+    """Returns the menus that are off limits during a take."""
     desk = window.desk
 
     def ask(title: str, then: Callable[[Path], object], kinds: str | None = None) -> None:
-        dialog = QFileDialog(window, title, str(desk.folder), kinds or "")
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFile if kinds else QFileDialog.FileMode.Directory)
-        dialog.fileSelected.connect(lambda name: then(Path(name)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        ask_path(window, title, then, kinds, desk.folder)
 
     def open_file(path: Path) -> None:
         in_take = path.name in (EVENTS, METADATA) and path.with_name(METADATA).exists()
         desk.show_recording(path.parent if in_take else path)
 
     def simulate(**changes: object) -> None:
-        desk.settings.simulation = simulation = replace(desk.choice.simulation, **changes)  # type: ignore[arg-type]
-        desk.show_rig(camera="sim", lens=None, simulation=simulation)
+        simulation = replace(desk.choice.simulation, **changes)  # type: ignore[arg-type]
+        desk.show_rig(replace(desk.choice, camera="sim", lens=None, simulation=simulation))
 
     menu = window.menuBar().addMenu("&File")
     _add(menu, "Open a &take…", lambda: ask("Open a take", desk.show_recording), "Ctrl+T")
@@ -54,6 +51,11 @@ def build_menus(window: "Window") -> QMenu:
     menu = window.menuBar().addMenu("&Capture")
     _add(menu, "&Record or stop", window.toggle_recording, "R")
     _add(menu, "Go &live, or reconnect", desk.show_rig, "Ctrl+L")
+
+    rig = window.menuBar().addMenu("&Rig")
+    _add(rig, "&Choose the camera and lens…", lambda: ask_rig(window, desk.choice, desk.show_rig))
+    _add(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(desk.show_rig, calibrate_first="iris"))
+    _add(rig, "Find &hot pixels", partial(desk.show_rig, calibrate_first="hot-pixels"))
 
     menu = window.menuBar().addMenu("&View")
     for number, (view, title) in enumerate(VIEWS.items(), 1):
@@ -72,4 +74,4 @@ def build_menus(window: "Window") -> QMenu:
     menu.addSeparator()
     for width, height in _SIZES:
         _add(menu, f"{width}×{height}", partial(simulate, width=width, height=height))
-    return menu
+    return [rig, menu]

@@ -105,6 +105,9 @@ class Pane(QWidget):
             return frame.picture, last_cycle.message or f"In a loop: {frame.t_us / 1e6:.2f} s", theme.FAINT
         if snapshot.keyframe is None or snapshot.live is None:
             return snapshot.events, _NO_KEYFRAME, theme.WARNING
+        if snapshot.saturated:
+            picture = snapshot.keyframe if self.view == "keyframe" else snapshot.live
+            return picture, "The opening saturated the camera: lower v_A or raise bias_diff_on", theme.WARNING
         if self.view == "keyframe":
             return snapshot.keyframe, f"{snapshot.fired:.1%} of the pixels fired", theme.FAINT
         if snapshot.stale:

@@ -1,25 +1,26 @@
 """The controls for A_E, v_A and τ."""
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QFormLayout, QGroupBox, QPushButton
+from PySide6.QtWidgets import QFormLayout, QPushButton, QWidget
 
+from capture_app.calibration.drift import Conditions, DriftCalibration
 from capture_app.capture.schedule import Schedule
-from capture_app.capture.status import RigInfo, Status
+from capture_app.capture.status import Status
 from capture_app.gui import theme
 from capture_app.gui.fields import NumberField
 from capture_app.gui.theme import Text
-from capture_app.keyframes.drift import Conditions
 from drivers.errors import UserError
+from drivers.lenses.base import LensInfo
 
 _BEYOND_ANY_LENS = 9999  # The fields take any number, so that the refusal can name the range.
 
 
-class SchedulePanel(QGroupBox):
+class SchedulePanel(QWidget):
     changed = Signal(Schedule)
     cycling_requested = Signal(bool)
 
     def __init__(self, schedule: Schedule) -> None:
-        super().__init__("Iris")
+        super().__init__()
         self.schedule = schedule  # The last one that the lens can follow.
         self.fields = {
             "aperture": NumberField(0, _BEYOND_ANY_LENS, 0.05, 3, tip="Fraction of the travel from first light"),
@@ -34,7 +35,7 @@ class SchedulePanel(QGroupBox):
         self._cycling = True
         self._cycle = QPushButton()
         self._cycle.clicked.connect(lambda: self.cycling_requested.emit(not self._cycling))
-        self._rig: RigInfo | None = None
+        self._lens: LensInfo | None = None
 
         form = QFormLayout(self)
         for label, field in zip(
@@ -51,37 +52,40 @@ class SchedulePanel(QGroupBox):
         for field in self.fields.values():
             field.interpretText()
 
-    def refresh(self, rig: RigInfo | None, status: Status | None, recording: bool) -> None:
-        self._rig = rig
-        self.setEnabled(bool(rig and status and not status.fault))
+    def refresh(self, status: Status | None, calibration: DriftCalibration | None, recording: bool) -> None:
+        if status and self._lens is None and status.wanted != self.schedule:  # It had to be fitted to this lens.
+            self.schedule = status.wanted
+            self._show(self.schedule)
+        self._lens = status.lens if status else None
+        self.setEnabled(bool(status and not status.fault))
         self._cycling = not status or status.cycling
         self._cycle.setText("Rest the iris" if self._cycling else "Resume cycling")
         self._cycle.setEnabled(not recording)
-        if not (rig and status):
+        if not status:
             self._timing.clear()
             self._calibration.clear()
             return
-        ramp = self.schedule.ramp(rig.lens)
+        ramp = self.schedule.ramp(status.lens)
         timing = f"δt {ramp:.3f} s, held open {self.schedule.period - 2 * ramp - self.schedule.dwell:.2f} s"
         if not status.cycling:
             timing += "\nThe iris is resting, open."
         elif status.schedule != self.schedule:
             timing += "\nFrom the next opening."
         self._timing.show_text(timing)
-        conditions = Conditions.of(rig.camera, rig.lens, self.schedule.aperture, self.schedule.speed)
-        if rig.calibration is None:
+        conditions = Conditions.of(status.camera, status.lens, self.schedule.aperture, self.schedule.speed)
+        if calibration is None:
             self._calibration.show_text("No drift calibration.", theme.FAINT)
-        elif mismatches := rig.calibration.mismatches(conditions):
+        elif mismatches := calibration.mismatches(conditions):
             self._calibration.show_text(f"Drift calibration does not match: {'; '.join(mismatches)}.", theme.WARNING)
         else:
-            self._calibration.show_text(f"Drift calibration of {rig.calibration.made:%Y-%m-%d}.", theme.FAINT)
+            self._calibration.show_text(f"Drift calibration of {calibration.made:%Y-%m-%d}.", theme.FAINT)
 
     def _edited(self) -> None:
-        if self._rig is None:
+        if self._lens is None:
             return
         wanted = Schedule(**{name: field.value() for name, field in self.fields.items()})
         try:
-            wanted.check(self._rig.lens)
+            wanted.check(self._lens)
         except UserError as error:
             self.refusal.show_text(str(error))
             self.refusal.show()

@@ -5,15 +5,16 @@ from functools import partial
 
 from PySide6.QtCore import QByteArray, Qt, QTimer
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QMainWindow, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QMainWindow, QTabWidget, QVBoxLayout, QWidget
 
-from capture_app.gui import theme
+from capture_app.gui.banner import Banner
+from capture_app.gui.camera_panel import CameraPanel
+from capture_app.gui.lens_panel import LensPanel
 from capture_app.gui.menus import build_menus
 from capture_app.gui.pane import Pane
 from capture_app.gui.record_panel import RecordPanel
 from capture_app.gui.schedule_panel import SchedulePanel
 from capture_app.gui.status_line import StatusLine
-from capture_app.gui.theme import Text
 from capture_app.gui.timeline import Timeline
 from capture_app.gui.transport import Transport
 from capture_app.preview.desk import Desk
@@ -27,9 +28,7 @@ class Window(QMainWindow):
         super().__init__()
         self.setWindowTitle("AE2VID Capture")
         self.desk, settings = desk, desk.settings
-        self.banner = Text(wrap=True)
-        self._go_live = QPushButton()
-        self._go_live.clicked.connect(lambda: desk.show_rig())
+        self.banner = Banner(desk)
         self.main, self.side = Pane(settings.main_view), Pane(settings.side_view or "events")
         self.side.box.setXLink(self.main.box)
         self.side.box.setYLink(self.main.box)
@@ -38,8 +37,9 @@ class Window(QMainWindow):
         self.side_by_side.toggled.connect(self.side.setVisible)
         self.timeline, self.transport, self.status_line = Timeline(), Transport(), StatusLine()
         self.record_panel, self.schedule_panel = RecordPanel(settings.cycles), SchedulePanel(settings.schedule)
+        self.camera_panel, self.lens_panel = CameraPanel(), LensPanel()
         self._lay_out()
-        self._simulator_menu = build_menus(self)
+        self._idle_menus = build_menus(self)
 
         for pane in (self.main, self.side):
             pane.full_requested.connect(desk.request_full_result)
@@ -48,6 +48,9 @@ class Window(QMainWindow):
         self.record_panel.replay_requested.connect(desk.show_recording)
         self.schedule_panel.changed.connect(desk.change_schedule)
         self.schedule_panel.cycling_requested.connect(partial(desk.send, "set_cycling"))
+        self.camera_panel.changed.connect(desk.configure_camera)
+        self.lens_panel.axis_moved.connect(partial(desk.send, "move_axis"))
+        self.lens_panel.backlash_set.connect(partial(desk.send, "set_backlash"))
 
         self._shown_us = 0
         self._panels_due = 0.0
@@ -85,15 +88,16 @@ class Window(QMainWindow):
                 layout.addWidget(part, stretch=part in grow)
             return holder
 
-        spacer, legend = QWidget(), QLabel(Timeline.legend())
-        banner = stack(QHBoxLayout, self.banner, self._go_live, grow=(self.banner,))
+        legend, tabs = QLabel(Timeline.legend()), QTabWidget()
+        for title, panel in (("Iris", self.schedule_panel), ("Camera", self.camera_panel), ("Lens", self.lens_panel)):
+            tabs.addTab(panel, title)
         pictures = stack(QHBoxLayout, self.main, self.side, grow=(self.main, self.side))
         below = stack(QHBoxLayout, legend, self.side_by_side, grow=(legend,))
         left = stack(QVBoxLayout, pictures, self.transport, below, self.timeline, grow=(pictures,))
-        right = stack(QVBoxLayout, self.record_panel, self.schedule_panel, spacer, grow=(spacer,))
+        right = stack(QVBoxLayout, self.record_panel, tabs, grow=(tabs,))
         right.setFixedWidth(260)
         body = stack(QHBoxLayout, left, right, grow=(left,))
-        whole = stack(QVBoxLayout, banner, body, grow=(body,))
+        whole = stack(QVBoxLayout, self.banner, body, grow=(body,))
         whole.setContentsMargins(8, 4, 8, 0)
         self.setCentralWidget(whole)
         self.setStatusBar(self.status_line)
@@ -120,35 +124,14 @@ class Window(QMainWindow):
             self.record_panel.refuse(link.refusals.popleft())
         latest = link.status.takes[-1] if link and link.status and link.status.takes else None
         self.record_panel.refresh(bool(status and not status.fault), latest, bool(link and link.lost))
-        self.schedule_panel.refresh(link.info if link else None, status, bool(link and link.take))
-        self._simulator_menu.setEnabled(not (link and link.busy))
+        self.schedule_panel.refresh(status, link.calibration if link else None, bool(link and link.take))
+        self.camera_panel.refresh(status, bool(link and link.busy))
+        self.lens_panel.refresh(status, bool(link and link.take))
+        for menu in self._idle_menus:
+            menu.setEnabled(not (link and link.busy))
         self.transport.refresh(desk.replay)
         pixels = 0 if snapshot.events is None else snapshot.events.size
         self.timeline.refresh(snapshot, pixels, desk.iris)
         backlog_us = status.backlog_us if status and not desk.replaying else 0
         self.status_line.refresh(snapshot, pixels, backlog_us, link.free_bytes if link else None)
-        self._refresh_banner()
-
-    def _refresh_banner(self) -> None:
-        desk, link = self.desk, self.desk.link
-        fault = link and (link.message if link.lost else link.status and link.status.fault)
-        if desk.replaying:
-            take = desk.replay.source.take if desk.replay else None
-            notes = [" (simulated)" * take.camera.simulated, f"  {take.verdict or 'It was cut off.'}"] if take else []
-            text, colour = "".join([f"REPLAY  {desk.replaying.name}", *notes]), theme.OFF
-        elif fault:
-            text, colour = f"STOPPED  {fault}", theme.BAD
-        elif link and link.info and not link.info.camera.simulated:
-            text, colour = (
-                f"LIVE  {link.info.camera.model} {link.info.camera.serial}, {link.info.lens.model}",
-                theme.GOOD,
-            )
-        elif link and link.info:
-            text, colour = "SIMULATED RIG  No camera is in use: these events come from a model.", theme.WARNING
-        else:
-            text, colour = "Connecting…", theme.FAINT
-        if text != self.banner.text():
-            self.banner.setStyleSheet(f"background: {colour}; color: black; font-weight: bold; padding: 5px;")
-            self.banner.setText(text)
-        self._go_live.setText("Go live" if desk.replaying else "Reconnect")
-        self._go_live.setVisible(bool(desk.replaying or fault or (desk.preview and desk.preview.failed)))
+        self.banner.refresh()

@@ -8,6 +8,7 @@ import numpy as np
 from capture_app.keyframes import thresholds
 from capture_app.keyframes.evidence import gather
 from capture_app.keyframes.levels import sample
+from capture_app.keyframes.saturation import saturated
 from capture_app.keyframes.tally import OpeningTally, Tally
 from capture_app.keyframes.thresholds import Thresholds
 from capture_app.keyframes.tone import Tone, match_levels
@@ -27,6 +28,7 @@ class Keyframe:
     tone: Tone
     thresholds: Thresholds
     fired: float  # The share of pixels that fired in the opening.
+    saturated: bool
 
 
 def undenoised(planes: np.ndarray) -> np.ndarray:
@@ -54,5 +56,14 @@ class KeyframeMaker:
             tone = carried.blended(tone, min(max(_TONE_DRIFT, 3 * misfit - 0.3), 1.0))
             steps = thresholds.from_motion(before - match_levels(previous.levels, old, new), motion.counts, steps)
             self._correction = np.divide(steps, evidence.thresholds)
-        self._previous = Keyframe(t_us, levels, blind_since_us, before, tone, steps, evidence.fired)
+        self._previous = Keyframe(
+            t_us,
+            levels,
+            blind_since_us,
+            before,
+            tone,
+            steps,
+            evidence.fired,
+            saturated(opening.rows[:-1], levels.shape[1]),
+        )
         return self._previous

@@ -3,10 +3,12 @@
 import numpy as np
 from numba import njit
 
+from capture_app.phases.ticks import TICK_US
 from drivers.events.batch import Columns, Events, Size
 
 SILENT = -1
 LATER_EVENT = 4  # This event's time depends less on where the pixel's reference lay than the first one's does.
+_WATCHED_TICKS = 256
 
 
 @njit(nogil=True, cache=True)
@@ -17,11 +19,12 @@ def _count(events: Columns, weight: int, counts: np.ndarray) -> None:
 
 
 @njit(nogil=True, cache=True)
-def _count_and_time(events: Columns, origin_us: int, pixels: np.ndarray) -> None:
+def _count_and_time(events: Columns, origin_us: int, pixels: np.ndarray, rows: np.ndarray) -> None:
     ts, xs, ys, ps = events
     for index in range(len(xs)):
         pixel = pixels[ys[index], xs[index]]
         pixel[ps[index]] += 1
+        rows[min((ts[index] - origin_us) // TICK_US, len(rows) - 1), ys[index]] += 1
         if ps[index] and (pixel[1] == 1 or pixel[1] == LATER_EVENT):
             pixel[2 if pixel[1] == 1 else 3] = ts[index] - origin_us
 
@@ -48,10 +51,11 @@ class OpeningTally:
 
     def __init__(self, size: Size, origin_us: int) -> None:
         self.origin_us = origin_us
+        self.rows = np.zeros((_WATCHED_TICKS, size.height), np.int32)  # By tick and row. The last takes the rest.
         self._pixels = np.zeros((*size.shape, 4), np.int32)  # One cache line serves a pixel's counts and times.
         self._pixels[..., 2:] = SILENT
         planes = self._pixels.transpose(2, 0, 1)
         self.counts, self.first, self.later = planes[:2], planes[2], planes[3]
 
     def add(self, events: Events) -> None:
-        _count_and_time(events.columns, self.origin_us, self._pixels)
+        _count_and_time(events.columns, self.origin_us, self._pixels, self.rows)

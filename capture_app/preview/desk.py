@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from capture_app.calibration.bring_up import Measurement
+from capture_app.capture.process import Launch
 from capture_app.capture.rig import RigChoice
 from capture_app.capture.schedule import Schedule
 from capture_app.places import recordings_folder
@@ -15,6 +17,7 @@ from capture_app.preview.rig_link import RigLink
 from capture_app.preview.worker import Preview, Snapshot
 from capture_app.settings import Settings
 from capture_app.sources import Source
+from drivers.cameras.base import CameraSettings
 
 
 class Desk:
@@ -48,20 +51,33 @@ class Desk:
     def iris(self) -> np.ndarray:
         if (replay := self.replay) and replay.source.take and replay.source.journal:
             return iris_curve.commanded(replay.source.journal, replay.source.take.lens.travel)
-        if not self.replaying and self.link and self.link.info and self.link.status and self.link.status.commands:
-            return iris_curve.commanded(self.link.status.commands, self.link.info.lens.travel)
+        if not self.replaying and self.link and self.link.status and self.link.status.commands:
+            return iris_curve.commanded(self.link.status.commands, self.link.status.lens.travel)
         return iris_curve.observed(self.snapshot.cycles)
 
-    def show_rig(self, **changes: object) -> None:
-        """Connects afresh, with `changes` to the choice of rig, unless a take is being recorded."""
+    def show_rig(self, choice: RigChoice | None = None, calibrate_first: Measurement | None = None) -> None:
+        """Connects afresh, unless a take is being recorded."""
         self._retire_preview()
         self.replaying = None
         if self.link and self.link.busy:
             return
         self._release_rig()
-        self.choice = replace(self.choice, **changes)  # type: ignore[arg-type]
-        settings = self.settings
-        self.link = RigLink(self.choice, settings.schedule, settings.idle_minutes, self.folder, self._last_link)
+        if choice:
+            self.choice = choice
+            # The simulator is never remembered: next time, a camera that is attached must win.
+            self.settings.rig = replace(choice, camera=None, lens=None) if choice.camera == "sim" else choice
+        launch = Launch(self.choice, self.settings.schedule, self.settings.idle_minutes, calibrate_first)
+        self.link = RigLink(launch, self.folder, self._last_link)
+
+    def configure_camera(self, settings: CameraSettings) -> None:
+        old = self.choice.settings
+        # The mask belongs to one camera, and is stored for it.
+        self.choice = replace(self.choice, settings=replace(settings, masked=()))
+        self.settings.rig = replace(self.settings.rig, settings=self.choice.settings)
+        if (settings.roi, settings.trigger) == (old.roi, old.trigger):
+            self.send("configure_camera", settings)
+        else:
+            self.show_rig()
 
     def show_recording(self, source: Path | Source) -> None:
         """The rig rests meanwhile, unless it has a take to finish."""
@@ -90,7 +106,7 @@ class Desk:
 
     def poll(self) -> None:
         link = self.link
-        if link and link.info and not (link.lost or self.preview):
+        if link and link.status and not (link.lost or self.preview):
             self.preview, self._awaiting_preview = Preview(link.feed, self._model), True
         if link and self.preview and self._awaiting_preview and (self.preview.feed or self.preview.failed):
             self._awaiting_preview = False

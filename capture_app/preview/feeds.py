@@ -9,10 +9,11 @@ from typing import Protocol
 
 import numpy as np
 
+from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.ring import Ring
-from capture_app.capture.status import RigInfo
 from capture_app.sources import Source
 from capture_app.survey import Survey
+from drivers.cameras.base import CameraInfo
 from drivers.events.batch import Batch, Size
 from drivers.events.evt3 import Evt3Decoder
 from drivers.events.files import CHUNK_BYTES, Bookmark
@@ -45,9 +46,10 @@ class Feed(Protocol):
 class RigFeed:
     """Skips ahead rather than fall ever further behind."""
 
-    def __init__(self, ring: Ring, rig: RigInfo) -> None:
-        self.size = rig.camera.size
-        self.drift = rig.calibration.level_offsets(self.size) if rig.calibration else None
+    def __init__(self, ring: Ring, camera: CameraInfo, calibration: DriftCalibration | None) -> None:
+        self._sensor, self._roi = camera.size, camera.settings.roi
+        self.size = self._roi.size if self._roi else self._sensor
+        self.drift = calibration.level_offsets(self._sensor, self._roi) if calibration else None
         self.seeking = False
         self._ring = ring
         self._decoder: Evt3Decoder | None = None
@@ -56,7 +58,7 @@ class RigFeed:
     def read(self) -> Batch | Break | None:
         if self._decoder is None:
             self._read_us = self._ring.skip()
-            self._decoder = Evt3Decoder(self.size, self._read_us)
+            self._decoder = Evt3Decoder(self._sensor, self._read_us)
         data = self._ring.read(CHUNK_BYTES)
         if data is None or (self._read_us >= 0 and self._ring.head_us - self._read_us > _MOST_LAG_US):
             self._decoder = None
@@ -66,7 +68,7 @@ class RigFeed:
             return None
         batch = self._decoder.feed(data)
         self._read_us = batch.until_us
-        return batch
+        return self._roi.crop(batch) if self._roi else batch
 
     def lag_us(self, t_us: int) -> int:
         return max(self._ring.head_us - t_us, 0)
@@ -87,7 +89,7 @@ class ReplayFeed:
         self._position_at = 0.0
         self.seeking = True
         self._jump: Bookmark | None = None
-        self._batches: Iterator[tuple[Batch, Bookmark]] = source.file.read()
+        self._batches: Iterator[tuple[Batch, Bookmark]] = source.read()
         self._closed = False
         self._surveyor = threading.Thread(target=self._survey, name="survey")
         self._surveyor.start()
@@ -116,7 +118,7 @@ class ReplayFeed:
         with self._lock:
             jump, self._jump = self._jump, None
         if jump:
-            self._batches = self.source.file.read(jump)
+            self._batches = self.source.read(start=jump)
             return Break.JUMP
         if self.ended:
             time.sleep(10 * _NAP)

@@ -8,41 +8,46 @@ from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
 
-from capture_app.capture.process import CaptureProcess
-from capture_app.capture.rig import RigChoice
+from capture_app.calibration.drift import DriftCalibration
+from capture_app.capture.process import CaptureProcess, Launch
 from capture_app.capture.ring import Ring
-from capture_app.capture.schedule import Schedule
-from capture_app.capture.status import RigInfo, Status, TakeStatus
+from capture_app.capture.status import Status, TakeStatus
+from capture_app.places import existing_parent
 from capture_app.preview.feeds import RigFeed
 from drivers.errors import UserError
 
 _POLL = 0.05
+_RECORD = "record_or_stop"
 
 
 def free_bytes(folder: Path) -> int | None:
     try:
-        return shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
-    except (OSError, StopIteration):
+        return shutil.disk_usage(existing_parent(folder)).free
+    except OSError:
         return None
 
 
 class RigLink:
     """No method waits. A link that replaces another lets that one release the devices first."""
 
-    def __init__(
-        self, choice: RigChoice, schedule: Schedule, idle_minutes: float, folder: Path, after: "RigLink | None" = None
-    ) -> None:
+    def __init__(self, launch: Launch, folder: Path, after: "RigLink | None" = None) -> None:
         self.folder = folder
-        self.info: RigInfo | None = None
         self.status: Status | None = None
+        self.calibration: DriftCalibration | None = None
+        self.result = ""
         self.free_bytes: int | None = None
         self.message = "Starting the rig…"
         self.lost = False
         self.refusals: deque[str] = deque(maxlen=10)
+        self._records_asked = self._records_done = 0
         self._ring = Ring()
         self._requests: Queue[tuple[Any, ...] | None] = Queue()
-        self.thread = threading.Thread(target=self._run, args=[choice, schedule, idle_minutes, after], name="rig link")
+        self.thread = threading.Thread(target=self._run, args=[launch, after], name="rig link")
         self.thread.start()
+
+    @property
+    def fault(self) -> str | None:
+        return self.message if self.lost else self.status.fault if self.status else None
 
     @property
     def take(self) -> TakeStatus | None:
@@ -54,32 +59,31 @@ class RigLink:
     def busy(self) -> bool:
         """Whether a take is on its way, being recorded or being checked."""
         takes = self.status.takes if self.status else []
-        return not self.lost and (self._requests.unfinished_tasks > 0 or any(not take.verdict for take in takes))
+        return not self.lost and (self._records_asked > self._records_done or any(not take.verdict for take in takes))
 
     def feed(self) -> RigFeed:
-        assert self.info is not None
-        return RigFeed(Ring(self._ring.name), self.info)
+        assert self.status is not None
+        return RigFeed(Ring(self._ring.name), self.status.camera, self.calibration)
 
     def send(self, method: str, *arguments: Any) -> None:
         """Calls a method of the Engine. If it refuses, the reason goes to `refusals`."""
         if not self.lost:
+            self._records_asked += method == _RECORD
             self._requests.put((method, *arguments))
 
     def stop(self) -> None:
         self._requests.put(None)
 
-    def _run(self, choice: RigChoice, schedule: Schedule, idle_minutes: float, after: "RigLink | None") -> None:
+    def _run(self, launch: Launch, after: "RigLink | None") -> None:
         def announce(message: str) -> None:
             self.message = message
 
         if after:
             after.thread.join()
         try:
-            with (
-                closing(self._ring),
-                closing(CaptureProcess(choice, schedule, self._ring, idle_minutes, announce)) as process,
-            ):
-                self.status, self.info, self.message = process.call("status"), process.info, ""
+            with closing(self._ring), closing(CaptureProcess(launch, self._ring, announce)) as process:
+                self.calibration, self.result = process.ready.calibration, process.ready.result
+                self.status, self.message = process.ready.status, ""
                 self._relay(process)
         except UserError as error:
             self.message, self.lost = str(error), True
@@ -98,6 +102,6 @@ class RigLink:
             except UserError as error:
                 self.refusals.append(str(error))
             self.status = process.call("status")
-            self._requests.task_done()
+            self._records_done += request[0] == _RECORD
         if self.take and not self.take.stopping:
             process.call("stop")

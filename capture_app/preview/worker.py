@@ -37,6 +37,7 @@ class Snapshot:
     events: np.ndarray | None = None
     keyframe: np.ndarray | None = None
     fired: float = 0.0
+    saturated: bool = False
     stale: bool = False  # Events were lost since the keyframe.
     rates: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))  # Rows of t_us, OFF and ON, per pixel.
     cycles: tuple[Cycle, ...] = ()
@@ -117,7 +118,7 @@ class Preview:
             list(self._live.feed(item))
             if isinstance(item, Keyframe):
                 picture = keyframe_picture(item)
-                self._publish(keyframe=picture, live=picture, fired=item.fired, stale=False)
+                self._publish(keyframe=picture, live=picture, fired=item.fired, saturated=item.saturated, stale=False)
             return True
         while (lag_us := feed.lag_us(item.t_us)) is not None and lag_us < 0:
             self.last_cycle.serve(self._model)

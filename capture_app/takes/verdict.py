@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from capture_app.calibration.drift import Conditions
 from capture_app.capture.schedule import Schedule
-from capture_app.keyframes.drift import Conditions
+from capture_app.capture.status import rig_warnings
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.pipeline import Pipeline
 from capture_app.sources import Source
@@ -16,27 +17,35 @@ _LEAST_FIRED = 0.6
 def judge(source: Source, take: Take, known_faults: Sequence[str] = ()) -> Verdict:
     survey = Survey(source)
     pipeline = Pipeline(source.size, 1, KeyframeMaker())
-    fired = [item.fired for item in pipeline.run(survey.batches()) if isinstance(item, Keyframe)]
+    scores = [(item.fired, item.saturated) for item in pipeline.run(survey.batches()) if isinstance(item, Keyframe)]
+    fired, saturated = min((share for share, _ in scores), default=1), sum(full for _, full in scores)
     survey.cycles = pipeline.segmenter.cycles
 
     journalled = (entry.details["message"] for entry in source.journal if entry.kind == "fault")
     faults = list(dict.fromkeys([*known_faults, *journalled]))
     if take.ending is Ending.UNFINISHED:
         faults.append("The recording was cut off.")
-    if survey.time_jumps:
-        faults.append(f"Data is missing in {survey.time_jumps} place(s).")
+    if gaps := max(survey.time_jumps, sum(entry.kind == "gap" for entry in source.journal)):
+        faults.append(f"Data is missing in {gaps} place(s), lost between the sensor and the disk.")
+    elif survey.lost_after_sensor:
+        faults.append(f"{survey.lost_after_sensor:,} events were lost between the sensor and the disk.")
+    if survey.dropped_by_sensor:
+        faults.append(f"The sensor's rate control dropped {survey.dropped_by_sensor:,} events.")
+    if saturated:
+        faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
     if missed := survey.missed_openings:
         faults.append(f"{len(missed)} commanded opening(s) never came, the first at {missed[0] / 1e6:.2f} s.")
     elif len(survey.cycles) < 2:
         faults.append("It holds no whole cycle.")
-    if fired and min(fired) < _LEAST_FIRED:
-        faults.append(f"{1 - min(fired):.0%} of the pixels stayed dark in an opening: raise A_E or add light.")
+    if fired < _LEAST_FIRED:
+        faults.append(f"{1 - fired:.0%} of the pixels stayed dark in an opening: raise A_E or add light.")
 
-    warnings = []
+    warnings = rig_warnings(take.camera, take.lens)
+    warnings += dict.fromkeys(entry.details["message"] for entry in source.journal if entry.kind == "warning")
+    if any(entry.kind == "camera" for entry in source.journal):
+        warnings.append("The camera's settings changed in mid-take.")
     if take.ending is Ending.STOPPED:
         warnings.append("It was stopped before its last opening.")
-    if not take.lens.travel.calibrated:
-        warnings.append("The iris is uncalibrated.")
     if source.calibration:
         changes = (Schedule(**entry.details) for entry in source.journal if entry.kind == "schedule")
         conditions = (Conditions.of(take.camera, take.lens, s.aperture, s.speed) for s in (take.schedule, *changes))

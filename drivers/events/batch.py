@@ -70,3 +70,5 @@ class Batch:
     until_us: int  # The stream has got at least this far, even without events; -1 before its first time word.
     out_of_range: int = 0  # Events dropped because they lie outside the sensor.
     time_jumps: int = 0  # Breaks in EVT3's steady count of time. From a camera, each is lost data.
+    counted_in: int = 0  # The IMX636's own counts of the events that enter and leave its rate controller.
+    counted_out: int = 0

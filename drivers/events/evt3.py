@@ -7,10 +7,11 @@ from drivers.events.batch import TRIGGER, Batch, Columns, Events, Size
 from drivers.events.decoder import Decoder
 
 ADDR_Y, OTHER_ROW, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW = range(7)
-TIME_HIGH, EXT_TRIGGER = 8, 10
+CONTINUED_4, TIME_HIGH, EXT_TRIGGER, OTHERS, CONTINUED_12 = 7, 8, 10, 14, 15
 WRAP_US = 1 << 24
 
-_NO_ROW, _NO_BASE = -1, -1
+_COUNT_IN, _COUNT_OUT = 0x014, 0x016  # The rate controller's counts of events, every 200 µs.
+_NO_ROW, _NO_BASE, _NO_COUNTER = -1, -1, -1
 _TRUSTED_STEP = 16  # A longer step of TIME_HIGH must be borne out by the next one.
 _LOOK_AHEAD = 1 << 16
 
@@ -42,8 +43,10 @@ def _decode(
     size: Size,
     out: Columns,
     triggers: np.ndarray,
+    counted: np.ndarray,
 ) -> tuple[int, int, int, int, int]:
-    epoch, now, row, base, polarity, timed = state  # `epoch` is the time of the latest TIME_HIGH, wraps included.
+    # `epoch` is the time of the latest TIME_HIGH, wraps included.
+    epoch, now, row, base, polarity, timed, counter, bit_shift = state
     width, height = size
     ts, xs, ys, ps = out
     count = np.uint64(0)
@@ -98,7 +101,12 @@ def _decode(
             trigger_count += 1
         elif kind == OTHER_ROW:
             row = _NO_ROW
-    state[:] = epoch, now, row, base, polarity, timed
+        elif kind == OTHERS:
+            counter, bit_shift = 0 if value == _COUNT_IN else 1 if value == _COUNT_OUT else _NO_COUNTER, 0
+        elif kind in (CONTINUED_12, CONTINUED_4) and counter != _NO_COUNTER and bit_shift <= 24:
+            counted[counter] += (value if kind == CONTINUED_12 else value & 0xF) << bit_shift
+            bit_shift += 12
+    state[:] = epoch, now, row, base, polarity, timed, counter, bit_shift
     return used, int(count), trigger_count, outside, jumps
 
 
@@ -108,10 +116,15 @@ class Evt3Decoder(Decoder):
     word = np.dtype("<u2")
 
     def _initial_state(self, start_us: int) -> np.ndarray:
-        return np.array([start_us >> 12 << 12, 0, _NO_ROW, _NO_BASE, 0, 0], np.int64)
+        return np.array([start_us >> 12 << 12, 0, _NO_ROW, _NO_BASE, 0, 0, _NO_COUNTER, 0], np.int64)
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
         most_events, most_triggers = _count(words)
         events, triggers = Events.allocate(most_events), np.empty(most_triggers, TRIGGER)
-        used, count, edges, outside, jumps = _decode(words, last, self._state, self.size, events.columns, triggers)
-        return used, Batch(events[:count], triggers[:edges], max(int(self._state[0]), -1), outside, jumps)
+        counted = np.zeros(2, np.int64)
+        used, count, edges, outside, jumps = _decode(
+            words, last, self._state, self.size, events.columns, triggers, counted
+        )
+        return used, Batch(
+            events[:count], triggers[:edges], max(int(self._state[0]), -1), outside, jumps, *counted.tolist()
+        )

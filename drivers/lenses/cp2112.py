@@ -14,6 +14,7 @@ REPORT_BYTES = 64
 
 _REPLY_TIMEOUT_MS = 50
 _BUS_TIMEOUT_MS = 1000
+_ATTEMPTS = 2
 
 
 class HidDevice(Protocol):
@@ -38,10 +39,11 @@ class Cp2112:
             settings = struct.pack(
                 ">BIBBHHBH", SMBUS_SETTINGS, 100_000, address, 0, _BUS_TIMEOUT_MS, _BUS_TIMEOUT_MS, 0, 0
             )
-            device.send_feature_report(settings)
+            if device.send_feature_report(settings.ljust(REPORT_BYTES, b"\0")) < 0:
+                raise OSError("the settings were not sent")
             while device.read(REPORT_BYTES, 1):  # Erratum E111: stray reports follow enumeration.
                 pass
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise _unplugged() from error
 
     def write(self, data: bytes) -> None:
@@ -63,24 +65,28 @@ class Cp2112:
 
     def _transfer(self, request: bytes) -> None:
         """Polls the transfer's status, which needs no fixed sleep and shows a refused write."""
-        self._send(request)
+        for _ in range(_ATTEMPTS):
+            self._send(request)
+            if self._succeeded():
+                return
+            self._send(bytes([CANCEL, 1]))
+        raise DeviceError("The lens refused a command. Unplug it, plug it in again and retry.")
+
+    def _succeeded(self) -> bool:
         deadline = self._clock.now() + 1.2 * _BUS_TIMEOUT_MS / 1000
         while self._clock.now() < deadline:
             self._send(bytes([ASK_STATUS, 1]))
             status = self._receive(STATUS)[1]
-            if status == DONE:
-                return
-            if status == FAILED:
-                break
+            if status in (DONE, FAILED):
+                return status == DONE
             self._clock.sleep(0.0005)
-        self._send(bytes([CANCEL, 1]))
-        raise DeviceError("The lens refused a command. Unplug it, plug it in again and retry.")
+        return False
 
     def _send(self, report: bytes) -> None:
         try:
             if self._device.write(report.ljust(REPORT_BYTES, b"\0")) < 0:
                 raise OSError("write failed")
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise _unplugged() from error
 
     def _receive(self, report_id: int) -> bytes:
@@ -89,7 +95,7 @@ class Cp2112:
             while report := self._device.read(REPORT_BYTES, _REPLY_TIMEOUT_MS):
                 if report[0] == report_id:
                     return bytes(report)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             raise _unplugged() from error
         raise DeviceError("The lens did not answer. Check its USB cable.")
 

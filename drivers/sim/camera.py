@@ -1,10 +1,11 @@
 """The simulated camera: a scene, seen through the simulated iris, as EVT3 bytes."""
 
 import threading
+from dataclasses import replace
 
 import numpy as np
 
-from drivers.cameras.base import CameraInfo
+from drivers.cameras.base import BIAS_RANGES, CameraInfo, CameraSettings
 from drivers.clock import Clock
 from drivers.errors import DeviceError
 from drivers.events.batch import Size
@@ -15,7 +16,6 @@ from drivers.sim.scene import Scene
 from drivers.sim.sensor import STEP_US, Sensor, SensorModel
 
 _STEPS_PER_READ = 4
-_BIASES = ("bias_diff", "bias_diff_on", "bias_diff_off", "bias_fo", "bias_hpf", "bias_refr")
 
 
 class YieldingClock(Clock):
@@ -38,6 +38,11 @@ class YieldingClock(Clock):
 
 
 class SimulatedCamera:
+    """Of the biases, the two thresholds and the refractory time have an effect."""
+
+    temperature = 35.0
+    overflows = 0
+
     def __init__(
         self,
         size: Size,
@@ -46,21 +51,30 @@ class SimulatedCamera:
         clock: Clock,
         model: SensorModel,
         optics: Optics,
+        settings: CameraSettings,
         seed: int = 0,
         start_us: int = 0,
     ) -> None:
-        filters = {"rate_control": False, "trail": model.trail_us > 0, "anti_flicker": False}
-        self.info = CameraInfo("Simulated EVK4", f"SIM{seed:05d}", *size, True, dict.fromkeys(_BIASES, 0), filters)
+        filters = dict.fromkeys(("rate_control", "trail", "anti_flicker"), False)
+        self.info = CameraInfo("sim", "Simulated EVK4", f"SIM{seed:05d}", *size, settings, BIAS_RANGES, filters)
         self.plugged_in = True
-        self._scene, self._motor, self._clock, self._optics = scene, motor, clock, optics
+        self._scene, self._motor, self._clock, self._model, self._optics = scene, motor, clock, model, optics
         self._sensor = Sensor(size, model, np.random.default_rng(seed))
         self._writer = Evt3Writer(size, start_us)
         self._start_us, self._elapsed_us = start_us, 0
         self._started: float | None = None
+        self.configure(settings)
+        self._apply(settings)
+
+    def configure(self, settings: CameraSettings) -> None:
+        self.info.check(settings)
+        self._wanted = replace(settings, roi=self.info.settings.roi, trigger=self.info.settings.trigger)
 
     def read(self, timeout: float) -> bytes:
         if not self.plugged_in:
             raise DeviceError("The camera is disconnected. Check its USB cable.")
+        if self._wanted != self.info.settings:
+            self._apply(self._wanted)
         if self._started is None:
             self._started = self._clock.now()
         due = self._started + (self._elapsed_us + _STEPS_PER_READ * STEP_US) / 1e6
@@ -72,10 +86,33 @@ class SimulatedCamera:
             return b""
         return b"".join(self._step(self._started) for _ in range(_STEPS_PER_READ))
 
+    def finish(self) -> bytes:
+        return b""
+
     def close(self) -> None:
         self.plugged_in = False
         if isinstance(self._clock, YieldingClock):
             self._clock.allow(float("inf"))
+
+    def _apply(self, settings: CameraSettings) -> None:
+        on, off, refractory = (
+            2 ** (settings.biases.get(name, 0) / 70) for name in ("bias_diff_on", "bias_diff_off", "bias_refr")
+        )
+        model = self._model
+        tuned = replace(
+            model,
+            on_threshold=model.on_threshold * on,
+            off_threshold=model.off_threshold * off,
+            refractory_us=model.refractory_us / refractory,
+            trail_us=1000 * settings.trail_ms or model.trail_us,
+        )
+        self._sensor.retune(tuned)
+        self._heard = np.full(self.info.size.shape, settings.roi is None)
+        if settings.roi:
+            settings.roi.cut(self._heard)[:] = True
+        for x, y in settings.masked:
+            self._heard[y, x] = False
+        self.info = replace(self.info, settings=settings, filters=self.info.filters | {"trail": tuned.trail_us > 0})
 
     def _step(self, started: float) -> bytes:
         start_us = self._start_us + self._elapsed_us
@@ -84,4 +121,6 @@ class SimulatedCamera:
         scene = self._optics.blur(self._scene.render(middle), self._motor.working_aperture(started + middle))
         gain = self._optics.gain(self._motor.aperture(started + middle), self.info.width)
         events = self._sensor.step(scene, gain, start_us)
+        if self.info.settings.roi or self.info.settings.masked:
+            events = events[self._heard[events.y, events.x]]
         return self._writer.encode(events, start_us + STEP_US)

@@ -4,46 +4,65 @@ from collections import deque
 
 from drivers.clock import Clock
 from drivers.lenses import cp2112
-from drivers.lenses.lensconnect import I2C_ADDRESS, IRIS_BIT, MODEL_BYTES, ZOOM_BIT, Register
+from drivers.lenses.base import IrisTravel
+from drivers.lenses.registers import I2C_ADDRESS, MODEL_BYTES, Block, Field, General
 from drivers.sim.motor import MAX_SPEED, MIN_SPEED, Motor
 
 
 class LensController:
-    """The registers behind the bridge."""
+    """The registers behind the bridge. Zoom and focus move, but the simulated optics ignore them."""
 
-    def __init__(self, motor: Motor, clock: Clock, initialised: bool = True) -> None:
-        self._motor, self._clock, self._initialised = motor, clock, initialised
-        self._pointer = 0
+    def __init__(self, iris: Motor, clock: Clock, initialised: bool = True) -> None:
+        self.kelvin = 303
+        self._clock = clock
+        self._motors = {block: Motor(IrisTravel(4000, 4000, 0)) for block in Block} | {Block.IRIS: iris}
+        self._uninitialised = 0 if initialised else sum(block.bit for block in Block)
+        self._backlash = self._moves = self._pointer = 0
 
     def write(self, data: bytes) -> None:
         self._pointer, value = int.from_bytes(data[:2]), int.from_bytes(data[2:])
         if len(data) == 2:
             return
-        if self._pointer == Register.IRIS_POSITION and self._initialised:
-            self._motor.command(value, self._clock.now())
-        elif self._pointer == Register.IRIS_SPEED and MIN_SPEED <= value <= MAX_SPEED:
-            self._motor.speed = value
-        elif self._pointer == Register.IRIS_INITIALISE:
-            self._motor.command(self._motor.travel.open, self._clock.now() - 0.01)
-            self._initialised = True
+        block, field = Block(self._pointer & 0xF000), self._pointer & 0xFF
+        motor, now = self._motors[block], self._clock.now()
+        if field == Field.POSITION and not self._uninitialised & block.bit:
+            motor.command(value, now)
+            self._moves += 1
+        elif field == Field.SPEED and MIN_SPEED <= value <= MAX_SPEED:
+            motor.speed = value
+        elif field == Field.BACKLASH:
+            self._backlash = value
+        elif field == Field.INITIALISE:
+            motor.command(motor.ends[0], now - motor.delay)
+            self._uninitialised &= ~block.bit
 
     def read(self, count: int) -> bytes:
-        if self._pointer == Register.MODEL:
+        if self._pointer == General.MODEL:
             return b"Simulated LensConnect".ljust(MODEL_BYTES, b"\0")[:count]
-        motor, now = self._motor, self._clock.now()
-        values: dict[int, int] = {
-            Register.CAPABILITIES: ZOOM_BIT | IRIS_BIT,
-            Register.BUSY: IRIS_BIT * motor.busy(now),
-            Register.UNINITIALISED: IRIS_BIT * (not self._initialised),
-            Register.ZOOM_POSITION: 1000,
-            Register.IRIS_POSITION: round(motor.position(now)),
-            Register.IRIS_MIN: min(motor.travel.open, motor.travel.closed),
-            Register.IRIS_MAX: max(motor.travel.open, motor.travel.closed),
-            Register.IRIS_SPEED: motor.speed,
-            Register.IRIS_MIN_SPEED: MIN_SPEED,
-            Register.IRIS_MAX_SPEED: MAX_SPEED,
-        }
-        return values.get(self._pointer, 0).to_bytes(count)
+        now = self._clock.now()
+        if self._pointer < Block.ZOOM:
+            values: dict[int, int] = {
+                General.CAPABILITIES: sum(block.bit for block in Block),
+                General.BUSY: sum(block.bit for block, motor in self._motors.items() if motor.busy(now)),
+                General.UNINITIALISED: self._uninitialised,
+                General.KELVIN: self.kelvin,
+                General.LOWEST_KELVIN: 263,
+                General.HIGHEST_KELVIN: 323,
+            }
+        else:
+            motor = self._motors[Block(self._pointer & 0xF000)]
+            values = {
+                Field.POSITION: round(motor.position(now)),
+                Field.BACKLASH: self._backlash,
+                **dict.fromkeys((Field.MECHANICAL_MIN, Field.POSITION_MIN), motor.ends[0]),
+                **dict.fromkeys((Field.MECHANICAL_MAX, Field.POSITION_MAX), motor.ends[1]),
+                Field.SPEED: motor.speed,
+                Field.MIN_SPEED: MIN_SPEED,
+                Field.MAX_SPEED: MAX_SPEED,
+                Field.COUNT: self._moves,
+                Field.MOST_COUNT: 1_000_000,
+            }
+        return values.get(self._pointer & 0xFF, 0).to_bytes(count)
 
 
 class EmulatedBridge:

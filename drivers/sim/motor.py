@@ -23,17 +23,20 @@ class _Move(NamedTuple):
 class Motor:
     """Remembers its recent moves, because the camera renders the past."""
 
-    def __init__(self, travel: IrisTravel = TRAVEL, delay: float = 0.003) -> None:
+    def __init__(self, travel: IrisTravel = TRAVEL, delay: float = 0.003, overtravel: int = 0) -> None:
+        """It can go `overtravel` beyond fully open."""
         self.travel = travel
+        beyond = travel.open + (overtravel if travel.open > travel.closed else -overtravel)
+        self.ends = sorted((travel.closed, beyond))
         self.speed = MAX_SPEED
         self.jammed = False
-        self._delay = delay
+        self.delay = delay
         rest = travel.position(0.25)
         self._moves = deque([_Move(0.0, rest, rest, self.speed)], maxlen=64)
 
     def command(self, target: int, now: float) -> None:
         if not self.jammed:
-            self._moves.append(_Move(now + self._delay, self.position(now), target, self.speed))
+            self._moves.append(_Move(now + self.delay, self.position(now), target, self.speed))
 
     def position(self, t: float) -> float:
         return self._move_at(t).position(t)
@@ -44,7 +47,7 @@ class Motor:
 
     def aperture(self, t: float) -> float:
         """The fraction of the full diameter that is open."""
-        return self.travel.aperture(self.position(t))
+        return min(self.travel.aperture(self.position(t)), 1.0)
 
     def working_aperture(self, t: float) -> float:
         """The wider end of the current move."""

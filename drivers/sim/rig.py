@@ -1,11 +1,13 @@
 """The simulated camera and lens, joined by the light that passes between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from drivers.cameras.base import CameraSettings
 from drivers.clock import Clock
 from drivers.errors import UserError
 from drivers.events.batch import Size
 from drivers.events.header import MAX_SIDE
+from drivers.lenses.base import Lens
 from drivers.lenses.lensconnect import LensConnect
 from drivers.sim.camera import SimulatedCamera, YieldingClock
 from drivers.sim.lens import EmulatedBridge, LensController
@@ -28,16 +30,46 @@ class Simulation:
 
 
 class SimulatedRig:
-    def __init__(self, simulation: Simulation, clock: Clock | None = None, sensor: SensorModel | None = None) -> None:
+    def __init__(
+        self,
+        simulation: Simulation,
+        clock: Clock | None = None,
+        settings: CameraSettings | None = None,
+        sensor: SensorModel | None = None,
+        optics: Optics | None = None,
+        motor: Motor | None = None,
+    ) -> None:
+        """With a `motor` of the caller's, the lens starts out uncalibrated, as a real one does."""
         size = Size(simulation.width, simulation.height)
         if not _SMALLEST_SIDE <= min(size) <= max(size) <= MAX_SIDE:
             raise UserError(f"Each side of the simulated sensor must be {_SMALLEST_SIDE} to {MAX_SIDE} pixels.")
         scene = open_scene(simulation.scene, size)
         self.clock = clock or YieldingClock()
-        self.motor = Motor()
-        self.bridge = EmulatedBridge(LensController(self.motor, self.clock))
-        self.lens = LensConnect(self.bridge, "SIMLENS", self.clock, TRAVEL, simulated=True)
-        optics = Optics(light=simulation.light)
+        self.motor = motor or Motor()
+        self.controller = LensController(self.motor, self.clock)
+        self.bridge = EmulatedBridge(self.controller)
+        self.lens = LensConnect(self.bridge, "SIMLENS", self.clock)
+        self.lens.info = replace(self.lens.info, backend="sim", travel=self.lens.info.travel if motor else TRAVEL)
         self.camera = SimulatedCamera(
-            size, scene, self.motor, self.clock, sensor or SensorModel(), optics, simulation.seed, simulation.start_us
+            size,
+            scene,
+            self.motor,
+            self.clock,
+            sensor or SensorModel(),
+            optics or Optics(light=simulation.light),
+            settings or CameraSettings(),
+            simulation.seed,
+            simulation.start_us,
         )
+
+    def follow(self, lens: Lens) -> None:
+        """Has the simulated iris copy the moves of a real lens, so that one can be tried without a camera."""
+
+        def copy(position: int, speed: int) -> None:
+            travel = lens.info.travel
+            self.motor.speed = max(
+                round(speed * abs(TRAVEL.open - TRAVEL.closed) / abs(travel.open - travel.closed)), 1
+            )
+            self.motor.command(TRAVEL.position(travel.aperture(position)), self.clock.now())
+
+        lens.on_move = copy

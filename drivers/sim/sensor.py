@@ -23,14 +23,14 @@ class SensorModel:
 
     on_threshold: float = 0.25
     off_threshold: float = 0.27
-    mismatch: float = 0.04  # Relative spread of the thresholds between pixels.
+    mismatch: float = 0.05  # Relative spread of the thresholds between pixels.
     jitter: float = 0.04  # And between one pixel's events.
     lag: float = 3e-4  # The time constant in seconds at an intensity of 1.
     dark_current: float = 1e-3
     refractory_us: float = 100.0
     trail_us: int = 0  # Drops an event that repeats its pixel's polarity within this time, as the TRAIL filter does.
-    noise_hz: float = 0.05  # Per pixel, in the light.
-    dark_noise_hz: float = 0.3
+    noise_hz: float = 0.2  # Per pixel, in the light.
+    dark_noise_hz: float = 0.4
     noise_on_share: float = 0.65
     hot_share: float = 5e-5
     hot_hz: float = 150.0
@@ -122,9 +122,9 @@ def _pass_trail_filter(events: Columns, trail_us: int, muted_until: np.ndarray) 
 
 class Sensor:
     def __init__(self, size: Size, model: SensorModel, rng: np.random.Generator) -> None:
-        self._size, self._model, self._rng = size, model, rng
-        nominal = np.array([model.off_threshold, model.on_threshold])[:, None, None]
-        self._thresholds = (nominal * rng.lognormal(0, model.mismatch, (2, *size.shape))).astype(np.float32)
+        self._size, self._rng = size, rng
+        self._mismatch = rng.lognormal(0, model.mismatch, (2, *size.shape))
+        self.retune(model)
         self._jitter = rng.lognormal(0, model.jitter, 8192).astype(np.float32)
         self._hot = rng.integers(0, size.pixels, round(model.hot_share * size.pixels))
         self._budget = max(round(model.readout_hz * size.pixels * _STEP), 1)
@@ -133,6 +133,12 @@ class Sensor:
         self._darkness = (np.empty(size.shape, np.float32), np.empty(size.shape, np.float32))
         self._limits: np.ndarray | None = None
         self._row = 0
+
+    def retune(self, model: SensorModel) -> None:
+        """Takes on new thresholds, refractory time and filter. The pixels stay the ones that they are."""
+        self._model = model
+        nominal = np.array([model.off_threshold, model.on_threshold])[:, None, None]
+        self._thresholds = (nominal * self._mismatch).astype(np.float32)
 
     def step(self, scene: np.ndarray, gain: np.ndarray, start_us: int) -> Events:
         """Returns the events of the next STEP_US, in which each column of `scene` is dimmed by its `gain`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,11 +12,12 @@ from pydantic import BaseModel, Field, field_validator
 
 from capture_app.keyframes.levels import EXPONENT, sample
 from capture_app.keyframes.maker import Keyframe
-from capture_app.places import config_folder
+from capture_app.places import calibration_path
 from capture_app.stored import Stored
 from drivers.cameras.base import CameraInfo
 from drivers.errors import UserError
 from drivers.events.batch import Size
+from drivers.events.roi import Roi
 from drivers.lenses.base import LensInfo
 
 FEWEST_OPENINGS = 3
@@ -42,7 +42,12 @@ class Conditions(BaseModel):
     @staticmethod
     def of(camera: CameraInfo, lens: LensInfo, aperture: float, speed: float) -> Conditions:
         return Conditions(
-            camera=camera.serial, lens=lens.serial, biases=camera.biases, zoom=lens.zoom, aperture=aperture, speed=speed
+            camera=camera.serial,
+            lens=lens.serial,
+            biases=camera.settings.biases,
+            zoom=lens.zoom,
+            aperture=aperture,
+            speed=speed,
         )
 
 
@@ -68,7 +73,7 @@ class DriftCalibration(Stored):
         matrix = np.array(self.matrix)
         return float(-np.polyfit(np.linspace(0, 1, matrix.shape[1]), matrix.mean(axis=0), 1)[0])
 
-    def level_offsets(self, size: Size) -> np.ndarray:
+    def level_offsets(self, size: Size, roi: Roi | None = None) -> np.ndarray:
         if size != (self.width, self.height):
             raise UserError(
                 f"The drift calibration is for a {Size(self.width, self.height)} sensor, not {size}. "
@@ -76,7 +81,8 @@ class DriftCalibration(Stored):
             )
         matrix = np.array(self.matrix)
         down, across = (_interpolation(*sides) for sides in zip(size.shape, matrix.shape, strict=True))
-        return (-EXPONENT * down @ matrix @ across.T).astype(np.float32)
+        offsets = (-EXPONENT * down @ matrix @ across.T).astype(np.float32)
+        return roi.cut(offsets) if roi else offsets
 
     def mismatches(self, now: Conditions) -> list[str]:
         names = {
@@ -100,8 +106,7 @@ def _interpolation(pixels: int, knots: int) -> np.ndarray:
 
 
 def rig_calibration_path(camera: CameraInfo, lens: LensInfo) -> Path:
-    name = re.sub(r"[^\w-]", "_", f"drift-{camera.serial}-{lens.serial}-{camera.width}x{camera.height}")
-    return config_folder() / "calibrations" / f"{name}.json"
+    return calibration_path("drift", camera.serial, lens.serial, f"{camera.width}x{camera.height}")
 
 
 def rig_calibration(camera: CameraInfo, lens: LensInfo) -> DriftCalibration | None:

@@ -1,0 +1,1 @@
+"""Measures a rig, and stores what was measured for each device."""

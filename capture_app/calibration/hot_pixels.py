@@ -1,0 +1,43 @@
+"""Finds the pixels that fire in the dark."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from capture_app.calibration.devices import HotPixels
+from capture_app.calibration.probe import Probe
+from capture_app.capture.rig import Rig
+from capture_app.capture.schedule import Schedule
+from capture_app.keyframes.tally import Tally
+from drivers.cameras.base import MASK_SLOTS
+from drivers.errors import UserError
+
+_SECONDS = 3.0
+_LEAST_HZ = 10.0
+
+
+def measure_hot_pixels(rig: Rig, announce: Callable[[str], None]) -> HotPixels:
+    """Leaves the iris open."""
+    camera, lens = rig.camera, rig.lens
+    camera.configure(replace(camera.info.settings, masked=(), trail_ms=0))
+    probe, tally = Probe(rig), Tally(camera.info.size)
+    lens.set_speed(lens.info.max_speed)
+    rest = lens.info.travel.position(Schedule().aperture)
+    probe.move(rest)
+    try:
+        announce("Close the iris now." if lens.info.manual else "Closing the iris and counting.")
+        closing = probe.move(lens.info.travel.closed, settle=3.0 if lens.info.manual else 1.5)
+        if closing.total > 0.5:
+            raise UserError("The picture got brighter when the iris should have closed. Run `calibrate iris` first.")
+        probe.rest(_SECONDS, tally.add)
+    finally:
+        announce("Open the iris again." if lens.info.manual else "Opening the iris.")
+        while lens.moving():
+            rig.clock.sleep(0.005)
+        probe.move(rest, settle=0)
+    counts = tally.counts.sum(axis=0)
+    hot = np.argwhere(counts > max(_LEAST_HZ * _SECONDS, 10 * np.quantile(counts, 0.9)))
+    hottest = hot[np.argsort(-counts[tuple(hot.T)], kind="stable")][:MASK_SLOTS]
+    return HotPixels(made=datetime.now(UTC), pixels=[(x, y) for y, x in hottest.tolist()], found=len(hot))

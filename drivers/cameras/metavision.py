@@ -1,0 +1,151 @@
+"""An EVK4 through Metavision (OpenEB 4.6 or 5), whose bindings run in a child process."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from queue import Empty, Queue
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from drivers.cameras import metavision_child
+from drivers.cameras.base import CameraInfo, CameraSettings, NoCamera
+from drivers.cameras.metavision_child import DATA, FRAME, MESSAGE
+from drivers.errors import DeviceError
+
+PYTHON_VARIABLE = "AE2VID_METAVISION_PYTHON"
+
+_QUEUED_FRAMES = 2048  # When it is full the child waits, and the backlog stays in Metavision's own queue.
+_OPEN_TIMEOUT = 30.0
+_STOP_TIMEOUT = 25.0
+_MEMORY_FOLDER = Path("/dev/shm")
+_ENDED = {"error": "The Metavision process ended unexpectedly. Reconnect the camera."}
+
+
+def _environment() -> dict[str, str]:
+    # A capped buffer pool loses data without telling.
+    return {name: value for name, value in os.environ.items() if "BUFFER_POOL_BYTE_SIZE" not in name}
+
+
+def find_python() -> str | None:
+    """Returns an interpreter that has Metavision's bindings. They are seldom built for the one that runs this."""
+    if configured := os.environ.get(PYTHON_VARIABLE):
+        return configured
+    names = ["/usr/bin/python3", "python3", "python", *(f"python3.{minor}" for minor in range(12, 7, -1))]
+    probe = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('metavision_hal'))"
+    for python in dict.fromkeys(filter(None, [sys.executable, *map(shutil.which, names)])):
+        with suppress(OSError, subprocess.TimeoutExpired):
+            if subprocess.run([python, "-c", probe], capture_output=True, timeout=10).returncode == 0:
+                return python
+    return None
+
+
+class MetavisionCamera:
+    overflows = 0  # Metavision queues without limit.
+
+    def __init__(self, python: str, serial: str | None, settings: CameraSettings) -> None:
+        self.temperature: float | None = None
+        self._frames: Queue[bytes | dict[str, Any]] = Queue(_QUEUED_FRAMES)
+        self._failure: DeviceError | None = None
+        self._spool = tempfile.mkdtemp(prefix="ae2vid-spool-", dir=_MEMORY_FOLDER if _MEMORY_FOLDER.is_dir() else None)
+        command = [python, metavision_child.__file__, self._spool, serial or ""]
+        try:
+            self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment())
+        except OSError as error:
+            shutil.rmtree(self._spool)
+            raise DeviceError(f"Cannot run {python}: {error.strerror}. Check {PYTHON_VARIABLE}.") from None
+        self._listener = threading.Thread(target=self._listen, name="metavision")
+        self._listener.start()
+        try:
+            self._await_info()
+            self.configure(settings)
+            self._await_info()
+        except BaseException:
+            self.close()
+            raise
+
+    def configure(self, settings: CameraSettings) -> None:
+        self.info.check(settings)
+        assert self._child.stdin is not None
+        with suppress(OSError, ValueError):  # Reading says what became of the child.
+            self._child.stdin.write(json.dumps(asdict(settings)).encode() + b"\n")
+            self._child.stdin.flush()
+
+    def read(self, timeout: float) -> bytes:
+        if self._failure:
+            raise self._failure
+        try:
+            frame = self._frames.get(timeout=timeout)
+        except Empty:
+            return b""
+        if isinstance(frame, bytes):
+            return frame
+        self._heed(frame)
+        return b""
+
+    def finish(self) -> bytes:
+        assert self._child.stdin is not None
+        with suppress(OSError):
+            self._child.stdin.close()
+        rest = []
+        while self._listener.is_alive() or not self._frames.empty():
+            try:
+                frame = self._frames.get(timeout=_STOP_TIMEOUT)
+            except Empty:
+                self._child.kill()  # Some of the bindings' calls wait for ever.
+                continue
+            if frame is _ENDED:
+                self._listener.join()
+            rest += [frame] if isinstance(frame, bytes) else []
+        return b"".join(rest)
+
+    def close(self) -> None:
+        self.finish()
+        self._failure = self._failure or DeviceError("The camera is closed.")
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(5)
+        self._child.kill()
+        self._child.wait()
+        shutil.rmtree(self._spool, ignore_errors=True)
+
+    def _await_info(self) -> None:
+        try:
+            message = self._frames.get(timeout=_OPEN_TIMEOUT)
+        except Empty:
+            self._child.kill()
+            raise DeviceError("Metavision did not open the camera in time. Unplug it and plug it in again.") from None
+        assert isinstance(message, dict)
+        self._heed(message)
+
+    def _heed(self, message: dict[str, Any]) -> None:
+        if "info" in message:
+            self.info: CameraInfo = TypeAdapter(CameraInfo).validate_python(
+                {"backend": "metavision", **message["info"]}
+            )
+        elif "temperature" in message:
+            self.temperature = message["temperature"]
+        elif others := message.get("absent"):
+            serials = ", ".join(name.split(":")[-1] for name in others)
+            raise DeviceError(f"Metavision found no camera with that serial. It found {serials}.")
+        elif "absent" in message:
+            raise NoCamera("Metavision found no camera that it could open. Run `ae2vid-capture doctor` to see why.")
+        else:
+            self._failure = DeviceError(message["error"])
+            raise self._failure
+
+    def _listen(self) -> None:
+        assert self._child.stdout is not None
+        with self._child.stdout as frames:
+            while len(head := frames.read(FRAME.size)) == FRAME.size:
+                kind, length = FRAME.unpack(head)
+                if kind not in (DATA, MESSAGE) or len(payload := frames.read(length)) < length:
+                    break
+                self._frames.put(payload if kind == DATA else json.loads(payload))
+        self._frames.put(_ENDED)
