@@ -1,8 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The tests run against this release. To train on another, install the `models` extra yourself.
-TORCH ?= torch==2.13.0
 
 .PHONY: run test lint benchmark
 
@@ -29,5 +27,5 @@ $(VENV)/.app: requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml $(VENV)/.app
-	$(BIN)/python -m pip install "$(TORCH)" -e ".[dev,models,neuromorphic]"
+	$(BIN)/python -m pip install -e ".[dev,models,neuromorphic]"
 	touch $@

@@ -43,7 +43,7 @@ def time_live(source: Source, model: Model) -> dict[str, str]:
     live, pipeline = Live(model), Pipeline(source.size, FPS, KeyframeMaker(model.denoise))
     finished, keyframes = [], []
     start = previous = time.perf_counter()
-    for item in pipeline.run(batch for batch, _ in source.read()):
+    for item in pipeline.run(source.batches()):
         finished += [time.perf_counter() for _ in live.feed(item)]
         if isinstance(item, Keyframe):
             keyframes.append(time.perf_counter() - previous)

@@ -152,7 +152,7 @@ def _onnx() -> Finding:
         model = Model()
     except (ImportError, UserError) as error:
         return Finding("onnx", "broken", str(error), remedy)
-    return Finding("onnx", "ok", f"The built-in model runs on {model.provider}.")
+    return Finding("onnx", "ok", model.whereabouts)
 
 
 def _qt() -> Finding:

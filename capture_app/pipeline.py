@@ -1,8 +1,11 @@
 """From decoded events to what reconstruction needs. The window and every command run this one path."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from itertools import count, takewhile
+from math import inf
 from typing import NamedTuple
 
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
@@ -21,14 +24,40 @@ class Instant(NamedTuple):
 Item = Events | Keyframe | Instant  # The events are motion events.
 
 
-class Pipeline:
+def frame_times(fps: float, after_us: int, until_us: float = inf) -> Iterator[int]:
+    """Yields the whole multiples of 1 / `fps` seconds."""
+    interval_us = 1_000_000 / Fraction(float(fps)).limit_denominator(10_000)
+    times = (round(frame * interval_us) for frame in count(after_us // interval_us + 1))
+    return takewhile(lambda t_us: t_us <= until_us, times)
+
+
+class BasePipeline(ABC):
     """Yields items in time order. Each rests on earlier events only, however the stream was cut into batches."""
 
-    def __init__(self, size: Size, fps: float, maker: KeyframeMaker, history: float = 0.0) -> None:
+    def __init__(self, size: Size, history: float) -> None:
         self.segmenter = Segmenter(size, history)
-        self._size, self._maker = size, maker
-        self._frame_us = 1_000_000 / Fraction(float(fps)).limit_denominator(10_000)
-        self._frame: int | None = None
+        self._size = size
+
+    def run(self, batches: Iterable[Batch]) -> Iterator[Item]:
+        for batch in batches:
+            yield from self.feed(batch)
+        yield from self.finish()
+
+    @abstractmethod
+    def feed(self, batch: Batch) -> Iterator[Item]: ...
+
+    @abstractmethod
+    def finish(self) -> Iterator[Item]: ...
+
+
+class Pipeline(BasePipeline):
+    """Makes its keyframes from the iris's openings."""
+
+    def __init__(self, size: Size, fps: float, maker: KeyframeMaker, history: float = 0.0) -> None:
+        super().__init__(size, history)
+        self._fps, self._maker = fps, maker
+        self._frames: Iterator[int] = iter(())
+        self._next_frame_us: int | None = None
         self._keyframe_shown = True
         self._phase = Phase.MOTION
         self._recent: deque[Events] = deque()  # An opening is noticed a little after its first events.
@@ -37,16 +66,12 @@ class Pipeline:
         self._closing: Tally | None = None
         self._opening: OpeningTally | None = None
 
-    def run(self, batches: Iterable[Batch]) -> Iterator[Item]:
-        for batch in batches:
-            yield from self.feed(batch)
-        yield from self.finish()
-
     def feed(self, batch: Batch) -> Iterator[Item]:
         changes = self.segmenter.feed(batch)
         events = batch.events
-        if self._frame is None and len(events):
-            self._frame = int(events.t[0]) // self._frame_us + 1
+        if self._next_frame_us is None and len(events):
+            self._frames = frame_times(self._fps, int(events.t[0]))
+            self._next_frame_us = next(self._frames)
         for mark in self._marks(changes):
             earlier, events = events.split(mark if isinstance(mark, int) else mark.t_us)
             yield from self._route(earlier)
@@ -58,16 +83,16 @@ class Pipeline:
     def finish(self) -> Iterator[Item]:
         for change in self.segmenter.finish():
             yield from self._enter(change)
-        if self._frame is not None and not self._keyframe_shown:
-            yield self._instant(round(self._frame * self._frame_us))
+        if self._next_frame_us is not None and not self._keyframe_shown:
+            yield self._instant(self._next_frame_us)
 
     def _marks(self, changes: list[Change]) -> Iterator[Change | int]:
         """Merges the phase changes with the frame times that the stream has reached."""
         pending = deque(changes)
-        while self._frame is not None and (t_us := round(self._frame * self._frame_us)) <= self.segmenter.clock_us:
+        while (t_us := self._next_frame_us) is not None and t_us <= self.segmenter.clock_us:
             while pending and pending[0].t_us <= t_us:
                 yield pending.popleft()
-            self._frame += 1
+            self._next_frame_us = next(self._frames)
             yield t_us
         yield from pending
 

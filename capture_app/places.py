@@ -14,6 +14,10 @@ def config_folder() -> Path:
     return Path(os.environ.get("AE2VID_CONFIG") or platformdirs.user_config_path(_NAME, appauthor=False))
 
 
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path(_NAME, appauthor=False)
+
+
 def recordings_folder() -> Path:
     if (_CHECKOUT / "app.py").is_file() and (_CHECKOUT / "recordings").is_dir():
         return _CHECKOUT / "recordings"

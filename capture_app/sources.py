@@ -1,32 +1,60 @@
-"""A recording to read: a take's folder or a bare file."""
+"""A recording to read: a take, a bare file of events, or footage with frames of its own."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from capture_app.calibration.drift import DriftCalibration
+from capture_app.keyframes.maker import Denoiser, KeyframeMaker, undenoised
+from capture_app.photo_pipeline import Photo, PhotoPipeline
+from capture_app.pipeline import BasePipeline, Pipeline, frame_times
 from capture_app.takes.journal import read_journal
 from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA, Take
 from drivers.errors import UserError
 from drivers.events.batch import Batch
 from drivers.events.files import Bookmark, EventFile
 from drivers.events.roi import Roi
+from drivers.footage.base import Footage
+from drivers.footage.davis import Davis
+from drivers.footage.folders import AmedSequence, EvAid
 
 Progress = Callable[[float], None]  # Takes the share that is done.
+
+_KINDS = "Give a take's folder, a .raw, .dat or .aedat4 file, or an AMED sequence's folder."
+
+
+def _open(path: Path) -> EventFile | Footage:
+    if not path.exists():
+        raise UserError(f"{path} does not exist. {_KINDS}")
+    if path.is_file():
+        if path.suffix.lower() == ".h5":
+            from drivers.footage.hqf import Hqf  # h5py is slow to import.
+
+            return Hqf(path)
+        return Davis(path) if path.suffix.lower() == ".aedat4" else EventFile(path)
+    if (path / EVENTS).is_file():
+        return EventFile(path / EVENTS)
+    if (path / "gt").is_dir():
+        return EvAid(path)
+    if (path / "events").is_dir():
+        return AmedSequence(path)
+    raise UserError(f"{path} is not a take: it has no {EVENTS}. {_KINDS}")
 
 
 class Source:
     """A take uses its own copy of the drift calibration, and a bare file none, unless `calibration` names one."""
 
-    def __init__(self, path: Path, calibration: Path | None = None) -> None:
-        if not path.exists():
-            raise UserError(f"{path} does not exist. Give a take's folder, or a .raw or .dat file.")
-        if path.is_dir() and not (path / EVENTS).is_file():
-            raise UserError(f"{path} is not a take: it has no {EVENTS}. Give a take's folder, or a .raw or .dat file.")
-        self.path = path
+    def __init__(self, path: Path, calibration: Path | None = None, keyframe_every: int | None = None) -> None:
+        self.path, self._keyframe_every = path, keyframe_every or 1
         self.take = Take.load(path / METADATA) if path.is_dir() and (path / METADATA).exists() else None
         self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
-        self.file = EventFile(path / EVENTS if path.is_dir() else path)
-        self.roi = Roi.parse(self.file.header["roi"]) if "roi" in self.file.header else None
+        self.file = _open(path)
+        self.footage = self.file if isinstance(self.file, Footage) else None
+        if keyframe_every and not self.footage:
+            raise UserError(f"The keyframes of {path} are its iris's openings. Leave --keyframe-every out.")
+        if calibration and self.footage:
+            raise UserError(f"The keyframes of {path} are pictures, which have no drift. Leave --calibration out.")
+        roi = self.file.header.get("roi") if isinstance(self.file, EventFile) else None
+        self.roi = Roi.parse(roi) if roi else None
         if self.roi:
             self.roi.check(self.file.size)
         self.size = self.roi.size if self.roi else self.file.size  # Of the picture.
@@ -39,4 +67,19 @@ class Source:
         for batch, place in self.file.read(start):
             yield self.roi.crop(batch) if self.roi else batch, place
             if progress:
-                progress(place.offset / max(self.file.data_bytes, 1))
+                progress(self.file.progress(place))
+
+    def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
+        return (batch for batch, _ in self.read(progress))
+
+    def pipeline(self, fps: float, denoise: Denoiser = undenoised, history: float = 0.0) -> BasePipeline:
+        if not (footage := self.footage):
+            return Pipeline(self.size, fps, KeyframeMaker(denoise, self.drift), history)
+        times = footage.frame_times
+        photos = (
+            Photo(times[index], picture)
+            for index, picture in enumerate(footage.pictures())
+            if index % self._keyframe_every == 0 or index == len(times) - 1
+        )
+        instants = footage.instants or frame_times(fps, times[0], times[-1])
+        return PhotoPipeline(self.size, footage.gamma, photos, instants, history)

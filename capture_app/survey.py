@@ -32,7 +32,7 @@ class Survey:
 
     def run(self, progress: Progress | None = None) -> Self:
         segmenter = Segmenter(self._source.size)
-        self.cycles = segmenter.cycles
+        self.cycles = [] if self._source.footage else segmenter.cycles
         for batch in self.batches(progress):
             segmenter.feed(batch)
         segmenter.finish()

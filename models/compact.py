@@ -10,6 +10,8 @@ from torch.nn import functional as F
 
 from capture_app.keyframes import evidence
 from capture_app.reconstruction import planes
+from capture_app.reconstruction.bundle import PICTURE
+from models.export import Graph
 
 MULTIPLE = 8
 STATE_CHANNELS = 32
@@ -35,7 +37,7 @@ def _double(features: Tensor) -> Tensor:
 
 
 class Denoise(nn.Module):
-    """IDN: from an opening's evidence to the levels at its end and at the start of the closing before it."""
+    """IDN: from an opening's evidence to the levels that `evidence.RESULTS` names."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +46,7 @@ class Denoise(nn.Module):
         self.coarse = nn.Sequential(_conv(48, 48, 2, 2), _conv(48, 48), _conv(48, 48, dilation=2))
         self.middle_up = _conv(48, 32)
         self.fine_up = _conv(32, 32)
-        self.head = _head(32, 8, 2)
+        self.head = _head(32, 4 * len(evidence.RESULTS), 2)
 
     def forward(self, planes: Tensor) -> Tensor:
         level, excesses = planes[:, :1], planes[:, 1:4]
@@ -65,8 +67,8 @@ class Seed(nn.Module):
         super().__init__()
         self.layers = nn.Sequential(_conv(1, 16, 4, 4), _conv(16, STATE_CHANNELS, 2, 2))
 
-    def forward(self, keyframe: Tensor) -> Tensor:
-        return self.layers(keyframe)
+    def forward(self, planes: Tensor) -> Tensor:
+        return self.layers(planes)
 
 
 class Step(nn.Module):
@@ -84,7 +86,8 @@ class Step(nn.Module):
         self.fine_up = _conv(16, 16, 1)
         self.head = _head(16, 2, 2)
 
-    def forward(self, planes: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, planes: Tensor, states: list[Tensor]) -> tuple[Tensor, Tensor]:
+        (state,) = states
         fine = self.fine(planes)
         middle = self.middle(fine)
         context = self.context(self.coarse(middle) + state)
@@ -120,3 +123,11 @@ class Compact(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.denoise, self.seed, self.step, self.mix = Denoise(), Seed(), Step(), Mix()
+
+    def graphs(self) -> dict[str, Graph]:
+        return {
+            "denoise": Graph(self.denoise, evidence.PLANES, MULTIPLE, ("levels",)),
+            "seed": Graph(self.seed, PICTURE, MULTIPLE, ("new_state_0",)),
+            "step": Graph(self.step, planes.STEP, MULTIPLE, ("picture", "new_state_0"), ((STATE_CHANNELS, MULTIPLE),)),
+            "mix": Graph(self.mix, planes.MIX, MULTIPLE),
+        }

@@ -1,57 +1,117 @@
-"""Writes the compact networks as a bundle."""
+"""Writes networks as a bundle, checking each graph against PyTorch."""
 
 import logging
 import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
-from capture_app.reconstruction.bundle import INPUT_PLANES, MANIFEST, Manifest
+from capture_app.reconstruction.bundle import MANIFEST, Manifest
 from capture_app.reconstruction.runtime import open_session
-from models.compact import MULTIPLE, STATE_CHANNELS, Compact
+from drivers.errors import UserError
 
-_TOLERANCE = 1e-3
+_TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2
 
 
-def export_bundle(model: Compact, folder: Path, description: str) -> None:
-    """Checks each graph against PyTorch at a size other than the one it was traced at."""
+@dataclass(frozen=True)
+class Graph:
+    network: nn.Module
+    planes: tuple[str, ...]
+    multiple: int
+    outputs: tuple[str, ...] = ("picture",)
+    state: tuple[tuple[int, int], ...] = ()  # Each recurrent input's channels, and by how much it is reduced.
+    traced: bool = False  # For a network that torch.export cannot follow at every size.
+
+    def example(self, rows: int, columns: int) -> dict[str, Tensor]:
+        random = torch.Generator().manual_seed(0)
+        shapes = {"planes": (len(self.planes), 1)} | {f"state_{index}": part for index, part in enumerate(self.state)}
+        return {
+            name: torch.rand(1, channels, rows * self.multiple // by, columns * self.multiple // by, generator=random)
+            for name, (channels, by) in shapes.items()
+        }
+
+
+def check_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} already exists and is not an empty folder. Choose another --out.")
+
+
+def write_bundle(
+    graphs: Mapping[str, Graph],
+    folder: Path,
+    announce: Callable[[str], None] = lambda _: None,
+    half: bool = False,
+    **manifest: Any,
+) -> None:
+    """The manifest comes last, so a bundle that failed a check is never one that loads."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name in INPUT_PLANES:
-        network, path = model.get_submodule(name).eval(), folder / f"{name}.onnx"
-        _export(network, _example(name, 8, 12), path)
-        inputs = _example(name, 5, 9)
-        with torch.no_grad():
-            expected = network(*inputs.values())
-        actual = open_session(path).run(None, {key: value.numpy() for key, value in inputs.items()})
-        for ours, theirs in zip(expected if isinstance(expected, tuple) else [expected], actual, strict=True):
-            np.testing.assert_allclose(theirs, ours.numpy(), atol=_TOLERANCE, err_msg=f"{path} differs from PyTorch")
-    manifest = Manifest(description=description, multiple=MULTIPLE, planes=INPUT_PLANES)
-    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    with TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+        for name, graph in graphs.items():
+            announce(f"Exporting and checking {name}.")
+            _export(graph, Path(scratch) / f"{name}.onnx", half)
+            _check(graph, Path(scratch) / f"{name}.onnx", _HALF_TOLERANCE if half else _TOLERANCE)
+        for path in list(Path(scratch).iterdir()):
+            path.replace(folder / path.name)
+    planes = {name: graph.planes for name, graph in graphs.items()}
+    multiple, mix_multiple = graphs["step"].multiple, graphs["mix"].multiple
+    Manifest(planes=planes, multiple=multiple, mix_multiple=mix_multiple, **manifest).save(folder / MANIFEST)
 
 
-def _example(name: str, rows: int, columns: int) -> dict[str, Tensor]:
-    inputs = {"planes": torch.rand(1, len(INPUT_PLANES[name]), rows * MULTIPLE, columns * MULTIPLE)}
-    return inputs | {"state": torch.rand(1, STATE_CHANNELS, rows, columns)} if name == "step" else inputs
-
-
-def _export(network: nn.Module, inputs: dict[str, Tensor], path: Path) -> None:
-    rows, columns = torch.export.Dim("rows", max=256), torch.export.Dim("columns", max=256)
-    sizes = {"planes": {2: MULTIPLE * rows, 3: MULTIPLE * columns}, "state": {2: rows, 3: columns}}
+def _export(graph: Graph, path: Path, half: bool) -> None:
+    inputs = graph.example(4, 6)
+    rows, columns = torch.export.Dim("rows", max=512), torch.export.Dim("columns", max=512)
+    scales = [graph.multiple // by for by in (1, *(by for _, by in graph.state))]
+    sizes = [{2: scale * rows, 3: scale * columns} if scale > 1 else {2: rows, 3: columns} for scale in scales]
+    dynamic: dict[str, Any] = (
+        {"dynamic_axes": {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ("planes", *graph.outputs)}}
+        if graph.traced
+        else {"dynamic_shapes": _nest(sizes), "external_data": False, "verbose": False}
+    )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):  # The exporter warns about its own internals.
-        program = torch.onnx.export(
-            network,
-            tuple(inputs.values()),
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # The exporter warns about its own internals.
+        torch.onnx.export(
+            graph.network.eval(),
+            _nest(list(inputs.values())),
+            path,
             input_names=list(inputs),
-            dynamic_shapes=[sizes[name] for name in inputs],
+            output_names=list(graph.outputs),
             opset_version=18,
-            dynamo=True,
-            verbose=False,
+            dynamo=not graph.traced,
+            **dynamic,
         )
-    assert program is not None
-    graph = program.model.graph
-    for item in (graph, *graph, *graph.inputs, *graph.outputs, *graph.initializers.values()):
-        item.metadata_props.clear()  # Stack traces, with the exporting machine's paths.
-    program.save(path, external_data=False)
+        model = onnx.load(path)
+        for item in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
+            del item.metadata_props[:]  # Stack traces, with the exporting machine's paths.
+        if half:
+            from onnxruntime.transformers.float16 import convert_float_to_float16
+
+            model = convert_float_to_float16(model, keep_io_types=True)
+    onnx.save(model, path)
+
+
+def _nest(inputs: list[Any]) -> tuple[Any, ...]:
+    """A network takes its planes, and then its state as one list."""
+    return (inputs[0], inputs[1:]) if len(inputs) > 1 else (inputs[0],)
+
+
+@torch.no_grad()
+def _check(graph: Graph, path: Path, tolerance: float) -> None:
+    """At a size other than the one that it was exported at."""
+    inputs = graph.example(5, 3)
+    expected = graph.network(*_nest(list(inputs.values())))
+    actual = open_session(path).run(None, {name: value.numpy() for name, value in inputs.items()})
+    for name, ours, theirs in zip(
+        graph.outputs, [expected] if torch.is_tensor(expected) else expected, actual, strict=True
+    ):
+        error = np.abs(theirs - ours.numpy()).max() / max(float(ours.abs().max()), 1)
+        if not error <= tolerance:
+            raise UserError(
+                f"The exported {path.stem} differs from PyTorch by {error:.1e} in {name}, so no bundle was made."
+            )

@@ -1,17 +1,17 @@
 """Training samples: random shots, put through the application's own pipeline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from capture_app.keyframes.evidence import medians_by
 from capture_app.keyframes.maker import Denoiser, Keyframe, KeyframeMaker, undenoised
-from capture_app.keyframes.tone import Tone
 from capture_app.pipeline import Instant, Item, Pipeline
-from capture_app.reconstruction.planes import Estimate
+from capture_app.reconstruction.planes import Estimate, Start
 from drivers.events.batch import Events, Size
 from drivers.sim.scene import GAMMA
+from drivers.sim.sensor import Sensor
 from drivers.sim.shoot import shoot
 from models.compact import MULTIPLE
 from models.scenes import Shot, random_shot
@@ -36,46 +36,57 @@ class Window:
 
 
 class _Truth:
-    """The scene in the levels of one keyframe, which has its own scale and a floor where pixels stay silent."""
+    """The scene in the levels of one keyframe, which has its own scale."""
 
-    def __init__(self, shot: Shot, t_us: int, levels: np.ndarray) -> None:
-        self._shot, self._floor = shot, levels.min()
-        true, measured = medians_by(self._log(t_us).ravel(), levels.ravel())
-        lit = measured > self._floor + 0.3
+    def __init__(self, shot: Shot, t_us: int, levels: np.ndarray, floor: float) -> None:
+        """Levels near `floor` belong to pixels that stayed silent, and say nothing of the scale."""
+        self._shot = shot
+        true, measured = medians_by(np.log(self._intensity(t_us)).ravel(), levels.ravel())
+        lit = measured > floor + 0.3
         true, measured = (true[lit], measured[lit]) if lit.sum() >= 6 else (true, measured)
         self._span = true[0], true[-1]
         wide = true[-1] - true[0] > 1.5
         self._excess = np.polynomial.Polynomial.fit(true, measured - true, 2 * wide, domain=[-8, 1])
 
     def levels(self, t_us: int) -> np.ndarray:
-        true = self._log(t_us)
-        return np.maximum(true + self._excess(np.clip(true, *self._span)), self._floor)
+        return self.to_levels(self._intensity(t_us))
 
-    def _log(self, t_us: int) -> np.ndarray:
-        return np.log(self._shot.scene.render(t_us / 1e6))
+    def to_levels(self, intensity: np.ndarray) -> np.ndarray:
+        true = np.log(intensity)
+        return true + self._excess(np.clip(true, *self._span))
+
+    def _intensity(self, t_us: int) -> np.ndarray:
+        shot = self._shot
+        return shot.scene.render(t_us / 1e6) * shot.optics.light + shot.sensor.dark_current
 
 
-def _film(shot: Shot, denoise: Denoiser, rng: np.random.Generator) -> Iterator[Item]:
+def _film(
+    shot: Shot, denoise: Denoiser, rng: np.random.Generator, watch: Callable[[int, Sensor], None] | None = None
+) -> Iterator[Item]:
     pipeline = Pipeline(SIZE, rng.choice([15, 25, 25, 30, 30, 60]), KeyframeMaker(denoise))
     seed = int(rng.integers(1 << 31))
-    return pipeline.run(shoot(SIZE, shot.scene, shot.iris, shot.seconds, shot.sensor, shot.optics, seed))
+    return pipeline.run(shoot(SIZE, shot.scene, shot.iris, shot.seconds, shot.sensor, shot.optics, seed, watch))
 
 
 def opening_sample(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray | None:
-    """Returns the evidence's planes, then the two true levels, then how much an error in each would show."""
-    seen = []
+    """Returns the evidence's PLANES, then its true RESULTS, then how much an error in each would show."""
+    seen, settled = [], {}
 
     def keep(planes: np.ndarray) -> np.ndarray:
         seen.append(planes)
         return undenoised(planes)
 
     shot = random_shot(photos, SIZE, rng, cycles=0)
-    keyframe = next((item for item in _film(shot, keep, rng) if isinstance(item, Keyframe)), None)
-    if keyframe is None:
+    items = _film(shot, keep, rng, lambda t_us, sensor: settled.update({t_us: sensor.settled_to}))
+    keyframe = next((item for item in items if isinstance(item, Keyframe)), None)
+    if keyframe is None or keyframe.t_us not in settled:
         return None
-    truth = _Truth(shot, keyframe.t_us - round(0.6e6 * shot.ramp), keyframe.levels)
-    levels = np.stack([truth.levels(keyframe.t_us), truth.levels(keyframe.blind_since_us)])
+    truth = _Truth(shot, keyframe.t_us - round(0.6e6 * shot.ramp), keyframe.levels, keyframe.levels.min())
+    # A filtered opening can seem over while the iris still moves. No event will tell of the rest, so it is left out.
+    anchor = settled[keyframe.t_us] / shot.optics.gain(shot.iris(keyframe.t_us / 1e6), 1) * shot.optics.light
+    levels = np.stack([truth.levels(keyframe.t_us), truth.to_levels(anchor), truth.levels(keyframe.blind_since_us)])
     visibility = 0.2 + np.minimum(np.exp((levels - np.quantile(levels, 0.99)) / GAMMA), 1)
+    visibility[1:] = np.maximum(visibility[1:], 0.5)  # An error in the dark shows once something bright passes.
     return np.concatenate([seen[0], levels, visibility]).astype(np.float16)
 
 
@@ -100,10 +111,15 @@ def window_sample(photos: Sequence[np.ndarray], denoise: Denoiser, rng: np.rando
         return None
     starts = _RUN_FRAMES * np.sort(rng.choice(count // _RUN_FRAMES, _RUNS, replace=False))
     chosen = (starts[:, None] + np.arange(_RUN_FRAMES)).ravel().tolist()
-    thresholds = keyframes[rng.integers(2)].thresholds  # Live has only the first's; the full result has the last's.
+    thresholds = keyframes[int(rng.random() < 0.65)].thresholds  # Live has only the first's.
+    photographed = rng.random() < 0.12  # As with keyframes from a DAVIS or from PNG files.
 
-    def run(levels: np.ndarray, t_us: int, tone: Tone, backward: bool) -> Direction:
-        estimate, truth = Estimate(levels, tone, thresholds, MULTIPLE, backward), _Truth(shot, t_us, levels)
+    def run(start: Start, t_us: int, backward: bool) -> Direction:
+        truth = _Truth(shot, t_us, start.levels, -np.inf)
+        if photographed:
+            levels = truth.levels(t_us).astype(np.float32)
+            start = start._replace(levels=levels, anchor=levels)
+        estimate, tone = Estimate(start, MULTIPLE), start.tone
         planes, pictures = [], []
         for frame in range(len(times))[:: -1 if backward else 1]:
             for events in slices[frame + backward]:
@@ -115,7 +131,7 @@ def window_sample(photos: Sequence[np.ndarray], denoise: Denoiser, rng: np.rando
         return Direction(np.stack(planes), np.stack(pictures), estimate.keyframe[None].astype(np.float16))
 
     return Window(
-        run(first.levels, first.t_us, first.tone, backward=False),
-        run(last.levels_before, last.blind_since_us, last.tone, backward=True),
+        run(Start.after(first, thresholds), first.t_us, backward=False),
+        run(Start.before(last), last.blind_since_us, backward=True),
         (np.array(times)[chosen] - first.t_us) / (last.blind_since_us - first.t_us),
     )

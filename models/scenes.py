@@ -117,7 +117,7 @@ def random_shot(photos: Sequence[np.ndarray], size: Size, rng: np.random.Generat
         off_threshold=on_threshold * _spread(rng, 0.75, 1.35),
         mismatch=_spread(rng, 0.02, 0.12),
         jitter=_spread(rng, 0.02, 0.12),
-        lag=_spread(rng, 1e-4, 1.5e-3),
+        lag=_spread(rng, 1e-4, 2e-3),
         dark_current=_spread(rng, 3e-4, 5e-3),
         refractory_us=_spread(rng, 20, 700),
         trail_us=100_000 if rng.random() < 0.15 else 0,

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from capture_app.keyframes import evidence
 from models.compact import Compact
-from models.export import export_bundle
+from models.export import check_unused, write_bundle
 from models.samples import SIZE, Direction, Window, opening_sample, window_sample
 from models.scenes import load_photos
 
@@ -51,21 +51,21 @@ class Trainer:
         self._rng = np.random.default_rng(recipe.seed)
 
     def train_denoiser(self) -> None:
-        samples = self._collect("Filming openings", 2500, lambda: opening_sample(self._photos, self._rng))
+        samples = self._collect("Filming openings", 4000, lambda: opening_sample(self._photos, self._rng))
 
         def loss() -> Tensor:
             batch = _tensor(np.stack([self._view()(sample) for sample in self._pick(samples, 16)]))
-            planes, levels, visibility = batch.split([len(evidence.PLANES), 2, 2], 1)
+            planes, levels, visibility = batch.split([len(evidence.PLANES), *[len(evidence.RESULTS)] * 2], 1)
             return _picture_loss((self.model.denoise(planes) - levels) * visibility * 0.35)
 
-        self._optimise("Training the denoiser", [self.model.denoise], 14_000, loss)
+        self._optimise("Training the denoiser", [self.model.denoise], 24_000, loss)
 
     def film_windows(self) -> list[Window]:
         @torch.no_grad()
         def denoise(planes: np.ndarray) -> np.ndarray:
             return self.model.denoise(_tensor(planes[None]))[0].contiguous().numpy()
 
-        return self._collect("Filming windows", 1400, lambda: window_sample(self._photos, denoise, self._rng))
+        return self._collect("Filming windows", 2000, lambda: window_sample(self._photos, denoise, self._rng))
 
     def train_step(self, windows: list[Window]) -> None:
         directions = [direction for window in windows for direction in (window.forward, window.backward)]
@@ -74,7 +74,7 @@ class Trainer:
             views = [self._crop(direction, self._view()) for direction in self._pick(directions, 8)]
             return _picture_loss(self._run(views) - torch.from_numpy(np.stack([view.truth for view in views], 1)))
 
-        self._optimise("Training the recurrent step", [self.model.seed, self.model.step], 10_000, loss)
+        self._optimise("Training the recurrent step", [self.model.seed, self.model.step], 30_000, loss)
 
     def train_mixer(self, windows: list[Window]) -> None:
         samples = [self._mixer_sample(windows[index]) for index in self._track(range(len(windows)), "Running passes")]
@@ -84,7 +84,7 @@ class Trainer:
             batch = _tensor(np.stack([self._view()(frame) for frame in frames]))
             return _picture_loss(self.model.mix(batch[:, :-1]) - batch[:, -1:])
 
-        self._optimise("Training the mixer", [self.model.mix], 5000, loss)
+        self._optimise("Training the mixer", [self.model.mix], 8000, loss)
 
     @torch.no_grad()
     def _mixer_sample(self, window: Window) -> np.ndarray:
@@ -106,7 +106,7 @@ class Trainer:
         state = self.model.seed(_tensor(np.stack([direction.keyframe for direction in directions])))
         pictures = []
         for planes in np.stack([direction.planes for direction in directions], 1):
-            picture, state = self.model.step(_tensor(planes), state)
+            picture, state = self.model.step(_tensor(planes), [state])
             pictures.append(picture)
         return torch.stack(pictures)
 
@@ -153,6 +153,7 @@ class Trainer:
 
 
 def train(photos: Path, out: Path, recipe: Recipe, track: Track) -> None:
+    check_unused(out)
     trainer = Trainer(photos, recipe, track)
     trainer.train_denoiser()
     windows = trainer.film_windows()
@@ -160,6 +161,5 @@ def train(photos: Path, out: Path, recipe: Recipe, track: Track) -> None:
     trainer.train_mixer(windows)
     out.mkdir(parents=True, exist_ok=True)
     torch.save(trainer.model.state_dict(), out / WEIGHTS)
-    export_bundle(
-        trainer.model, out, f"Compact AE2VID, trained on the simulator (seed {recipe.seed}, effort {recipe.effort})"
-    )
+    description = f"Compact AE2VID, trained on the simulator (seed {recipe.seed}, effort {recipe.effort})"
+    write_bundle(trainer.model.graphs(), out, description=description)

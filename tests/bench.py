@@ -1,6 +1,7 @@
 """The simulated rig on a virtual clock, and other things that several test files use."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import evt3
 import numpy as np
@@ -14,14 +15,16 @@ from drivers.events.files import EventFile
 from drivers.sim.rig import SimulatedRig, Simulation
 
 SIZE = Size(160, 96)
+RELEASED = Path(__file__).parent / "fixtures/released"
 
 
 class Bench:
     def __init__(self, schedule=None, calibration=None, sensor=None, settings=None, real_lens=False, **simulation):
         self.clock = VirtualClock()
-        self.rig = SimulatedRig(Simulation(**SIZE._asdict() | simulation), self.clock, settings, sensor)
+        simulation = Simulation(**SIZE._asdict() | simulation)
+        self.rig = SimulatedRig(simulation, self.clock, settings, sensor)
         self.rig.lens.info = replace(self.rig.lens.info, backend="lensconnect" if real_lens else "sim")
-        rig = Rig(self.rig.camera, self.rig.lens, self.clock)
+        rig = Rig(self.rig.camera, self.rig.lens, self.clock, simulation)
         self.engine = Engine(rig, schedule or Schedule(), calibration, idle_minutes=0.05)
 
     def __enter__(self):

@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import threading
@@ -10,7 +11,7 @@ import pytest
 from capture_app.capture.schedule import Schedule
 from capture_app.reconstruction.runtime import Model
 from drivers.cameras import metavision
-from tests.bench import Bench
+from tests.bench import RELEASED, Bench
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +43,23 @@ def take(tmp_path_factory):
     """Two cycles of the demo scene. Tests must not change it."""
     with Bench(Schedule(period=1.0)) as bench:
         return bench.record(tmp_path_factory.mktemp("takes"), cycles=2).folder
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory):
+    """Seeded noise in the layouts of the authors' three files."""
+    folder = tmp_path_factory.mktemp("checkpoints")
+    runpy.run_path(str(RELEASED / "seeded_weights.py"))["main"](folder)
+    return [folder / name for name in ("biape2vid_best.pth.tar", "swinir_idn.pth", "flownet.pkl")]
+
+
+@pytest.fixture(scope="session")
+def released(checkpoints, tmp_path_factory):
+    from models.released.checkpoints import import_checkpoints
+
+    folder = tmp_path_factory.mktemp("released")
+    import_checkpoints(checkpoints[0], folder, *checkpoints[1:])
+    return folder
 
 
 @pytest.fixture

@@ -174,7 +174,7 @@ def test_a_take_from_a_later_release_is_refused_by_version(take, tmp_path):
 
 
 def test_the_ring_wraps_and_tells_a_slow_reader():
-    with closing(Ring(capacity=10)) as writer, closing(Ring(writer.name, capacity=10)) as reader:
+    with closing(Ring(capacity=10)) as writer, closing(Ring(writer.name)) as reader:
         for chunk in (b"abcdef", b"ghijkl"):
             writer.write(chunk, 1)
             assert reader.read(4) + reader.read(100) == chunk

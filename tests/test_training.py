@@ -24,6 +24,6 @@ def test_the_built_in_model_is_within_its_budget():
     from torch.utils.flop_counter import FlopCounterMode
 
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        Step()(torch.zeros(1, 4, 720, 1280), torch.zeros(1, STATE_CHANNELS, 720 // MULTIPLE, 1280 // MULTIPLE))
+        Step()(torch.zeros(1, 4, 720, 1280), [torch.zeros(1, STATE_CHANNELS, 720 // MULTIPLE, 1280 // MULTIPLE)])
     assert counter.get_total_flops() / 2 < 1.1e9
     assert sum(path.stat().st_size for path in BUILT_IN.rglob("*")) < 5e6

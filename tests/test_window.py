@@ -16,7 +16,7 @@ from drivers.events.evt3 import WRAP_US
 from drivers.sim.rig import Simulation
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
-from tests.bench import SIZE, assert_same, peer_events, read_events
+from tests.bench import RELEASED, SIZE, assert_same, peer_events, read_events
 
 
 @pytest.fixture
@@ -27,10 +27,10 @@ def wait(qtbot):
 @pytest.fixture
 def open_window(qapp, qtbot, tmp_path):
     @contextmanager
-    def opened(source=None, choice=None, **simulation):
+    def opened(source=None, choice=None, model="compact", **simulation):
         apply_theme(qapp)
         choice = choice or RigChoice("sim", simulation=Simulation(**SIZE._asdict(), **simulation))
-        desk = Desk(Settings(recordings=tmp_path / "takes"), choice, "compact")
+        desk = Desk(Settings(recordings=tmp_path / "takes"), choice, model)
         try:
             desk.show_recording(source) if source else desk.show_rig()
             window = Window(desk)
@@ -131,6 +131,26 @@ def test_after_a_pulled_cable_the_take_is_flagged_and_the_window_reconnects(open
         cable.touch()
         qtbot.mouseClick(window.banner.button, Qt.MouseButton.LeftButton)
         wait(lambda: window.banner.label.text().startswith("LIVE") and window.record_panel.button.isEnabled())
+
+
+def test_the_released_model_runs_live_and_costs_the_take_nothing(open_window, wait, released):
+    with open_window(model=str(released)) as window:
+        desk = window.desk
+        wait(lambda: desk.snapshot.keyframe is not None)
+        window.record_panel.cycles.setValue(2)
+        window.schedule_panel.fields["period"].setValue(1)
+        window.toggle_recording()
+        wait(lambda: desk.link.status.takes and desk.link.status.takes[-1].verdict)
+        take = desk.link.status.takes[-1]
+        assert desk.snapshot.live.shape == SIZE.shape and not desk.preview.failed
+    survey = Survey(Source(take.folder)).run()
+    assert take.verdict.good and len(survey.cycles) == 3 and survey.time_jumps == 0
+
+
+def test_an_amed_sequence_plays(open_window, wait):
+    with open_window(RELEASED / "sequence") as window:
+        wait(lambda: window.desk.replay and window.desk.replay.ended and on_screen(window.main).std() > 5)
+        assert window.desk.snapshot.keyframe is not None
 
 
 def test_replay_pauses_seeks_and_shows_every_view(open_window, qtbot, wait, take):

@@ -97,6 +97,7 @@ class Engine:
             started=datetime.now().astimezone(),
             camera=self._rig.camera.info,
             lens=self._rig.lens.info,
+            simulation=self._rig.simulation,
             schedule=self._cycler.wanted,
             cycles_wanted=cycles,
             notes=notes,

@@ -24,6 +24,7 @@ class Rig(NamedTuple):
     camera: Camera
     lens: Lens
     clock: Clock
+    simulation: Simulation | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def open_rig(choice: RigChoice, stored_iris: bool = True) -> Iterator[Rig]:
             lens.info = replace(lens.info, travel=travel)
         if not choice.settings.masked and (path := HotPixels.path(camera.info)).exists():
             camera.configure(replace(camera.info.settings, masked=tuple(HotPixels.load(path).pixels)))
-        yield Rig(camera, lens, clock)
+        yield Rig(camera, lens, clock, choice.simulation if camera.info.simulated else None)
 
 
 def _open_camera(choice: RigChoice) -> Camera:

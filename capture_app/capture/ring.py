@@ -1,13 +1,16 @@
 """Hands the stream to the preview through shared memory. The writer never waits: a slow reader is overrun."""
 
+import shutil
 from multiprocessing.shared_memory import SharedMemory
+from pathlib import Path
 
 CAPACITY = 128 << 20
 
 # The writer claims bytes before it copies them and publishes them after, so a reader can tell a torn read.
-_CLAIMED, _WRITTEN, _TIME = range(3)
+_CLAIMED, _WRITTEN, _TIME, _CAPACITY = range(4)
 
-_HEADER = 3 * 8
+_HEADER = 4 * 8
+_BACKING = Path("/dev/shm")
 
 
 class Ring:
@@ -15,14 +18,16 @@ class Ring:
 
     def __init__(self, name: str | None = None, capacity: int = CAPACITY) -> None:
         self._owner = name is None
+        if self._owner and _BACKING.is_dir():  # Writing beyond a container's small allowance would kill the recorder.
+            capacity = min(capacity, shutil.disk_usage(_BACKING).free // 8 * 2)
         self._memory = SharedMemory(name, create=self._owner, size=_HEADER + capacity)
         assert self._memory.buf is not None
         self._counters = self._memory.buf[:_HEADER].cast("q")
-        self._data = self._memory.buf[_HEADER : _HEADER + capacity]
-        self._position = 0
-        self.name, self.capacity = self._memory.name, capacity
         if self._owner:
-            self._counters[_TIME] = -1
+            self._counters[_TIME], self._counters[_CAPACITY] = -1, capacity
+        self.name, self.capacity = self._memory.name, self._counters[_CAPACITY]
+        self._data = self._memory.buf[_HEADER : _HEADER + self.capacity]
+        self._position = 0
 
     @property
     def head_us(self) -> int:

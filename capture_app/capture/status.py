@@ -43,6 +43,7 @@ class Status:
 
 def rig_warnings(camera: CameraInfo, lens: LensInfo) -> list[str]:
     warnings = [] if camera.usb3 else ["The camera is on a USB 2 link."]
+    warnings += ["The TRAIL filter is on, which costs motion detail."] * bool(camera.settings.trail_ms)
     return warnings if lens.travel.calibrated or lens.manual else [*warnings, "The iris is uncalibrated."]
 
 

@@ -1,10 +1,11 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import signal
 import sys
 
 import typer
 
-from capture_app.cli import calibrate, capture, doctor, files, model, window
+from capture_app.cli import calibrate, capture, doctor, evaluate, files, model, window
 from capture_app.cli.console import say
 from drivers.errors import UserError
 
@@ -14,7 +15,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (window.gui, capture.record, capture.demo, files.info, files.reconstruct, doctor.doctor):
+for command in (
+    window.gui,
+    capture.record,
+    capture.demo,
+    files.info,
+    files.reconstruct,
+    evaluate.evaluate,
+    doctor.doctor,
+):
     app.command()(command)
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(model.app, name="model")
@@ -27,6 +36,7 @@ def _open_window_by_default(context: typer.Context) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too parks the iris and clears up.
     try:
         app(prog_name="ae2vid-capture")
     except (UserError, OSError) as error:

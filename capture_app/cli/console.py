@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import typer
 
+from drivers.errors import UserError
+
 
 def say(message: str) -> None:
     typer.echo(message, err=True)
@@ -20,3 +22,11 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)
+
+
+@contextmanager
+def needs_torch(work: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(f'{work} needs {error.name}. In a checkout, run: pip install ".[models]"') from None

@@ -1,23 +1,26 @@
 """The commands that read a recording."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from capture_app.cli.console import progress_bar
-from capture_app.cli.options import CalibrationOption, Json, ModelOption, Overwrite, SourceArgument
+from capture_app.cli.console import progress_bar, say
+from capture_app.cli.options import (
+    CalibrationOption,
+    Json,
+    KeyframeEvery,
+    Mode,
+    ModelOption,
+    ModeOption,
+    Overwrite,
+    SourceArgument,
+)
 from drivers.errors import UserError
 
 _LEAST_FPS, _MOST_FPS = 0.01, 10_000
-
-
-class Mode(StrEnum):
-    FULL = "full"
-    LIVE = "live"
 
 
 def info(source: SourceArgument, as_json: Json = False) -> None:
@@ -48,7 +51,10 @@ def info(source: SourceArgument, as_json: Json = False) -> None:
         )
     if opened.take:
         lines.append(f"Verdict    {opened.take.verdict or 'None: the take was cut off, or is still being recorded.'}")
-    lines.append(f"Openings   {len(survey.cycles) or 'none, so no keyframe'}")
+    if opened.footage:
+        lines.append(f"Pictures   {len(opened.footage.frame_times):,}")
+    else:
+        lines.append(f"Openings   {len(survey.cycles) or 'none, so no keyframe'}")
     for cycle in survey.cycles:
         closes = "" if cycle.close_t_us is None else f", closes at {_seconds(cycle.close_t_us)}"
         lines.append(f"  opens at {_seconds(cycle.open_t_us)}, motion from {_seconds(cycle.motion_t_us)}{closes}")
@@ -59,10 +65,11 @@ def info(source: SourceArgument, as_json: Json = False) -> None:
 def reconstruct(
     source: SourceArgument,
     out: Annotated[Path, Option(help="A video if it ends in .mp4, else a folder of pictures.")],
-    mode: Annotated[Mode, Option(help="live uses only the past, as the preview does.")] = Mode.FULL,
+    mode: ModeOption = Mode.FULL,
     fps: Annotated[float, Option(help="Frames per second of sensor time.")] = 30,
     model: ModelOption = "compact",
     calibration: CalibrationOption = None,
+    keyframe_every: KeyframeEvery = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn a recording into video."""
@@ -72,9 +79,10 @@ def reconstruct(
     from capture_app.reconstruction.runtime import Model
     from capture_app.sources import Source
 
-    opened = Source(source, calibration)
+    opened, bundle = Source(source, calibration, keyframe_every), Model(model)
+    say(bundle.whereabouts)
     with progress_bar("Reconstructing") as progress:
-        count = offline.reconstruct(opened, out, Model(model), fps, mode is Mode.LIVE, overwrite, progress)
+        count = offline.reconstruct(opened, out, bundle, fps, mode is Mode.LIVE, overwrite, progress)
     typer.echo(f"Wrote {count} frame{'s' * (count != 1)} to {out}")
 
 

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from capture_app.cli.console import progress_bar, say
-from drivers.errors import UserError
+from capture_app.cli.console import needs_torch, progress_bar, say
 
 app = typer.Typer(help="Make and list models.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -22,6 +21,23 @@ def list_models() -> None:
         typer.echo(f"{name}: {find_bundle(name)[1].description}")
 
 
+@app.command("import")
+def import_released(
+    checkpoint: Annotated[Path, Argument(help="The authors' biape2vid_best.pth.tar.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where the bundle goes.")],
+    denoiser: Annotated[Path | None, Option(help="Their swinir_idn.pth.")] = None,
+    rife: Annotated[Path | None, Option(help="Their flownet.pkl.")] = None,
+    fp16: Annotated[bool, Option("--fp16", help="Half precision, for a GPU.")] = False,
+    standardise_voxels: Annotated[bool, Option("--standardise-voxels", help="As the authors do for HQF.")] = False,
+) -> None:
+    """Make a bundle from the released AE2VID checkpoints."""
+    with needs_torch("Importing"):
+        from models.released.checkpoints import import_checkpoints
+
+        import_checkpoints(checkpoint, out, denoiser, rife, fp16, standardise_voxels, say)
+    typer.echo(out)
+
+
 @app.command()
 def train(
     photos: Annotated[Path, Option(metavar="DIR", help="Photos to build the training scenes from.")],
@@ -31,12 +47,8 @@ def train(
     bfloat16: Annotated[bool, Option("--bfloat16", help="Faster on a CPU that has these instructions.")] = False,
 ) -> None:
     """Train the compact model on the simulator."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} already exists and is not an empty folder. Choose another --out.")
-    try:
+    with needs_torch("Training"):
         from models import train as training
-    except ImportError as error:
-        raise UserError(f'Training needs {error.name}. In a checkout, run: pip install ".[models]"') from None
 
     def track(steps: range, label: str) -> Iterator[int]:
         say(label)

@@ -1,12 +1,21 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-SOURCE_HELP = "A take's folder, or a .raw or .dat file."
+SOURCE_HELP = "A take's folder, a .raw, .dat or .aedat4 file, or an AMED sequence's folder."
 
+
+class Mode(StrEnum):
+    FULL = "full"
+    LIVE = "live"
+
+
+ModeOption = Annotated[Mode, Option(help="live uses only the past, as the preview does.")]
+KeyframeEvery = Annotated[int | None, Option(min=1, metavar="N", help="DAVIS: every Nth frame, and the last.")]
 SourceArgument = Annotated[Path, Argument(metavar="SOURCE", help=SOURCE_HELP)]
 Aperture = Annotated[float, Option(help="A_E, as a fraction of the iris's travel from first light.")]
 Speed = Annotated[float, Option(help="v_A, as a fraction of the lens's top speed.")]

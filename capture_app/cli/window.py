@@ -16,6 +16,7 @@ def gui(
     source: Annotated[Path | None, Argument(help=f"{options.SOURCE_HELP} Without it, the rig.")] = None,
     model: options.ModelOption = "compact",
     calibration: options.CalibrationOption = None,
+    keyframe_every: options.KeyframeEvery = None,
 ) -> None:
     """Open the window, on the rig or replaying a recording."""
     check_display()
@@ -30,4 +31,10 @@ def gui(
 
     find_bundle(model)
     settings, notice = load_settings()
-    run_window(settings, rig.choice(settings.rig), model, Source(source, calibration) if source else None, notice)
+    run_window(
+        settings,
+        rig.choice(settings.rig),
+        model,
+        Source(source, calibration, keyframe_every) if source else None,
+        notice,
+    )

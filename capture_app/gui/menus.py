@@ -43,8 +43,18 @@ def build_menus(window: "Window") -> list[QMenu]:
         desk.show_rig(replace(desk.choice, camera="sim", lens=None, simulation=simulation))
 
     menu = window.menuBar().addMenu("&File")
-    _add(menu, "Open a &take…", lambda: ask("Open a take", desk.show_recording), "Ctrl+T")
-    _add(menu, "&Open a file…", lambda: ask("Open a recording", open_file, "Events (*.raw *.dat)"), "Ctrl+O")
+    _add(
+        menu,
+        "Open a &take or an AMED folder…",
+        lambda: ask("Open a take or an AMED sequence", desk.show_recording),
+        "Ctrl+T",
+    )
+    _add(
+        menu,
+        "&Open a file…",
+        lambda: ask("Open a recording", open_file, "Events (*.raw *.dat *.aedat4 *.h5)"),
+        "Ctrl+O",
+    )
     _add(menu, "Record &into…", lambda: ask("Folder for new takes", desk.record_into))
     _add(menu, "&Quit", window.close, "Ctrl+Q")
 

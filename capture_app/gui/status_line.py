@@ -34,5 +34,6 @@ class StatusLine(QStatusBar):
             "disk": "Disk –" if free_bytes is None else f"Disk {free_bytes / 1e9:.1f} GB left",
             "provider": f"ONNX on {snapshot.provider}" if snapshot.provider else "ONNX –",
         }
+        self.figures["provider"].setToolTip(snapshot.whereabouts)
         for name, text in texts.items():
             self.figures[name].show_text(text)

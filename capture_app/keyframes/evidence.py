@@ -14,6 +14,9 @@ from capture_app.keyframes.tally import SILENT, OpeningTally, Tally
 from capture_app.keyframes.thresholds import Thresholds, from_opening
 
 PLANES = ("level", "later_excess", "opening_excess", "closing_excess", "opening_off", "closing_on", "usual_rise")
+# What a denoiser makes of them: the scene at the opening's end, how far each pixel has got by then (slow ones are
+# still catching up, and their events are yet to come), and the scene at the closing's start.
+RESULTS = ("levels", "anchor", "levels_before")
 
 _BINS = 24
 _TABLE = 256

@@ -13,8 +13,7 @@ from capture_app.keyframes.tally import OpeningTally, Tally
 from capture_app.keyframes.thresholds import Thresholds
 from capture_app.keyframes.tone import Tone, match_levels
 
-# From the evidence's planes to the levels at the opening's end and at the closing's start.
-Denoiser = Callable[[np.ndarray], np.ndarray]
+Denoiser = Callable[[np.ndarray], np.ndarray]  # From the evidence's PLANES to its RESULTS.
 
 _TONE_DRIFT = 0.1  # How far each cycle moves the curve towards the best one for the present scene.
 
@@ -23,16 +22,18 @@ _TONE_DRIFT = 0.1  # How far each cycle moves the curve towards the best one for
 class Keyframe:
     t_us: int
     levels: np.ndarray
+    anchor: np.ndarray  # The levels that later events count from.
     blind_since_us: int  # When motion events last counted.
     levels_before: np.ndarray  # The scene at that time.
     tone: Tone
     thresholds: Thresholds
-    fired: float  # The share of pixels that fired in the opening.
-    saturated: bool
+    raw_levels: np.ndarray  # Before denoising.
+    fired: float = 1.0  # The share of pixels that fired in the opening.
+    saturated: bool = False
 
 
 def undenoised(planes: np.ndarray) -> np.ndarray:
-    return planes[[0, 0]]
+    return planes[[0, 0, 0]]
 
 
 class KeyframeMaker:
@@ -44,7 +45,7 @@ class KeyframeMaker:
     def make(self, motion: Tally, blind_since_us: int, closing: Tally, opening: OpeningTally, t_us: int) -> Keyframe:
         """`motion` counts the events since the previous keyframe."""
         evidence = gather(closing, opening, t_us, self._drift)
-        levels, before = self._denoise(evidence.planes)
+        levels, anchor, before = self._denoise(evidence.planes)
         tone = Tone.fit(sample(levels))
         steps = Thresholds(*(self._correction * evidence.thresholds).tolist())
         if previous := self._previous:
@@ -54,16 +55,18 @@ class KeyframeMaker:
             carried = previous.tone.carried_over(old, new)
             misfit = float(np.abs(carried(sample(levels)) - tone(sample(levels))).mean())
             tone = carried.blended(tone, min(max(_TONE_DRIFT, 3 * misfit - 0.3), 1.0))
-            steps = thresholds.from_motion(before - match_levels(previous.levels, old, new), motion.counts, steps)
+            steps = thresholds.from_motion(before - match_levels(previous.anchor, old, new), motion.counts, steps)
             self._correction = np.divide(steps, evidence.thresholds)
         self._previous = Keyframe(
-            t_us,
-            levels,
-            blind_since_us,
-            before,
-            tone,
-            steps,
-            evidence.fired,
-            saturated(opening.rows[:-1], levels.shape[1]),
+            t_us=t_us,
+            levels=levels,
+            anchor=anchor,
+            blind_since_us=blind_since_us,
+            levels_before=before,
+            tone=tone,
+            thresholds=steps,
+            raw_levels=evidence.planes[0].copy(),
+            fired=evidence.fired,
+            saturated=saturated(opening.rows[:-1], levels.shape[1]),
         )
         return self._previous

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 _KNOTS = 96
+_ENTRIES = 16_384
 _LEAST_RANGE = 3.0  # In levels. A blank wall's noise is not stretched from black to white.
 _SHOULDER = 0.6
 _GAMMA = 2.2
@@ -22,6 +24,22 @@ class Tone:
 
     def __call__(self, levels: np.ndarray) -> np.ndarray:
         return np.interp(levels, self.levels, self.values)
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """The curve at evenly spaced levels: whole pictures are looked up, not interpolated."""
+        return self(np.linspace(self.levels[0], self.levels[-1], _ENTRIES)).astype(np.float32)
+
+    @property
+    def entries_per_level(self) -> float:
+        return (_ENTRIES - 1) / float(self.levels[-1] - self.levels[0])
+
+    def entries(self, levels: np.ndarray) -> np.ndarray:
+        """Truncated, these are places in the `table`."""
+        return (levels - np.float32(self.levels[0] - 0.5 / self.entries_per_level)) * np.float32(self.entries_per_level)
+
+    def picture(self, levels: np.ndarray) -> np.ndarray:
+        return self.table.take(self.entries(levels).astype(np.int32), mode="clip")
 
     @staticmethod
     def fit(levels: np.ndarray) -> Tone:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from enum import Enum
 from typing import Protocol
 
-import numpy as np
-
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.ring import Ring
+from capture_app.keyframes.maker import Denoiser, KeyframeMaker
+from capture_app.pipeline import BasePipeline, Pipeline
 from capture_app.sources import Source
 from capture_app.survey import Survey
 from drivers.cameras.base import CameraInfo
+from drivers.errors import UserError
 from drivers.events.batch import Batch, Size
 from drivers.events.evt3 import Evt3Decoder
 from drivers.events.files import CHUNK_BYTES, Bookmark
@@ -31,8 +32,9 @@ class Break(Enum):
 
 class Feed(Protocol):
     size: Size
-    drift: np.ndarray | None
     seeking: bool  # Hurrying towards a place that the user chose.
+
+    def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline: ...
 
     def read(self) -> Batch | Break | None:
         """Naps and returns None if there is nothing yet."""
@@ -49,11 +51,14 @@ class RigFeed:
     def __init__(self, ring: Ring, camera: CameraInfo, calibration: DriftCalibration | None) -> None:
         self._sensor, self._roi = camera.size, camera.settings.roi
         self.size = self._roi.size if self._roi else self._sensor
-        self.drift = calibration.level_offsets(self._sensor, self._roi) if calibration else None
+        self._drift = calibration.level_offsets(self._sensor, self._roi) if calibration else None
         self.seeking = False
         self._ring = ring
         self._decoder: Evt3Decoder | None = None
         self._read_us = -1
+
+    def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline:
+        return Pipeline(self.size, fps, KeyframeMaker(denoise, self._drift), history)
 
     def read(self) -> Batch | Break | None:
         if self._decoder is None:
@@ -81,7 +86,7 @@ class ReplayFeed:
     """Plays a recording at its own pace, or slower if it must: it drops no events. Any thread may pause and seek."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self.size, self.drift = source, source.size, source.drift
+        self.source, self.size = source, source.size
         self.survey = Survey(source)  # Fills in while the replay starts.
         self.paused = self.ended = False
         self._lock = threading.Lock()
@@ -93,6 +98,9 @@ class ReplayFeed:
         self._closed = False
         self._surveyor = threading.Thread(target=self._survey, name="survey")
         self._surveyor.start()
+
+    def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline:
+        return self.source.pipeline(fps, denoise, history)
 
     @property
     def position_us(self) -> int | None:
@@ -160,5 +168,5 @@ class ReplayFeed:
             if self._closed:
                 raise InterruptedError
 
-        with suppress(OSError):  # The replay meets the same error, and reports it.
+        with suppress(OSError, UserError):  # The replay meets the same error, and reports it.
             self.survey.run(check)

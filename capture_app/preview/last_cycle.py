@@ -1,12 +1,11 @@
 """Keeps the latest whole cycle, and makes its full reconstruction on request."""
 
 import threading
-from contextlib import closing
 
 from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Instant, Item
-from capture_app.reconstruction.full import Full
 from capture_app.reconstruction.live import Frame
+from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
 from drivers.events.batch import Events
 
@@ -45,26 +44,25 @@ class LastCycle:
         """Starts on a request, if there is a cycle for it."""
         if self._wanted and self._whole and not (self._thread and self._thread.is_alive()):
             self._wanted = False
-            self._thread = threading.Thread(target=self._render, args=[model, self._whole], name="full result")
+            # A daemon, because a heavy model's backward pass can take minutes, and must not hold up quitting.
+            self._thread = threading.Thread(target=self._render, args=[model, self._whole], daemon=True)
             self._thread.start()
 
     def close(self) -> None:
         self._closed = True
         if self._thread:
-            self._thread.join()
+            self._thread.join(2)
 
     def _render(self, model: Model, items: list[Item]) -> None:
         instants = [item for item in items if isinstance(item, Instant)]
         kept = set(instants[:: len(instants) // _MOST_FRAMES + 1])
-        frames = []
+        frames: list[Frame] = []
         self.message = "Working on the last cycle…"
-        with closing(Full(model)) as full:
-            for item in items:
-                if isinstance(item, Instant) and item not in kept:
-                    continue
-                for frame in full.feed(item):
-                    if self._closed:
-                        return
-                    frames.append(frame)
-                    self.message = f"Working on the last cycle… {len(frames) / len(kept):.0%}"
+        for result in frames_of(
+            (item for item in items if not isinstance(item, Instant) or item in kept), model, False
+        ):
+            if self._closed:
+                return
+            frames += [result] if isinstance(result, Frame) else []
+            self.message = f"Working on the last cycle… {len(frames) / max(len(kept), 1):.0%}"
         self.frames, self.message = frames, ""

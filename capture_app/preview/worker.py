@@ -1,5 +1,7 @@
 """Runs the pipeline for the window. When it falls behind it sheds inference; only its feed may shed events."""
 
+import os
+import sys
 import threading
 import time
 from collections import deque
@@ -10,12 +12,12 @@ from itertools import takewhile
 
 import numpy as np
 
-from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.keyframes.maker import Keyframe
 from capture_app.phases.segmenter import Cycle, Phase
-from capture_app.pipeline import Instant, Item, Pipeline
+from capture_app.pipeline import Instant, Item
 from capture_app.preview.feeds import Break, Feed
 from capture_app.preview.last_cycle import LastCycle
-from capture_app.reconstruction.live import Live, keyframe_picture
+from capture_app.reconstruction.live import Live, choose_reduction
 from capture_app.reconstruction.runtime import Model
 from capture_app.warm_up import warm_up
 from drivers.errors import UserError
@@ -44,6 +46,7 @@ class Snapshot:
     delay_us: int = 0
     dropped_frames: int = 0
     provider: str = ""
+    whereabouts: str = ""  # Why the model runs where it does.
     message: str = "Starting…"
 
 
@@ -66,11 +69,16 @@ class Preview:
         self.snapshot = replace(self.snapshot, **changes)  # type: ignore[arg-type]
 
     def _run(self, open_feed: Callable[[], Feed], model_name: str) -> None:
+        if sys.platform == "linux":  # There it lowers this thread alone, and those that it starts: capture comes first.
+            os.nice(5)
         try:
             with closing(open_feed()) as feed, closing(self.last_cycle):
                 warm_up(lambda message: self._publish(message=message))
-                self._model, self.feed = Model(model_name), feed
-                self._publish(provider=self._model.provider, message="")
+                self._model = model = Model(model_name)
+                self._reduction = choose_reduction(model, feed.size)
+                reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
+                self._publish(provider=model.provider + reduced, whereabouts=model.whereabouts, message="")
+                self.feed = feed
                 self._play(feed)
         except Exception as error:
             expected = isinstance(error, UserError | OSError)
@@ -99,8 +107,8 @@ class Preview:
                     self._publish(live=None, keyframe=None)
 
     def _restart(self, feed: Feed) -> None:
-        self._pipeline = Pipeline(feed.size, FPS, KeyframeMaker(self._model.denoise, feed.drift), HISTORY)
-        self._live = Live(self._model)
+        self._pipeline = feed.pipeline(FPS, self._model.denoise, HISTORY)
+        self._live = Live(self._model, self._reduction)
         self._unpainted: deque[Events] = deque()
         self._rates = np.zeros((0, 3))
         self._shown_at = time.monotonic()
@@ -117,8 +125,10 @@ class Preview:
         if not isinstance(item, Instant):
             list(self._live.feed(item))
             if isinstance(item, Keyframe):
-                picture = keyframe_picture(item)
-                self._publish(keyframe=picture, live=picture, fired=item.fired, saturated=item.saturated, stale=False)
+                live = self._live
+                self._publish(
+                    keyframe=live.keyframe, live=live.picture, fired=item.fired, saturated=item.saturated, stale=False
+                )
             return True
         while (lag_us := feed.lag_us(item.t_us)) is not None and lag_us < 0:
             self.last_cycle.serve(self._model)

@@ -1,15 +1,17 @@
 """The picture from both keyframes of a window, one cycle late."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 import numpy as np
 
 from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Instant, Item
-from capture_app.reconstruction import planes
+from capture_app.reconstruction import voxels
 from capture_app.reconstruction.gap import fill_gap
-from capture_app.reconstruction.live import Frame, Live, Pass, keyframe_picture, to_grey
+from capture_app.reconstruction.live import Frame, Live, to_grey
+from capture_app.reconstruction.passes import start_pass
+from capture_app.reconstruction.planes import Start, pad
 from capture_app.reconstruction.runtime import Model
 from capture_app.reconstruction.spool import Spool
 from drivers.events.batch import Events
@@ -39,6 +41,28 @@ class _Window:
         return Events(*self.slices[index])
 
 
+class _Mixer:
+    """Holds the planes that the bundle's mixer asks for, padded, and passes over any others."""
+
+    def __init__(self, model: Model, shape: tuple[int, ...]) -> None:
+        self._model, (self._height, self._width) = model, shape
+        names = model.manifest.planes["mix"]
+        self._inputs = pad(np.zeros((len(names), *shape), np.float32), model.manifest.mix_multiple)
+        self._planes = dict(zip(names, self._inputs, strict=True))
+
+    def set(self, planes: Mapping[str, np.ndarray | float], scale: float = 1.0) -> None:
+        height, width = self._height, self._width
+        for name in planes.keys() & self._planes.keys():
+            plane = self._planes[name]
+            np.multiply(planes[name], np.float32(scale), out=plane[:height, :width], casting="same_kind")
+            if name not in voxels.PLANES:  # No events happen in the margin.
+                plane[height:] = plane[height - 1]
+                plane[:, width:] = plane[:, width - 1 : width]
+
+    def run(self) -> np.ndarray:
+        return self._model.run("mix", self._inputs)[: self._height, : self._width]
+
+
 class Full:
     """Close it when done. After the last keyframe there is no backward pass, so those frames are the live ones."""
 
@@ -57,7 +81,7 @@ class Full:
                 yield from self._render(window, item)
 
     def finish(self) -> Iterator[Frame]:
-        if window := self._window:
+        if (window := self._window) and window.instants:
             live = Live(self._model)
             yield from live.feed(window.keyframe)
             for index, instant in enumerate(window.instants):
@@ -72,27 +96,34 @@ class Full:
         window.end_slice()
         times = [instant.t_us for instant in window.instants]
         seen = sum(t_us <= last.blind_since_us for t_us in times)
-        frame = Frame(window.keyframe.t_us, keyframe_picture(window.keyframe))
+        gamma = self._model.manifest.gamma
+        frame = Frame(window.keyframe.t_us, to_grey(Start.after(window.keyframe).picture(), gamma))
         for frame in self._mix(window, last, times[:seen]):
             yield frame
-        yield from fill_gap(frame, Frame(last.t_us, keyframe_picture(last)), times[seen:])
+        if seen < len(times):
+            end = Frame(last.t_us, to_grey(Start.after(last).picture(), gamma))
+            yield from fill_gap(self._model, frame, end, times[seen:])
 
     def _mix(self, window: _Window, last: Keyframe, times: list[int]) -> Iterator[Frame]:
-        first = window.keyframe
-        # The later thresholds were fitted to this very window.
-        forward = Pass(self._model, first.levels, first.tone, last.thresholds)
-        backward = Pass(self._model, last.levels_before, last.tone, last.thresholds, backward=True)
-        inputs = np.empty((len(planes.MIX), *forward.estimate.keyframe.shape), np.float32)
-        inputs[2:4] = forward.estimate.keyframe, backward.estimate.keyframe
-        with closing(Spool()) as backward_results:
+        first, model = window.keyframe, self._model
+        backward = start_pass(model, Start.before(last))
+        mixer = _Mixer(model, first.levels.shape)
+        mixer.set({"keyframe_1": backward.keyframe})
+        with closing(Spool()) as stored:
+            names: list[str] = []
             for index in reversed(range(len(times))):
-                backward.estimate.tally.add(window.events(index + 1))
-                results = backward.step(), backward.estimate.activity
-                backward_results.append([to_grey(plane, plane.shape) for plane in results])
+                backward.add(window.events(index + 1))
+                at_keyframe = times[index] == last.blind_since_us
+                planes = {"backward": backward.keyframe if at_keyframe else backward.step(), **backward.evidence()}
+                names = list(planes)
+                stored.append([to_grey(plane) for plane in planes.values()])
+            del backward  # Its state is large.
+            forward = start_pass(model, Start.after(first, last.thresholds))  # Those were fitted to this very window.
+            mixer.set({"keyframe_0": forward.keyframe})
             for index, t_us in enumerate(times):
-                forward.estimate.tally.add(window.events(index))
-                inputs[0], inputs[4] = forward.step(), forward.estimate.activity
-                for plane, stored in zip((1, 5), backward_results[-1 - index], strict=True):
-                    np.multiply(stored, np.float32(1 / 255), out=inputs[plane])
-                inputs[6] = (t_us - first.t_us) / max(last.blind_since_us - first.t_us, 1)
-                yield Frame(t_us, to_grey(self._model.mix(inputs), first.levels.shape))
+                forward.add(window.events(index))
+                mixer.set({"forward": forward.step(), **forward.evidence()})
+                mixer.set(dict(zip(names, stored[-1 - index], strict=True)), scale=1 / 255)
+                mixer.set({"time": (t_us - first.t_us) / max(last.blind_since_us - first.t_us, 1)})
+                mixer.set({"frame_share": index / max(len(times) - 1, 1)})
+                yield Frame(t_us, to_grey(mixer.run(), model.manifest.gamma))

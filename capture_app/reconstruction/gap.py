@@ -1,12 +1,15 @@
-"""Fills the blind time between a closing's start and the next keyframe, by optical flow."""
+"""Fills the blind time between a closing's start and the next keyframe: by the bundle's RIFE, or by optical flow."""
 
 from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from capture_app.reconstruction.live import Frame
+from capture_app.reconstruction.live import Frame, to_grey
+from capture_app.reconstruction.runtime import Model
 
+_MOST_HALVINGS = 3
+_NEAR_US = 2000
 _SMALLEST_SIDE = 32  # OpenCV's flow needs room for its patches.
 
 
@@ -28,8 +31,26 @@ def _advance(picture: np.ndarray, flow: np.ndarray, share: float, grid: np.ndarr
     return fetch(picture, fetch(flow, flow))
 
 
-def fill_gap(start: Frame, end: Frame, times: Sequence[int]) -> Iterator[Frame]:
+def _halving(model: Model, start: Frame, end: Frame, times: Sequence[int], depth: int = 0) -> Iterator[Frame]:
+    """RIFE gives only midpoints, so the gap is halved until one lies near each of `times`."""
     if not times:
+        return
+    if depth == _MOST_HALVINGS or (len(times) == 1 and min(times[0] - start.t_us, end.t_us - times[0]) <= _NEAR_US):
+        for t_us in times:
+            share = (t_us - start.t_us) / max(end.t_us - start.t_us, 1)
+            yield Frame(t_us, cv2.addWeighted(start.picture, 1 - share, end.picture, share, 0))
+        return
+    height, width = start.picture.shape
+    margins = [(0, 0), (0, max(height + -height % 32, 64) - height), (0, max(width + -width % 32, 64) - width)]
+    pair = np.pad(np.stack([start.picture, end.picture]) / np.float32(255), margins)
+    middle = Frame((start.t_us + end.t_us) // 2, to_grey(model.run("interpolate", pair)[:height, :width]))
+    yield from _halving(model, start, middle, [t_us for t_us in times if t_us <= middle.t_us], depth + 1)
+    yield from _halving(model, middle, end, [t_us for t_us in times if t_us > middle.t_us], depth + 1)
+
+
+def fill_gap(model: Model, start: Frame, end: Frame, times: Sequence[int]) -> Iterator[Frame]:
+    if model.interpolates:
+        yield from _halving(model, start, end, times)
         return
     onward, back = _flow(start.picture, end.picture), _flow(end.picture, start.picture)
     grid = np.dstack([*np.indices(start.picture.shape, np.float32)[::-1]])

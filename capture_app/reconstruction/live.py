@@ -1,5 +1,6 @@
 """The picture from the past alone, as the preview shows it."""
 
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,13 +8,16 @@ import cv2
 import numpy as np
 
 from capture_app.keyframes.maker import Keyframe
-from capture_app.keyframes.thresholds import Thresholds
-from capture_app.keyframes.tone import Tone
 from capture_app.phases.segmenter import Phase
 from capture_app.pipeline import Instant, Item
-from capture_app.reconstruction.planes import Estimate
+from capture_app.reconstruction import voxels
+from capture_app.reconstruction.passes import Pass, start_pass
+from capture_app.reconstruction.planes import Start
 from capture_app.reconstruction.runtime import Model
-from drivers.events.batch import Events
+from drivers.events.batch import Events, Size
+
+_SLOWEST_STEP = 0.15
+_SMALLEST_SIDE = 48
 
 
 class Frame(NamedTuple):
@@ -21,47 +25,54 @@ class Frame(NamedTuple):
     picture: np.ndarray  # uint8
 
 
-def to_grey(picture: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Drops the padding and rounds to 8 bits."""
-    return cv2.add(picture[: shape[0], : shape[1]] * np.float32(255), np.zeros(1), dtype=cv2.CV_8U)
+def to_grey(picture: np.ndarray, gamma: float = 1.0) -> np.ndarray:
+    if gamma != 1:
+        picture = np.maximum(picture, 0) ** np.float32(gamma)
+    return cv2.addWeighted(picture, 255, picture, 0, 0, dtype=cv2.CV_8U)
 
 
 def keyframe_picture(keyframe: Keyframe) -> np.ndarray:
-    return to_grey(Estimate(keyframe.levels, keyframe.tone, keyframe.thresholds, 1).keyframe, keyframe.levels.shape)
+    return to_grey(Start.after(keyframe).picture())
 
 
-class Pass:
-    """The recurrent network's run away from one keyframe, in either direction."""
-
-    def __init__(self, model: Model, levels: np.ndarray, tone: Tone, thresholds: Thresholds, backward: bool = False):
-        self.estimate = Estimate(levels, tone, thresholds, model.multiple, backward)
-        self._model = model
-        self._state = model.seed(self.estimate.keyframe)
-
-    def step(self) -> np.ndarray:
-        picture, self._state = self._model.step(self.estimate.planes(), self._state)
-        return picture
+def choose_reduction(model: Model, size: Size) -> int:
+    """Times a heavy model at ever larger sizes, and returns by how much to divide the sensor's. It also warms it up."""
+    if not model.takes_voxels:
+        return 1
+    reduction = max(min(size) // _SMALLEST_SIDE, 1)
+    while reduction > 1:
+        shape = [side + -side % model.manifest.multiple for side in voxels.reduced(size.shape, reduction)]
+        state = model.seed(np.zeros(shape, np.float32))[1]
+        for _ in range(2):  # A GPU's first run at each size is slow.
+            started = time.perf_counter()
+            model.step(np.zeros((voxels.BINS, *shape), np.float32), state)
+        affordable = int(np.ceil(reduction * ((time.perf_counter() - started) / _SLOWEST_STEP) ** 0.5))
+        if affordable >= reduction:
+            break
+        reduction = max(affordable, reduction // 2, 1)
+    return reduction
 
 
 class Live:
     """Holds its picture from the first sign of a closing until the next keyframe."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, reduction: int = 1) -> None:
+        self.picture = self.keyframe = np.zeros((0, 0), np.uint8)
+        self._model, self._reduction = model, reduction
         self._pass: Pass | None = None
-        self._picture = np.zeros((0, 0), np.uint8)
 
     def feed(self, item: Item) -> Iterator[Frame]:
         """Leaving out an Instant saves its inference and harms no later frame."""
         if isinstance(item, Keyframe):
-            self._pass = Pass(self._model, item.levels, item.tone, item.thresholds)
-            self._picture = to_grey(self._pass.estimate.keyframe, item.levels.shape)
+            self._pass = start_pass(self._model, Start.after(item), self._reduction)
+            self.keyframe = to_grey(self._pass.keyframe)
+            self.picture = to_grey(self._pass.keyframe, self._model.manifest.gamma)
         elif self._pass and isinstance(item, Events):
-            self._pass.estimate.tally.add(item)
+            self._pass.add(item)
         elif self._pass and isinstance(item, Instant):
             if item.phase is Phase.MOTION:
-                self._picture = to_grey(self._pass.step(), self._picture.shape)
-            yield Frame(item.t_us, self._picture)
+                self.picture = to_grey(self._pass.step(), self._model.manifest.gamma)
+            yield Frame(item.t_us, self.picture)
 
     def finish(self) -> Iterator[Frame]:
         """Unlike Full, it has held nothing back."""

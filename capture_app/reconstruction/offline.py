@@ -1,17 +1,28 @@
 """Reconstructs a recording."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from capture_app.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.pipeline import Pipeline
+from capture_app.keyframes.maker import Keyframe
+from capture_app.pipeline import Item
+from capture_app.reconstruction.cleaning import clean_keyframe
 from capture_app.reconstruction.full import Full
 from capture_app.reconstruction.live import Frame, Live, keyframe_picture
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
 from drivers.errors import UserError
+
+
+def frames_of(items: Iterable[Item], model: Model, live: bool) -> Iterator[Frame | Keyframe]:
+    """Yields the frames in order, and each keyframe as it is used."""
+    with closing(Live(model) if live else Full(model)) as mode:
+        for item in items:
+            if isinstance(item, Keyframe):
+                yield (item := item if live else clean_keyframe(model, item))
+            yield from mode.feed(item)
+        yield from mode.finish()
 
 
 def reconstruct(
@@ -24,20 +35,15 @@ def reconstruct(
     progress: Progress | None = None,
 ) -> int:
     """Returns the number of frames. They start at the first keyframe."""
-    pipeline = Pipeline(source.size, fps, KeyframeMaker(model.denoise, source.drift))
+    items = source.pipeline(fps, model.denoise).run(source.batches(progress))
     count = 0
-    with open_output(out, source.size, fps, overwrite) as output, closing(Live(model) if live else Full(model)) as mode:
-
-        def frames() -> Iterator[Frame]:
-            for item in pipeline.run(batch for batch, _ in source.read(progress)):
-                if isinstance(item, Keyframe):
-                    output.add_keyframe(keyframe_picture(item))
-                yield from mode.feed(item)
-            yield from mode.finish()
-
-        for frame in frames():
-            output.add_frame(frame)
-            count += 1
+    with open_output(out, source.size, fps, overwrite) as output:
+        for result in frames_of(items, model, live):
+            if isinstance(result, Keyframe):
+                output.add_keyframe(keyframe_picture(result))
+            else:
+                output.add_frame(result)
+                count += 1
         if not count:
             raise UserError(
                 f"{source.path} holds no iris opening, so there is no keyframe to reconstruct from. "

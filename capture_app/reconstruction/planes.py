@@ -1,8 +1,11 @@
 """The networks' inputs. Pictures are in display values, from 0 to 1."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
+from capture_app.keyframes.maker import Keyframe
 from capture_app.keyframes.tally import Tally
 from capture_app.keyframes.thresholds import Thresholds
 from capture_app.keyframes.tone import Tone
@@ -11,9 +14,8 @@ from drivers.events.batch import Size
 STEP = ("estimate", "departure", "change", "activity")
 MIX = ("forward", "backward", "keyframe_0", "keyframe_1", "forward_activity", "backward_activity", "time")
 
-_TONE_ENTRIES = 4096
 _DIFFERENCE_GAIN = np.float32(3)  # Brings differences of pictures to about the size of the other planes.
-_HALF_ACTIVE = np.float32(12)
+_BUSY = np.float32(40)
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
@@ -50,7 +52,7 @@ def _integrate(
             entry = start[x] + trusted * (np.float32(on[x]) * steps[1] - np.float32(off[x]) * steps[0])
             looked_up[x] = np.uint32(min(max(entry, np.float32(0)), last))
             total = trusted * np.float32(totals[x + 1])
-            activity[x] = total / (total + _HALF_ACTIVE)
+            activity[x] = np.sqrt(total / (total + _BUSY))
         for x in range(width):
             values[x] = tone[looked_up[x]]
         for x in range(width):
@@ -65,19 +67,37 @@ def pad(picture: np.ndarray, multiple: int) -> np.ndarray:
     return np.pad(picture, [(0, 0)] * (picture.ndim - 2) + margins, mode="edge") if np.any(margins) else picture
 
 
-class Estimate:
-    """The physical estimate: a keyframe plus the events since, or with `backward`, minus the events until it."""
+class Start(NamedTuple):
+    """Where a pass begins."""
 
-    def __init__(self, levels: np.ndarray, tone: Tone, thresholds: Thresholds, multiple: int, backward: bool = False):
-        levels = pad(levels, multiple)
-        low, high = tone.levels[[0, -1]]
-        scale = (_TONE_ENTRIES - 1) / (high - low)
-        self._tone = tone(np.linspace(low, high, _TONE_ENTRIES)).astype(np.float32)
-        self._entries = (levels - np.float32(low)) * np.float32(scale) + np.float32(0.5)
-        self._steps = tuple(np.float32(step * (-scale if backward else scale)) for step in thresholds)
-        self.tally = Tally(Size(*levels.shape[::-1]))
-        self.keyframe = self._tone[np.clip(self._entries, 0, _TONE_ENTRIES - 1).astype(np.uint16)]
-        self._planes = np.zeros((len(STEP), *levels.shape), np.float32)
+    levels: np.ndarray
+    anchor: np.ndarray
+    tone: Tone
+    thresholds: Thresholds
+    backward: bool = False
+
+    @staticmethod
+    def after(keyframe: Keyframe, thresholds: Thresholds | None = None) -> "Start":
+        return Start(keyframe.levels, keyframe.anchor, keyframe.tone, thresholds or keyframe.thresholds)
+
+    @staticmethod
+    def before(keyframe: Keyframe) -> "Start":
+        return Start(keyframe.levels_before, keyframe.levels_before, keyframe.tone, keyframe.thresholds, backward=True)
+
+    def picture(self) -> np.ndarray:
+        return self.tone.picture(self.levels)
+
+
+class Estimate:
+    """The physical estimate: a keyframe plus the events since, or minus the events until it."""
+
+    def __init__(self, start: Start, multiple: int) -> None:
+        self._tone, self._entries = start.tone.table, start.tone.entries(pad(start.anchor, multiple))
+        scale = start.tone.entries_per_level * (-1 if start.backward else 1)
+        self._steps = tuple(np.float32(step * scale) for step in start.thresholds)
+        self.tally = Tally(Size(*self._entries.shape[::-1]))
+        self.keyframe = pad(start.picture(), multiple)
+        self._planes = np.zeros((len(STEP), *self.keyframe.shape), np.float32)
         self._planes[0] = self.keyframe
 
     @property

@@ -1,67 +1,109 @@
 """Runs a bundle's graphs with ONNX Runtime."""
 
-import ctypes
-import sys
-from functools import cache
+import threading
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
-from capture_app.reconstruction.bundle import DEFAULT_MODEL, INPUT_PLANES, find_bundle
+from capture_app.keyframes import evidence
+from capture_app.reconstruction import voxels
+from capture_app.reconstruction.bundle import BUILT_IN, DEFAULT_MODEL, PICTURE, find_bundle
 from capture_app.reconstruction.planes import pad
+from capture_app.reconstruction.providers import CPU, Providers, choose_providers
 from drivers.errors import UserError
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+State = list[onnxruntime.OrtValue]  # It stays on the device that the model runs on.
 
 
 @cache
-def _providers() -> list[str]:
-    """Asks for CUDA only where a driver is installed: anywhere else, trying it fills the terminal with errors."""
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return [_CPU]
-    return [provider for provider in (_CUDA, _CPU) if provider in onnxruntime.get_available_providers()]
+def _prepare() -> Providers:
+    # One arena for all graphs: with one each, every graph would keep its own peak.
+    memory = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}))
+    return choose_providers((BUILT_IN / DEFAULT_MODEL / "seed.onnx").read_bytes())
 
 
 def open_session(path: Path, threads: int = 0) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()
+    chain = _prepare().chain
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle cores belong to the recorder.
     try:
-        return onnxruntime.InferenceSession(path.read_bytes(), options, providers=_providers())
+        return onnxruntime.InferenceSession(str(path), options, providers=chain)
     except Exception as error:  # ONNX Runtime's errors share no other base.
         raise UserError(f"Cannot load {path}: {str(error).splitlines()[0]}. Make the bundle again.") from None
 
 
 class Model:
-    """Except for `denoise`, takes planes that are already padded to `multiple`."""
+    """Loads each graph when it is first needed. Except for `denoise`, takes planes that are already padded."""
 
     def __init__(self, name_or_folder: str = DEFAULT_MODEL, threads: int = 0) -> None:
-        folder, manifest = find_bundle(name_or_folder)
-        self.multiple = manifest.multiple
-        self._sessions = {name: open_session(folder / f"{name}.onnx", threads) for name in INPUT_PLANES}
+        self._folder, self.manifest = find_bundle(name_or_folder)
+        self._threads = threads
+        self._sessions: dict[str, onnxruntime.InferenceSession] = {}
+        self._loading = threading.Lock()
+        self.takes_voxels = self.manifest.planes["step"] == voxels.PLANES
+        self.cleans_pictures = self.manifest.planes.get("denoise") == PICTURE
+        self.interpolates = "interpolate" in self.manifest.planes
+        provider = self._session("step").get_providers()[0]
+        self._device = "cpu" if provider == CPU else "cuda"
+        self.provider = provider.removesuffix("ExecutionProvider")  # The one that really loaded.
 
     @property
-    def provider(self) -> str:
-        """The one that really loaded."""
-        return self._sessions["step"].get_providers()[0].removesuffix("ExecutionProvider")
+    def whereabouts(self) -> str:
+        reason = _prepare().reason
+        return f"Running on the CPU: {reason}." if reason else f"Running on {self.provider}."
 
     def denoise(self, planes: np.ndarray) -> np.ndarray:
+        """From an opening's evidence. A bundle without such a graph gets the built-in one."""
+        if self.manifest.planes.get("denoise") != evidence.PLANES:
+            return self._built_in.denoise(planes)
         height, width = planes.shape[1:]
-        return np.ascontiguousarray(self._run("denoise", pad(planes, self.multiple))[0][0, :, :height, :width])
+        levels = self._session("denoise").run(None, {"planes": pad(planes, self.manifest.multiple)[None]})[0]
+        return np.ascontiguousarray(levels[0, :, :height, :width])
 
-    def seed(self, keyframe: np.ndarray) -> np.ndarray:
-        return self._run("seed", keyframe[None])[0]
+    def run(self, graph: str, planes: np.ndarray) -> np.ndarray:
+        """For a graph that makes one picture and has no state."""
+        return self._session(graph).run(None, {"planes": planes[None]})[0][0, 0]
 
-    def step(self, planes: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        picture, state = self._run("step", planes, state=state)
-        return picture[0, 0], state
+    def seed(self, keyframe: np.ndarray, backward: bool = False) -> tuple[np.ndarray | None, State]:
+        """Returns the picture that the network makes of the keyframe, if it makes one, and the state."""
+        return self._recur("seed", backward, keyframe[None], [])
 
-    def mix(self, planes: np.ndarray) -> np.ndarray:
-        return self._run("mix", planes)[0][0, 0]
+    def step(self, planes: np.ndarray, state: State, backward: bool = False) -> tuple[np.ndarray, State]:
+        picture, state = self._recur("step", backward, planes, state)
+        assert picture is not None
+        return picture, state
 
-    def _run(self, graph: str, planes: np.ndarray, **more: np.ndarray) -> list[np.ndarray]:
-        return self._sessions[graph].run(None, {"planes": planes[None], **more})
+    def _recur(self, graph: str, backward: bool, planes: np.ndarray, state: State) -> tuple[np.ndarray | None, State]:
+        session = self._session(
+            f"{graph}_backward" if backward and f"{graph}_backward" in self.manifest.planes else graph
+        )
+        binding = session.io_binding()
+        binding.bind_cpu_input("planes", batch := np.ascontiguousarray(planes[None]))
+        for slot, value in zip(session.get_inputs()[1:], state, strict=True):
+            binding.bind_ortvalue_input(slot.name, value)
+        names = [output.name for output in session.get_outputs()]
+        for name in names:
+            binding.bind_output(name, "cpu" if name == "picture" else self._device)
+        session.run_with_iobinding(binding)
+        del batch  # The binding only borrowed it.
+        outputs = dict(zip(names, binding.get_outputs(), strict=True))
+        picture = outputs.pop("picture").numpy()[0, 0] if "picture" in outputs else None
+        return picture, list(outputs.values())
+
+    @cached_property
+    def _built_in(self) -> "Model":
+        return Model(DEFAULT_MODEL, self._threads)
+
+    def _session(self, graph: str) -> onnxruntime.InferenceSession:
+        with self._loading:
+            if graph not in self._sessions:
+                self._sessions[graph] = open_session(self._folder / f"{graph}.onnx", self._threads)
+            return self._sessions[graph]

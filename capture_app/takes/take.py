@@ -11,6 +11,7 @@ from capture_app.capture.schedule import Schedule
 from capture_app.stored import Stored
 from drivers.cameras.base import CameraInfo
 from drivers.lenses.base import LensInfo
+from drivers.sim.rig import Simulation
 
 EVENTS, METADATA, JOURNAL, CALIBRATION = "events.raw", "take.json", "journal.jsonl", "drift.json"
 
@@ -36,6 +37,7 @@ class Take(Stored):
     started: datetime
     camera: CameraInfo
     lens: LensInfo
+    simulation: Simulation | None = None  # What a simulated camera was looking at.
     schedule: Schedule  # At the first opening. The journal has the changes.
     cycles_wanted: int | None
     clock_offset_us: int = 0  # The camera's running clock minus this file's: whole wraps.

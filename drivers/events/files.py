@@ -42,6 +42,9 @@ class EventFile:
         """Yields each chunk's events, with the place that follows them."""
         return self._read(self.size, start or Bookmark(), chunk_bytes)
 
+    def progress(self, place: Bookmark) -> float:
+        return place.offset / max(self.data_bytes, 1)
+
     def _read(self, size: Size, start: Bookmark, chunk_bytes: int) -> Iterator[tuple[Batch, Bookmark]]:
         decoder = self._decoder(size, start.t_us)
         offset = start.offset

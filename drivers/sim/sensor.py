@@ -140,6 +140,11 @@ class Sensor:
         nominal = np.array([model.off_threshold, model.on_threshold])[:, None, None]
         self._thresholds = (nominal * self._mismatch).astype(np.float32)
 
+    @property
+    def settled_to(self) -> np.ndarray:
+        """The intensity that each pixel has got to so far."""
+        return 1 / self._darkness[1]
+
     def step(self, scene: np.ndarray, gain: np.ndarray, start_us: int) -> Events:
         """Returns the events of the next STEP_US, in which each column of `scene` is dimmed by its `gain`."""
         model = self._model

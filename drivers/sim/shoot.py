@@ -36,14 +36,17 @@ def shoot(
     model: SensorModel | None = None,
     optics: Optics | None = None,
     seed: int = 0,
+    watch: Callable[[int, Sensor], None] | None = None,
 ) -> Iterator[Batch]:
-    """The sensor's clock starts at 0."""
+    """The sensor's clock starts at 0. `watch` sees it after each step, with the time."""
     sensor, optics = Sensor(size, model or SensorModel(), np.random.default_rng(seed)), optics or Optics()
     for batch_us in range(0, round(seconds * 1e6), _BATCH_US):
         parts = []
         for start_us in range(batch_us, batch_us + _BATCH_US, STEP_US):
             end = (start_us + STEP_US) / 1e6
             parts.append(sensor.step(scene.render(end), optics.gain(iris(end), size.width), start_us))
+            if watch:
+                watch(start_us + STEP_US, sensor)
         yield Batch(Events.join(parts), np.empty(0, TRIGGER), batch_us + _BATCH_US)
 
 

@@ -1,0 +1,82 @@
+"""The recurrent network's run away from one keyframe, in either direction of time."""
+
+from typing import Protocol
+
+import numpy as np
+
+from capture_app.reconstruction import voxels
+from capture_app.reconstruction.planes import Estimate, Start
+from capture_app.reconstruction.runtime import Model
+from drivers.events.batch import Events
+
+_MOST_WAITING_EVENTS = 20_000_000
+
+
+class Pass(Protocol):
+    keyframe: np.ndarray
+
+    def add(self, events: Events) -> None: ...
+
+    def step(self) -> np.ndarray:
+        """Returns the picture after the events added so far."""
+
+    def evidence(self) -> dict[str, np.ndarray]:
+        """What the mixer may want to know of the latest step, by plane."""
+
+
+class _EstimatePass:
+    def __init__(self, model: Model, start: Start) -> None:
+        self._model, self._backward = model, start.backward
+        self._estimate = Estimate(start, model.manifest.multiple)
+        self._inside = np.s_[: start.levels.shape[0], : start.levels.shape[1]]
+        self.keyframe = self._estimate.keyframe[self._inside]
+        self._state = model.seed(self._estimate.keyframe, start.backward)[1]
+
+    def add(self, events: Events) -> None:
+        self._estimate.tally.add(events)
+
+    def step(self) -> np.ndarray:
+        picture, self._state = self._model.step(self._estimate.planes(), self._state, self._backward)
+        return picture[self._inside]
+
+    def evidence(self) -> dict[str, np.ndarray]:
+        return {f"{'backward' if self._backward else 'forward'}_activity": self._estimate.activity[self._inside]}
+
+
+class _VoxelPass:
+    def __init__(self, model: Model, keyframe: np.ndarray, backward: bool, reduction: int) -> None:
+        self.keyframe = keyframe
+        self._model, self._backward, self._reduction = model, backward, reduction
+        small = voxels.resized(keyframe, voxels.reduced(keyframe.shape, reduction))
+        # The released networks were trained with reflected margins, the larger half at the top and on the left.
+        missing = [-side % model.manifest.multiple for side in small.shape]
+        self._margins = [(total - total // 2, total // 2) for total in missing]
+        self._inside = tuple(slice(m[0], m[0] + side) for m, side in zip(self._margins, small.shape, strict=True))
+        self._state = model.seed(np.pad(small, self._margins, "reflect"), backward)[1]
+        self._waiting: list[Events] = []
+        self._waiting_events = 0
+        self._grid = np.zeros(0)
+
+    def add(self, events: Events) -> None:
+        self._waiting.append(events)
+        self._waiting_events += len(events)
+        while self._waiting_events > _MOST_WAITING_EVENTS and len(self._waiting) > 1:  # Only if steps are being shed.
+            self._waiting_events -= len(self._waiting.pop(0))
+
+    def step(self) -> np.ndarray:
+        standardise = self._model.manifest.standardise_voxels
+        self._grid = voxels.voxel_grid(self._waiting, self.keyframe.shape, self._reduction, standardise)
+        self._waiting, self._waiting_events = [], 0
+        grid = np.pad(-self._grid[::-1] if self._backward else self._grid, [(0, 0), *self._margins], "reflect")
+        picture, self._state = self._model.step(grid, self._state, self._backward)
+        return voxels.resized(np.ascontiguousarray(picture[self._inside]), self.keyframe.shape)
+
+    def evidence(self) -> dict[str, np.ndarray]:
+        return {} if self._backward else dict(zip(voxels.PLANES, self._grid, strict=True))
+
+
+def start_pass(model: Model, start: Start, reduction: int = 1) -> Pass:
+    """`reduction` divides the size that a network of voxels runs at."""
+    if model.takes_voxels:
+        return _VoxelPass(model, start.picture(), start.backward, reduction)
+    return _EstimatePass(model, start)

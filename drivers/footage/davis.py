@@ -1,0 +1,49 @@
+"""A DAVIS camera's `.aedat4` file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import aedat
+import cv2
+import numpy as np
+
+from drivers.errors import FormatError
+from drivers.events.batch import Events, Size
+from drivers.footage.base import Footage, make_events
+
+_WINDOW_US = 5_000_000
+
+
+class Davis(Footage):
+    encoding, gamma = "AEDAT4", 1.0
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.frame_times = []
+        for frame in self._packets("frame"):
+            self.size = Size(frame["width"], frame["height"])
+            self.frame_times.append((frame["exposure_begin_t"] + frame["exposure_end_t"]) // 2 or frame["t"])
+        if len(self.frame_times) < 2:
+            raise FormatError(f"{path} holds fewer than two frames, so it has no keyframes. Record frames too.")
+        self.window = max(round(_WINDOW_US / max(float(np.median(np.diff(self.frame_times))), 1)), 1)
+
+    def pictures(self) -> Iterator[np.ndarray]:
+        for frame in self._packets("frame"):
+            pixels = frame["pixels"]
+            yield pixels if pixels.ndim == 2 else cv2.cvtColor(pixels[..., :3], cv2.COLOR_RGB2GRAY)
+
+    def events(self) -> Iterator[Events]:
+        for events in self._packets("events"):
+            yield make_events(events["t"], events["x"], events["y"], events["on"])
+
+    def _packets(self, kind: str) -> Iterator[Any]:
+        """Of a stereo pair's streams, the first."""
+        try:
+            decoder = aedat.Decoder(self._path)
+            wanted = min(
+                (key for key, stream in decoder.id_to_stream().items() if stream["type"] == kind), default=None
+            )
+            yield from (packet[kind] for packet in decoder if packet["stream_id"] == wanted)
+        except RuntimeError as error:
+            raise FormatError(f"Cannot read {self._path} as AEDAT 4 ({error}). DV converts older files.") from None

@@ -1,0 +1,39 @@
+"""Scores a simulated take against the scene that it filmed."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+import numpy as np
+
+from capture_app.reconstruction.live import Frame
+from capture_app.reconstruction.offline import frames_of
+from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.spool import Spool
+from capture_app.sources import Progress, Source
+from drivers.errors import UserError
+from drivers.sim.scene import GAMMA, open_scene
+
+_FPS = 25
+
+
+def simulated_pairs(
+    source: Source, model: Model, live: bool, progress: Progress
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yields each frame with the true one. Brightness has no absolute scale, so one tone curve is fitted to all."""
+    take = source.take
+    if take is None or take.simulation is None:
+        raise UserError(f"{source.path} has no true frames. Give a simulated take, HQF, EvAid or DAVIS footage.")
+    scene = open_scene(take.simulation.scene, take.camera.size)
+    histograms = np.zeros((2, 256))
+    with closing(Spool()) as pairs:
+        for frame in frames_of(source.pipeline(_FPS, model.denoise).run(source.batches(progress)), model, live):
+            if isinstance(frame, Frame):
+                light = scene.render((frame.t_us + take.clock_offset_us - take.simulation.start_us) / 1e6)
+                truth = np.round(255 * (source.roi.cut(light) if source.roi else light) ** (1 / GAMMA)).astype(np.uint8)
+                histograms += [np.bincount(picture.ravel(), minlength=256) for picture in (frame.picture, truth)]
+                pairs.append([frame.picture, truth])
+        ranks, true_ranks = histograms.cumsum(axis=1) - histograms / 2
+        curve = np.interp(ranks, true_ranks, np.linspace(0, 1, 256))
+        for index in range(len(pairs)):
+            picture, truth = pairs[index]
+            yield curve[picture], truth / 255

@@ -1,0 +1,1 @@
+"""The authors' released AE2VID, written from the paper and from the checkpoints' layout."""
