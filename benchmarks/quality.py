@@ -53,7 +53,8 @@ def score(frames: dict[int, np.ndarray], shot: Shot) -> tuple[float, float, floa
     pictures = np.interp(pictures, np.quantile(pictures[::3], ranks), np.quantile(truth[::3], ranks))
     errors, moving = (pictures - truth) ** 2, np.abs(truth - np.median(truth, axis=0)) > 0.06
     similarity = [structural_similarity(*pair, data_range=1) for pair in zip(pictures[::5], truth[::5], strict=True)]
-    return -10 * np.log10(errors.mean()), -10 * np.log10(errors[moving].mean()), float(np.mean(similarity))
+    moving_error = errors[moving].mean() if moving.any() else np.nan
+    return -10 * np.log10(errors.mean()), -10 * np.log10(moving_error), float(np.mean(similarity))
 
 
 def main(model_name: str = "compact") -> None:
@@ -77,7 +78,9 @@ def main(model_name: str = "compact") -> None:
             scores.setdefault(name, []).append(score(frames, shot))
     table = Table(f"Mean (worst) of {SHOTS} shots", "PSNR", "moving", "SSIM")
     for name, rows in scores.items():
-        table.add_row(name, *(f"{np.mean(column):.2f} ({min(column):.2f})" for column in zip(*rows, strict=True)))
+        table.add_row(
+            name, *(f"{np.nanmean(column):.2f} ({np.nanmin(column):.2f})" for column in zip(*rows, strict=True))
+        )
     Console().print(table)
 
 

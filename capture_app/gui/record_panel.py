@@ -61,7 +61,7 @@ class RecordPanel(QGroupBox):
             wanted = f" of {take.cycles_wanted}" if take.cycles_wanted else ""
             state = "Ending on one more opening" if take.stopping else "Recording"
             self.report.show_text(
-                f"{state}: {take.cycles}{wanted} cycles, {take.written_bytes / 1e6:.0f} MB", theme.TEXT
+                f"{state}. Cycles: {take.cycles}{wanted}, {take.written_bytes / 1e6:.0f} MB", theme.TEXT
             )
         elif take and take.verdict:
             colour = theme.BAD if not take.verdict.good else theme.WARNING if take.verdict.warnings else theme.GOOD

@@ -35,11 +35,11 @@ class Timeline(pg.PlotWidget):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMouseEnabled(False, False)
         self.hideButtons()
-        self.setRange(xRange=(-HISTORY, 0), yRange=(_LOWEST, _IRIS_BASE + _IRIS_HEIGHT + 0.3), padding=0)
+        self.setYRange(_LOWEST, _IRIS_BASE + _IRIS_HEIGHT + 0.5, padding=0)
         ticks = [(4, "10 kev/s"), (6, "1 Mev/s"), (8, "100 Mev/s"), (_IRIS_BASE, "closed"), (_IRIS_BASE + 2, "open")]
         self.getAxis("left").setTicks([ticks])
         self.getAxis("left").setWidth(74)
-        self.getAxis("bottom").setTicks([[(-second, f"−{second} s") for second in range(2, int(HISTORY), 2)]])
+        self.getAxis("bottom").tickStrings = lambda values, *_: [f"{value:g} s" for value in values]
         self._shades = {
             phase: pg.PlotCurveItem(pen=None, fillLevel=0, brush=pg.mkBrush(shade)) for phase, shade in _SHADES.items()
         }
@@ -55,14 +55,19 @@ class Timeline(pg.PlotWidget):
         marks = [("━", *line) for line in lines] + [("█", *shade) for shade in shades]
         return " &nbsp; ".join(f"<span style='color:{colour}'>{mark}</span> {name}" for mark, name, colour in marks)
 
-    def refresh(self, snapshot: Snapshot, pixels: int, iris: np.ndarray) -> None:
+    def refresh(self, snapshot: Snapshot, pixels: int, iris: np.ndarray, length: float | None) -> None:
+        """A recording of a shorter `length` than the history fills the width."""
+        span = min(length or HISTORY, HISTORY)
+        self.setXRange(-span, 0, padding=0)
+        bin_ticks = max(round(_BIN_TICKS * span / HISTORY), 1)
+
         def age(t_us: np.ndarray) -> np.ndarray:
             return np.clip((t_us - snapshot.t_us) / 1e6, -HISTORY, 0)
 
         rates = snapshot.rates[snapshot.rates[:, 0] < snapshot.t_us]
         # Bins are tied to the sensor's clock, or the curves would shimmer as they scroll.
-        starts = np.flatnonzero(rates[:, 0] // TICK_US % _BIN_TICKS == 0)
-        binned = np.add.reduceat(rates, starts)[:-1] / _BIN_TICKS if len(starts) else rates[:0]
+        starts = np.flatnonzero(rates[:, 0] // TICK_US % bin_ticks == 0)
+        binned = np.add.reduceat(rates, starts)[:-1] / bin_ticks if len(starts) else rates[:0]
         for curve, rate in zip(self._rates, binned.T[1:], strict=True):
             curve.setData(age(binned[:, 0]), np.log10(np.clip(rate * pixels, 10**_LOWEST, 10**_HIGHEST)))
         for phase, spans in _spans(snapshot).items():

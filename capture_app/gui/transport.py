@@ -47,7 +47,7 @@ class Transport(QWidget):
         first_us, last_us = feed.survey.first_t_us or 0, feed.survey.last_t_us or 0
         elapsed_us = min((feed.position_us or first_us), last_us) - first_us
         self.play.setText("▶ Play (Space)" if feed.paused else "❚❚ Pause (Space)")
-        self._time.show_text(f"{elapsed_us / 1e6:.2f} / {(last_us - first_us) / 1e6:.2f} s")
+        self._time.show_text(f"{elapsed_us / 1e6:.2f} / {feed.seconds:.2f} s")
         with QSignalBlocker(self.slider):
             self.slider.setMaximum(min((last_us - first_us) // 1000, 2**31 - 1))
             if not self.slider.isSliderDown():

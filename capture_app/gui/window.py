@@ -91,6 +91,7 @@ class Window(QMainWindow):
         legend, tabs = QLabel(Timeline.legend()), QTabWidget()
         for title, panel in (("Iris", self.schedule_panel), ("Camera", self.camera_panel), ("Lens", self.lens_panel)):
             tabs.addTab(panel, title)
+        tabs.setDocumentMode(True)
         pictures = stack(QHBoxLayout, self.main, self.side, grow=(self.main, self.side))
         below = stack(QHBoxLayout, legend, self.side_by_side, grow=(legend,))
         left = stack(QVBoxLayout, pictures, self.transport, below, self.timeline, grow=(pictures,))
@@ -131,7 +132,7 @@ class Window(QMainWindow):
             menu.setEnabled(not (link and link.busy))
         self.transport.refresh(desk.replay)
         pixels = 0 if snapshot.events is None else snapshot.events.size
-        self.timeline.refresh(snapshot, pixels, desk.iris)
+        self.timeline.refresh(snapshot, pixels, desk.iris, desk.replay.seconds if desk.replay else None)
         backlog_us = status.backlog_us if status and not desk.replaying else 0
         self.status_line.refresh(snapshot, pixels, backlog_us, link.free_bytes if link else None)
         self.banner.refresh()

@@ -107,6 +107,11 @@ class ReplayFeed:
         with self._lock:
             return self._advance()
 
+    @property
+    def seconds(self) -> float:
+        """Its length, as far as the survey has got."""
+        return ((self.survey.last_t_us or 0) - (self.survey.first_t_us or 0)) / 1e6
+
     def set_paused(self, paused: bool) -> None:
         if self.ended and not paused:
             self.seek(self.survey.first_t_us or 0)
