@@ -1,12 +1,15 @@
 import runpy
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
+from capture_app.phases.segmenter import Segmenter
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.sources import Source
 from capture_app.survey import Survey
+from drivers.events.batch import Batch, Size
 from tests.bench import assert_same, peer_events, read_events
 
 KEYS = ("width", "height", "events", "on_events", "triggers", "first_t_us", "last_t_us")
@@ -60,3 +63,13 @@ def test_another_simulators_video_beats_plain_integration(data, model, tmp_path,
         frames = [cv2.imread(str(out / f"frames/{times.index(t):06d}.png"), 0) for t in truth["frame_t"]]
         scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth["frames"])
     assert scores["psnr"] > 23.2 and scores["moving"] > 16.6 and scores["ssim"] > 0.76
+
+
+@pytest.mark.parametrize("slowness", [0.4, 3, 8])
+def test_a_real_opening_is_found_at_other_speeds(data, slowness):
+    events, segmenter = read_events(data / "openings/evtemmap_hdr.raw"), Segmenter(Size(1280, 720))
+    segmenter.feed(Batch(replace(events, t=((events.t - events.t[0]) * slowness).astype(np.int64)), None, 0))
+    segmenter.finish()
+    (cycle,) = segmenter.cycles
+    early, late = np.quantile(events.t[events.p == 1] - events.t[0], [0.005, 0.99]) * slowness
+    assert cycle.open_t_us < early and cycle.motion_t_us > late

@@ -105,13 +105,14 @@ def test_a_small_or_slow_opening_harms_the_keyframe(model, setting):
 
 
 def test_a_long_hold_wears_the_picture_down(model):
-    scene = open_scene("demo", SIZE)
+    size = Size(320, 180)
+    scene = open_scene("demo", size)
 
     def late_error(openings):
-        frames = render(Live, model, shoot(SIZE, scene, iris_curve(openings), 10.5), fps=5)
-        return np.mean([error(picture, scene.render(t_us / 1e6)) for t_us, picture in frames.items() if t_us > 9e6])
+        frames = render(Live, model, shoot(size, scene, iris_curve(openings), 11), fps=5, size=size)
+        return np.mean([error(picture, scene.render(t_us / 1e6)) for t_us, picture in frames.items() if t_us > 10e6])
 
-    assert late_error([0.3]) > 1.3 * late_error([0.3, 8.7])
+    assert late_error([0.3]) > 1.3 * late_error([0.3, 9.7])
 
 
 def test_a_video_of_an_odd_size_plays(model, tmp_path):

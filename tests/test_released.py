@@ -80,7 +80,7 @@ def test_tiles_join_without_a_seam(monkeypatch):
 
     picture = cv2.blur(np.random.default_rng(0).random((403, 777), np.float32), (5, 5))
     tiled = cleaning.clean_picture(Enlarger(), picture)
-    monkeypatch.setattr(cleaning, "_TILE", 1000)
+    monkeypatch.setattr(cleaning, "_WHOLE_PIXELS", picture.size)
     np.testing.assert_allclose(tiled, cleaning.clean_picture(Enlarger(), picture), atol=1e-5)
 
 

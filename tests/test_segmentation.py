@@ -6,7 +6,7 @@ import pytest
 from capture_app.phases.segmenter import Phase, Segmenter
 from drivers.events.batch import Size
 from drivers.sim.optics import Optics
-from drivers.sim.scene import Stage, Sway, disc, open_scene
+from drivers.sim.scene import Sprite, Stage, Sway, disc, open_scene
 from drivers.sim.sensor import SensorModel
 from drivers.sim.shoot import iris_curve, shoot
 from tests.bench import SIZE
@@ -69,7 +69,9 @@ def test_phases_lie_near_the_truth(case):
     assert cycles[1].close_t_us is None
 
 
-@pytest.mark.parametrize(("start", "found"), [(0.42, 2), (0.495, 2), (0.51, 2), (0.66, 1), (1.0, 1)])
+@pytest.mark.parametrize(
+    ("start", "found"), [(0.42, 2), (0.495, 2), (0.51, 2), (0.56, 1), (0.6, 1), (0.66, 1), (1.0, 1)]
+)
 def test_a_file_may_start_in_any_phase(start, found):
     cycles, _ = segment(start_us=round(start * 1e6))
     assert len(cycles) == found
@@ -113,6 +115,14 @@ def test_other_things_are_not_openings(case):
         end - change.t_us for change, end in zip(changes, ends, strict=False) if change.phase is not Phase.MOTION
     )
     assert held < 0.25 * 3e6
+
+
+@pytest.mark.parametrize("trail_us", [0, 100_000])
+@pytest.mark.parametrize("period", [0.6, 2.0])
+def test_a_card_pulled_across_the_view_is_not_an_opening(period, trail_us):
+    black = np.full((200, 400), 0.01, np.float32)
+    card = Sprite(black, np.ones_like(black), Sway((100, -50), (130, 0), (period, 1), (-np.pi / 2, 0)))
+    assert segment(Stage(SIZE, backdrop(), [card]), ALWAYS_OPEN, model=SensorModel(trail_us=trail_us))[0] == []
 
 
 @pytest.mark.parametrize("dimmed", [0.8, 0.6])

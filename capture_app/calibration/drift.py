@@ -122,12 +122,14 @@ def measure_drift(keyframes: Iterable[Keyframe], conditions: Conditions | None) 
             raise UserError(
                 f"{1 - keyframe.fired:.0%} of the pixels stayed dark. Fill the view with a lit white board."
             )
+        if keyframe.saturated:  # Its times tell more of the readout than of the iris.
+            continue
         total = total + (np.median(sample(keyframe.levels)) - keyframe.levels)
         openings += 1
     if openings < FEWEST_OPENINGS:
         raise UserError(
-            f"Calibration needs at least {FEWEST_OPENINGS} openings, and found {openings}. "
-            "Check that the iris moves and that the board is well lit."
+            f"Calibration needs at least {FEWEST_OPENINGS} unsaturated openings, and found {openings}. "
+            "Check that the iris moves; if openings saturate, dim the board."
         )
     delays = total / (EXPONENT * openings)
     height, width = delays.shape

@@ -41,7 +41,8 @@ def gather(closing: Tally, opening: OpeningTally, end_us: int, drift: np.ndarray
     """`drift` is what the rig adds to each pixel's level on a uniform board."""
     zero, end = first_light_us(opening), end_us - opening.origin_us
     silent, no_later = opening.first == SILENT, opening.later == SILENT
-    level = repair(to_levels(opening.first, zero, end), silent)
+    offsets = np.float32(0) if drift is None else drift
+    level = repair(to_levels(opening.first, zero, end), silent) - offsets
     low, high = float(level.min()), float(level.max()) + 1e-3
     table = np.linspace(low, high, _TABLE)
     entry = ((level - low) * ((_TABLE - 1) / (high - low)) + 0.5).astype(np.uint8)
@@ -54,9 +55,9 @@ def gather(closing: Tally, opening: OpeningTally, end_us: int, drift: np.ndarray
     thresholds = from_opening(level, opened, closed)
     rise, fall = thresholds.change(opened), -thresholds.change(closed)
     planes = np.zeros((len(PLANES), *level.shape), np.float32)
-    planes[0] = level if drift is None else level - drift
+    planes[0] = level
     if (has_later := ~sample(no_later)).mean() > 0.05:
-        later = to_levels(opening.later, zero, end)
+        later = to_levels(opening.later, zero, end) - offsets
         planes[1] = np.where(no_later, 0, later - usual(later, has_later))
     planes[6] = usual(rise)
     planes[2] = rise - planes[6]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capture_app.phases.ticks import TICK
+from capture_app.phases.ticks import TICK, Grid
 
 DOMINANCE = 2.0  # Motion makes both polarities alike; the iris makes at least this many times more of one.
 
@@ -15,20 +15,20 @@ _USUAL_RAMP = 0.12
 class Burst:
     """Rates are in events per pixel and second. `own` is the burst's polarity and `other` the opposite one."""
 
-    def __init__(self, start_us: int, cell_pixels: np.ndarray) -> None:
+    def __init__(self, start_us: int, grid: Grid) -> None:
         self.start_us = start_us
         self.breadth = 0.0  # The largest share of the picture that was firing at one time.
         self.early_breadth = 0.0  # The same, before the burst was deep anywhere.
-        self._cell_pixels = cell_pixels
-        self._areas = cell_pixels / cell_pixels.sum()
-        self._net = np.zeros(len(cell_pixels))
+        self._grid, self._areas = grid, grid.pixels / grid.pixels.sum()
+        self._net, self._net_by_time = np.zeros((2, len(grid.pixels)))
         self._own_rates: list[float] = []
         self._own = self._other = self._lull = 0.0
 
     def add(self, net_cells: np.ndarray, own: float, other: float) -> None:
         """Adds a tick. `net_cells` is each cell's mean surplus of the burst's polarity over the latest ticks."""
-        net = net_cells / self._cell_pixels
+        net = net_cells / self._grid.pixels
         self._net += net
+        self._net_by_time += net * self.duration
         self._own += own * TICK
         self._other += other * TICK
         self._own_rates.append(own)
@@ -58,9 +58,19 @@ class Burst:
         return self._own / max(self._own + self._other, 1e-9)
 
     @property
-    def simultaneous(self) -> bool:
-        """The iris acts everywhere at once, whereas a hand or a pan sweeps an edge across the picture."""
-        return self.breadth >= 0.5 * self.share
+    def sweeping(self) -> bool:
+        """A hand or a pan takes an edge across the picture.
+
+        The iris acts everywhere at once. Filtered, it reaches each part once only, but in order of brightness and not
+        of place.
+        """
+        reached = self._net > 0.3
+        if self.breadth >= 0.5 * self.share or reached.sum() < 6:
+            return False
+        times = self._net_by_time[reached] / self._net[reached]
+        places = np.column_stack([self._grid.places[reached], np.ones(len(times))])
+        unexplained = times - places @ np.linalg.lstsq(places, times, rcond=None)[0]
+        return bool(self.depth > 1.5 * self.share or unexplained.var() < 0.3 * times.var())
 
     @property
     def steady(self) -> bool:
@@ -69,7 +79,7 @@ class Burst:
         if self.duration < 0.15 or self._own > 3 * self.duration or self._spread(self._net) < 0.8:
             return False
         earlier, later = sum(self._own_rates[:half]), sum(self._own_rates[-half:])
-        return abs(later - earlier) < 0.2 * later
+        return abs(later - earlier) < 0.2 * later and self.peak < 1.8 * self._own / self.duration
 
     @property
     def abrupt(self) -> bool:
@@ -77,6 +87,10 @@ class Burst:
         delivered = np.cumsum(self._own_rates)
         rise_time = np.searchsorted(delivered, 0.6 * delivered[-1]) * TICK
         return bool(rise_time < _SHORTEST_RISE and not 0.7 < self.share <= self.depth + 0.05 < 1.1)
+
+    @property
+    def peak(self) -> float:
+        return max(self._own_rates)
 
     def over(self, other: float) -> bool:
         if not self._lull:
@@ -88,7 +102,7 @@ class Burst:
         share = max(self.share, 0.01)
         if share > 0.5 and self.duration < _USUAL_RAMP:
             return False
-        return self._lull >= min(max(3 * (1 - share) / share * (self.duration - self._lull), 0.01), _USUAL_RAMP)
+        return self._lull >= min(max(3 * (1 - share) ** 2 / share * (self.duration - self._lull), 0.01), _USUAL_RAMP)
 
     def _spread(self, net: np.ndarray) -> float:
         """The share of the picture that takes a fair part in `net`."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from capture_app.phases.burst import DOMINANCE, Burst
 from capture_app.phases.ticks import TICK, TICK_US, TickCounter
-from drivers.events.batch import Batch, Size
+from drivers.events.batch import Batch, Events, Size
 
 LONGEST_DARK = 3.0  # Seconds after a closing, beyond which the darkness is taken to be the scene's own.
 
@@ -16,6 +16,7 @@ _OFF, _ON = 0, 1
 _WINDOW_TICKS = 5  # 10 ms, which cancels the flicker of mains light.
 _LOOK_BACK_TICKS = 100
 _LEAD_US = 12_000  # No event marks the iris's start: the brightest pixels follow it by 5 to 40 ms.
+_FIRST_US = 500
 _LEAST_RATE = 0.15
 _LEAST_DEPTH = 0.015
 _LEAST_BREADTH = 0.3
@@ -55,11 +56,12 @@ class Segmenter:
         self.rates: deque[tuple[int, float, float]] = deque(maxlen=max(round(history / TICK), _LOOK_BACK_TICKS))
         self._ticks = TickCounter(size)
         self._pixels = size.pixels
-        self._window = np.zeros((_WINDOW_TICKS - 1, 2, len(self._ticks.cell_pixels)), np.int32)
+        self._window = np.zeros((_WINDOW_TICKS - 1, 2, len(self._ticks.grid.pixels)), np.int32)
         self._bursts: list[Burst | None] = [None, None]
         self._background = [0.0, 0.0]  # Each polarity's usual surplus, from leak, hot pixels or slow pixels settling.
         self._open_t_us: int | None = None
         self._dark_until_us = 0
+        self._first_on_rate = 0.0
 
     @property
     def clock_us(self) -> int:
@@ -75,6 +77,7 @@ class Segmenter:
     def feed(self, batch: Batch) -> list[Change]:
         """Puts the batch's times in order, in place."""
         changes = []
+        self._note_first_rate(batch.events)
         for start_us, counts in self._ticks.feed(batch):
             padded = np.concatenate([self._window, counts])
             self._window = padded[len(counts) :]
@@ -94,6 +97,12 @@ class Segmenter:
         opened = self._end_rise(rise, self.clock_us + 1) if rise else None
         return [Change(opened.motion_t_us, Phase.MOTION, opened.motion_t_us, opened)] if opened else []
 
+    def _note_first_rate(self, events: Events) -> None:
+        if len(events):
+            end_us = (self._ticks.start_us if self.clock_us >= 0 else events.t[0]) + _FIRST_US
+            if self.clock_us < end_us:
+                self._first_on_rate += events.p[events.t < end_us].sum() / self._pixels / (_FIRST_US / 1e6)
+
     def _step(self, now_us: int, rates: list[float], window: np.ndarray) -> Change | None:
         opened = None
         for polarity in (_OFF, _ON):
@@ -104,7 +113,7 @@ class Segmenter:
                 if surplus <= _LEAST_RATE + self._background[polarity]:
                     self._background[polarity] += TICK * (1.5 * surplus - self._background[polarity])
                     continue
-                burst = self._bursts[polarity] = Burst(now_us - 2 * TICK_US, self._ticks.cell_pixels)
+                burst = self._bursts[polarity] = Burst(now_us - 2 * TICK_US, self._ticks.grid)
             cells = window.mean(axis=0)
             burst.add(cells[polarity] - cells[1 - polarity], own, other)
             if polarity == _OFF:
@@ -138,10 +147,9 @@ class Segmenter:
         """Whether to hold the picture for it."""
         if burst.depth < _LEAST_DEPTH:
             return False
-        if polarity == _ON and self.closing_since_us is not None:
-            return True
-        # An opening begins with the highlights alone. That is worth a false alarm only while no picture is at stake.
-        return (burst.breadth if polarity == _ON and not self.cycles else burst.early_breadth) >= _LEAST_BREADTH
+        # An opening begins with the highlights alone, enough if it is expected or no picture is at stake.
+        highlights_suffice = polarity == _ON and (self.closing_since_us is not None or not self.cycles)
+        return highlights_suffice or burst.early_breadth >= _LEAST_BREADTH
 
     def _stale(self, burst: Burst) -> bool:
         """Gives up on a burst that goes on without spreading."""
@@ -150,7 +158,7 @@ class Segmenter:
     def _follow_fall(self, fall: Burst, now_us: int) -> None:
         if self._open_t_us is not None or fall.duration < _SHORTEST_CLOSING or not self._noticeable(fall, _OFF):
             return
-        if fall.share < 0.3 or not fall.simultaneous:
+        if fall.share < 0.3 or fall.breadth < 0.5 * fall.share:
             return
         if now_us >= self._dark_until_us:
             self._set_closing(max(fall.start_us, self.cycles[-1].motion_t_us) if self.cycles else fall.start_us)
@@ -177,7 +185,9 @@ class Segmenter:
         if self._open_t_us is None or rise.share < (0.15 if expected else 0.6):
             return None
         self._dark_until_us, self._bursts[_OFF], self._background[_OFF] = 0, None, 0.0
-        if rise.abrupt or not rise.simultaneous or rise.purity < (0.7 if expected else 0.85):
+        if self._open_t_us == self._ticks.start_us and self._first_on_rate > 0.25 * rise.peak:
+            return None  # The stream began in mid-opening, so the true first events are not in it.
+        if rise.abrupt or rise.sweeping or rise.purity < (0.7 if expected else 0.85):
             self._set_closing(None)  # The light is back, so whatever took it away was not the iris.
             return None
         self.cycles.append(Cycle(self._open_t_us, now_us, prior_close_t_us=self.closing_since_us))

@@ -1,6 +1,7 @@
 """Counts events on a coarse grid in space and time, which is all that segmentation looks at."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -40,12 +41,17 @@ def _count(
     return len(ts), clock_us
 
 
+class Grid(NamedTuple):
+    pixels: np.ndarray  # In each cell.
+    places: np.ndarray  # Each cell's row and column.
+
+
 class TickCounter:
     def __init__(self, size: Size) -> None:
         self._shift = (-(-max(size) // _CELLS_ACROSS) - 1).bit_length()
         side = 1 << self._shift
         heights, widths = (np.diff([*range(0, length, side), length]) for length in size.shape)
-        self.cell_pixels = np.outer(heights, widths).ravel()
+        self.grid = Grid(np.outer(heights, widths).ravel(), np.argwhere(np.outer(heights, widths)))
         self.start_us = self.clock_us = -1
         self._partial = np.zeros((2, len(heights), len(widths)), np.int32)
 

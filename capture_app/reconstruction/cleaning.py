@@ -9,7 +9,8 @@ import numpy as np
 from capture_app.keyframes.maker import Keyframe
 from capture_app.reconstruction.runtime import Model
 
-_TILE, _OVERLAP = 384, 24
+_WHOLE_PIXELS = 100_000  # A DAVIS's picture needs no tiles.
+_TILE, _OVERLAP = 296, 16
 
 
 def _shrink(picture: np.ndarray, factor: int) -> np.ndarray:
@@ -27,16 +28,17 @@ def _shrink(picture: np.ndarray, factor: int) -> np.ndarray:
     return total / coverage
 
 
-def _tiles(length: int) -> list[tuple[slice, slice]]:
+def _tiles(length: int, whole: bool) -> list[tuple[slice, slice]]:
     """Returns each tile's extent, and the part that it supplies."""
-    count = 1 if length <= _TILE else -(-length // (_TILE - 2 * _OVERLAP))
+    count = 1 if whole else -(-length // (_TILE - 2 * _OVERLAP))
     edges = [8 * round(length * index / count / 8) for index in range(count)] + [length]
     return [(slice(max(start - _OVERLAP, 0), end + _OVERLAP), slice(start, end)) for start, end in pairwise(edges)]
 
 
 def clean_picture(model: Model, picture: np.ndarray) -> np.ndarray:
     clean, scratch = np.empty_like(picture), np.empty_like(picture)
-    for (rows, own_rows), (columns, own_columns) in product(*map(_tiles, picture.shape)):
+    whole = picture.size <= _WHOLE_PIXELS
+    for (rows, own_rows), (columns, own_columns) in product(*(_tiles(side, whole) for side in picture.shape)):
         tile = picture[rows, columns]
         padded = np.pad(tile, [(0, -side % 8) for side in tile.shape], "reflect")
         enlarged = model.run("denoise", padded[None])

@@ -70,7 +70,10 @@ class Model:
 
     def run(self, graph: str, planes: np.ndarray) -> np.ndarray:
         """For a graph that makes one picture and has no state."""
-        return self._session(graph).run(None, {"planes": planes[None]})[0][0, 0]
+        options = onnxruntime.RunOptions()
+        if graph != "mix":  # The others are large and seldom run, and their blocks would not fit the next graph.
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        return self._session(graph).run(None, {"planes": planes[None]}, options)[0][0, 0]
 
     def seed(self, keyframe: np.ndarray, backward: bool = False) -> tuple[np.ndarray | None, State]:
         """Returns the picture that the network makes of the keyframe, if it makes one, and the state."""

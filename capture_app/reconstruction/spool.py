@@ -6,7 +6,7 @@ from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
-_IN_MEMORY_BYTES = 400 << 20
+_IN_MEMORY_BYTES = 300 << 20
 
 
 class Spool:

@@ -34,7 +34,7 @@ class SensorModel:
     noise_on_share: float = 0.65
     hot_share: float = 5e-5
     hot_hz: float = 150.0
-    readout_hz: float = 400.0  # The most events that can be read, per pixel and second.
+    readout_hz: float = 600.0  # The most events that can be read, per pixel and second.
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
