@@ -110,6 +110,13 @@ def test_a_bias_change_is_journalled(tmp_path):
     assert [entry.details["biases"] for entry in source.journal if entry.kind == "camera"] == [{"bias_diff_on": 30}]
 
 
+def test_a_take_records_settings_that_were_still_on_their_way(tmp_path):
+    with Bench(QUICK) as bench:
+        bench.engine.configure_camera(CameraSettings(masked=((3, 4),)))
+        take = Source(bench.record(tmp_path, 1).folder).take
+    assert take.camera.settings.masked == ((3, 4),) and not take.verdict.warnings
+
+
 def test_a_region_reconstructs_at_its_own_size(tmp_path, model):
     with Bench(QUICK, settings=CameraSettings(roi=Roi(100, 40, 50, 44))) as bench:
         take = bench.record(tmp_path, 1)

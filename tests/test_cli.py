@@ -1,7 +1,9 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import av
@@ -90,3 +92,16 @@ import capture_app.cli, capture_app.reconstruction.offline, capture_app.sources
 print(capture_app.sources.Source(pathlib.Path({str(take)!r})).size.width, "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split() == ["160", "False"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_record_still_ends_on_an_opening(tmp_path, number):
+    command = [sys.executable, APP, "record", *SMALL, "--out", tmp_path, "--cycles", "100"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob("*/journal.jsonl")):
+            time.sleep(0.05)
+        process.send_signal(number)
+        folder = process.communicate()[0].splitlines()[-1]
+    take = json.loads((Path(folder) / "take.json").read_text())
+    assert process.returncode == 0 and take["ending"] == "completed" and take["verdict"]["good"]

@@ -67,8 +67,7 @@ class Engine:
         self._cycler = Cycler(rig.lens, self._clock, schedule, self._note)
 
     def start(self) -> None:
-        turns = {"camera": lambda: self._read_camera(0.05), "lens": lambda: self._clock.sleep(self._move_lens())}
-        self._threads = [threading.Thread(target=self._loop, args=[turn], name=name) for name, turn in turns.items()]
+        self._threads = [threading.Thread(target=run, name=run.__name__) for run in (self._run_camera, self._run_lens)]
         for thread in self._threads:
             thread.start()
 
@@ -126,10 +125,12 @@ class Engine:
 
     def configure_camera(self, settings: CameraSettings) -> None:
         self._rig.camera.configure(settings)
+        self._used = self._clock.now()
 
     def move_axis(self, name: str, position: int) -> None:
         """In a take it waits for the end, because it would hold the iris up."""
         self._care.move_axis(name, position)
+        self._used = self._clock.now()
 
     def set_backlash(self, on: bool) -> None:
         self._care.set_backlash(on)
@@ -161,9 +162,8 @@ class Engine:
         for thread in self._threads:
             thread.join()
         try:
-            self._pass_on(self._intake.finish())
-            self._end_take(Ending.STOPPED)
-            self._rig.camera.close()
+            if not self._threads:
+                self._release_camera()
             self._cycler.park()
         except DeviceError as error:
             self._fault = self._fault or str(error)
@@ -177,11 +177,27 @@ class Engine:
             if shoot is not self._shoot:
                 shoot.recorder.join()
 
+    def _run_camera(self) -> None:
+        try:
+            self._loop(lambda: self._read_camera(0.05))
+        finally:
+            self._release_camera()  # A camera must be closed by the thread that reads it.
+
+    def _run_lens(self) -> None:
+        self._loop(lambda: self._clock.sleep(self._move_lens()))
+
+    def _release_camera(self) -> None:
+        self._pass_on(self._intake.finish())
+        self._end_take(Ending.STOPPED)
+        self._rig.camera.close()
+
     def _read_camera(self, timeout: float) -> None:
         camera, (info, overflows) = self._rig.camera, self._camera_seen
         words = self._intake.read(timeout)
         self._camera_seen = camera.info, camera.overflows
         if camera.info != info:
+            if (shoot := self._shoot) and shoot.start_s is None:
+                shoot.recorder.take.camera = camera.info  # The take has yet to begin, so these are its settings.
             self._note("camera", self._clock.now(), asdict(camera.info.settings))
         if camera.overflows != overflows:
             self._note("gap", self._stream.host_s(self._stream.now_us), {})
