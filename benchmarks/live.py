@@ -51,7 +51,7 @@ def time_live(source: Source, model: Model) -> dict[str, str]:
     return {
         "Bytes to live frames, openings included": f"{len(finished) / (previous - start):.1f} frames/s",
         "One live frame, median": f"{1000 * np.median(np.diff(finished)):.1f} ms",
-        "Opening's last frame to keyframe": f"{1000 * np.median(keyframes):.0f} ms",
+        "Making a keyframe": f"{1000 * np.median(keyframes):.0f} ms",
     }
 
 
