@@ -57,13 +57,14 @@ def test_a_stored_calibration_goes_into_the_rigs_next_take(tmp_path):
         (["record", *SMALL, "--out", "{}", "--cycles", 1, "--scene", "moon"], "no scene 'moon'"),
         (["record", *SMALL, "--out", APP, "--cycles", 1], "Cannot record to"),
         (["reconstruct", "x.raw", "--out", "{}", "--fps", 0], "--fps must be"),
+        (["record", "--out", "{}", "--cycles", 0], "--cycles"),
         ([], "demo"),
     ],
 )
 def test_errors_are_short_and_name_the_cause(tmp_path, arguments, cause):
     arguments = [tmp_path / "out" if argument == "{}" else argument for argument in arguments]
     result = run(*arguments, DISPLAY="", WAYLAND_DISPLAY="", QT_QPA_PLATFORM="")
-    assert result.returncode == 1 and cause in result.stderr and len(result.stderr.splitlines()) <= 2
+    assert result.returncode in (1, 2) and cause in result.stderr and len(result.stderr.splitlines()) <= 2
     assert not result.stdout and not (tmp_path / "out").exists()
 
 

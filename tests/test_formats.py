@@ -149,6 +149,12 @@ def test_unreadable_files_are_refused_by_cause(tmp_path, content, cause):
         EventFile(path)
 
 
+def test_a_file_of_random_bytes_is_refused(tmp_path):
+    (path := tmp_path / "a.raw").write_bytes(evt3_header(Size(1280, 720)) + np.random.default_rng(0).bytes(300_000))
+    with pytest.raises(FormatError, match="damaged"):
+        read_events(path)
+
+
 def test_evt2(tmp_path):
     words = [1 << 28 | 5, 8 << 28 | 3, 1 << 28 | 2 << 22 | 7 << 11 | 9, 10 << 28 | 1, 700 << 11]
     (path := tmp_path / "a.raw").write_bytes(b"% system_ID 21\n" + struct.pack("<5I", *words))

@@ -3,6 +3,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
 
 from capture_app.capture.rig import RigChoice
 from capture_app.gui.theme import apply_theme
@@ -145,6 +146,23 @@ def test_the_released_model_runs_live_and_costs_the_take_nothing(open_window, wa
         assert desk.snapshot.live.shape == SIZE.shape and not desk.preview.failed
     survey = Survey(Source(take.folder)).run()
     assert take.verdict.good and len(survey.cycles) == 3 and survey.time_jumps == 0
+
+
+def test_a_calibration_runs_from_the_window_and_the_rig_comes_back(open_window, wait):
+    with open_window() as window:
+        wait(window.record_panel.button.isEnabled)
+        next(action for action in window.findChildren(QAction) if "hot pixels" in action.text()).trigger()
+        wait(lambda: "masked 1." in window.banner.label.text() and window.desk.snapshot.keyframe is not None)
+        assert len(window.desk.link.status.camera.settings.masked) == 1
+
+
+def test_a_davis_file_plays_and_seeks(open_window, wait, data):
+    with open_window(data / "davis/davis346.aedat4") as window:
+        desk = window.desk
+        wait(lambda: desk.replay and desk.replay.ended and window.transport.slider.maximum() > 2000)
+        window.transport.slider.setValue(1000)
+        wait(lambda: 0 <= desk.replay.survey.first_t_us + 1_000_000 - desk.snapshot.t_us < 34_000)
+        wait(lambda: on_screen(window.main).std() > 5)
 
 
 def test_an_amed_sequence_plays(open_window, wait):

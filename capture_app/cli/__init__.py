@@ -38,7 +38,11 @@ def _open_window_by_default(context: typer.Context) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too parks the iris and clears up.
     try:
-        app(prog_name="ae2vid-capture")
+        sys.exit(app(prog_name="ae2vid-capture", standalone_mode=False))
+    except typer.TyperException as error:
+        message = error.format_message()
+        say(message if message.startswith("Usage:") else f"Error: {message.rstrip('.')}. See --help.")
+        sys.exit(2)
     except (UserError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
         say(f"Error: {cause}")

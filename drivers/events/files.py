@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
+
 from drivers.errors import FormatError
 from drivers.events.batch import Batch, Size
 from drivers.events.dat import DatDecoder, OldDatDecoder
@@ -15,6 +17,7 @@ from drivers.events.header import MAX_SIDE, raw_encoding, read_header, stated_si
 CHUNK_BYTES = 1 << 18  # Small enough for its events to stay in the CPU's cache.
 
 _RAW_DECODERS: dict[str, type[Decoder]] = {"EVT2": Evt2Decoder, "EVT3": Evt3Decoder}
+_MOST_JUMPS, _HOUR_US = 1000, 3_600_000_000  # In one chunk. Random bytes would read as weeks of silence.
 _HDF5_MAGIC = b"\x89HDF"
 
 
@@ -54,6 +57,10 @@ class EventFile:
                 data = file.read(chunk_bytes)
                 offset += len(data)
                 batch = decoder.feed(data, last=not data)
+                if batch.time_jumps > _MOST_JUMPS and len(batch.events) and np.ptp(batch.events.t) > _HOUR_US:
+                    raise FormatError(
+                        f"{self.path} is damaged before byte {offset:,}: its times are in disorder there."
+                    )
                 yield batch, Bookmark(offset, batch.until_us)
                 if not data:
                     return

@@ -46,4 +46,6 @@ class Davis(Footage):
             )
             yield from (packet[kind] for packet in decoder if packet["stream_id"] == wanted)
         except RuntimeError as error:
-            raise FormatError(f"Cannot read {self._path} as AEDAT 4 ({error}). DV converts older files.") from None
+            raise FormatError(
+                f"Cannot read {self._path} as AEDAT 4 ({error}). It is cut off, or older: DV converts those."
+            ) from None
