@@ -19,7 +19,7 @@ _LEAST_HZ = 10.0
 
 
 def measure_hot_pixels(rig: Rig, announce: Callable[[str], None]) -> HotPixels:
-    """Leaves the iris open."""
+    """Leaves the iris open and the camera closed."""
     camera, lens = rig.camera, rig.lens
     camera.configure(replace(camera.info.settings, masked=(), trail_ms=0))
     probe, tally = Probe(rig), Tally(camera.info.size)
@@ -34,9 +34,7 @@ def measure_hot_pixels(rig: Rig, announce: Callable[[str], None]) -> HotPixels:
         probe.rest(_SECONDS, tally.add)
     finally:
         announce("Open the iris again." if lens.info.manual else "Opening the iris.")
-        while lens.moving():
-            rig.clock.sleep(0.005)
-        probe.move(rest, settle=0)
+        probe.finish(rest)
     counts = tally.counts.sum(axis=0)
     hot = np.argwhere(counts > max(_LEAST_HZ * _SECONDS, 10 * np.quantile(counts, 0.9)))
     hottest = hot[np.argsort(-counts[tuple(hot.T)], kind="stable")][:MASK_SLOTS]

@@ -22,7 +22,7 @@ _STEPS_TO_OPEN = 16
 
 
 def measure_iris(rig: Rig, announce: Callable[[str], None]) -> IrisCalibration:
-    """The scene must be lit and still. Leaves the iris open."""
+    """The scene must be lit and still. Leaves the iris open and the camera closed."""
     lens = rig.lens
     if lens.info.manual:
         raise UserError("A manual iris has no motor to calibrate.")
@@ -57,10 +57,7 @@ def measure_iris(rig: Rig, announce: Callable[[str], None]) -> IrisCalibration:
             delays.append(delay)
             overheads.append(ramps[speed] - abs(travel.position(0.5) - travel.position(0.25)) / pulses)
     finally:
-        while lens.moving():
-            rig.clock.sleep(0.005)
-        lens.set_speed(lens.info.max_speed)
-        probe.move(rest, settle=0)
+        probe.finish(rest)
     travel = replace(travel, overhead=round(max(overheads[0], 0.0), 3))
     return IrisCalibration(made=datetime.now(UTC), travel=travel, dark=dark, delay=min(delays), ramps=ramps)
 

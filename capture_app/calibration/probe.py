@@ -57,6 +57,11 @@ class Probe:
         end_us = stream.sensor_us(self._rig.clock.now() + seconds)
         self._read_until(lambda: stream.now_us >= end_us, listener)
 
+    def finish(self, position: int) -> None:
+        """Parks the iris. The camera goes first: it may have failed, and a simulated one holds time up until read."""
+        self._rig.camera.close()
+        self._rig.lens.park(position, self._rig.clock)
+
     def _read_until(self, done: Callable[[], bool], listener: Callable[[Events], None] | None = None) -> None:
         while not done():
             events = self._decoder.feed(self._intake.read(0.002).tobytes()).events

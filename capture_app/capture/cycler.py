@@ -1,13 +1,11 @@
 """Moves the iris on its schedule."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from enum import Enum
 from typing import Any
 
 from capture_app.capture.schedule import SHORTEST_HOLD, Schedule
 from drivers.clock import Clock
-from drivers.errors import DeviceError
 from drivers.lenses.base import Lens
 
 Note = Callable[[str, float, dict[str, Any]], None]  # Takes what happened, its host time and the details.
@@ -42,7 +40,6 @@ class Cycler:
         self._not_before = 0.0
         self._overhead = 0.02  # How much longer than δt a closing takes, from command to read-back.
         self._moved_at = clock.now()
-        self._homing = True
         lens.set_speed(lens.info.max_speed)
         lens.move(lens.info.travel.position(schedule.aperture))
 
@@ -87,15 +84,7 @@ class Cycler:
 
     def park(self) -> None:
         """Leaves the iris open and still, whatever it was doing."""
-        with suppress(DeviceError):
-            self._wait()
-        self._lens.set_speed(self._lens.info.max_speed)
-        self._lens.move(self._lens.info.travel.position(self.schedule.aperture))
-        self._wait()
-
-    def _wait(self) -> None:
-        while self._lens.moving():
-            self._clock.sleep(_POLL)
+        self._lens.park(self._lens.info.travel.position(self.schedule.aperture), self._clock)
 
     @property
     def _lead(self) -> float:
@@ -138,7 +127,6 @@ class Cycler:
             overhead = self.still_since - self._moved_at - self.schedule.ramp(self._lens.info) + _POLL
             self._overhead += 0.3 * (min(max(overhead, 0.0), 0.5) - self._overhead)
         self.state = Iris.DARK if self.state is Iris.CLOSING else Iris.OPEN
-        if self._homing:
-            self._homing = False
+        if self.state is Iris.OPEN and not self.openings:  # It has only just come to its starting place, at top speed.
             self._lens.set_speed(self.schedule.pulses_per_second(self._lens.info))
         self._note(self.state.value, self.still_since, {})

@@ -14,7 +14,6 @@ _MOST_BACKLOG_US = 15_000_000  # Metavision queues without limit, so memory woul
 class Intake:
     def __init__(self, camera: Camera, clock: Clock) -> None:
         self.stream = StreamClock()
-        self.bytes_read = 0
         self._camera, self._clock = camera, clock
         self._spare_byte = b""
         self._heard: float | None = None
@@ -43,6 +42,5 @@ class Intake:
         words = np.frombuffer(data, "<u2", len(data) // 2)
         self._spare_byte = data[words.nbytes :]
         if len(words):
-            self.bytes_read += words.nbytes
             self.stream.feed(words, self._clock.now())
         return words

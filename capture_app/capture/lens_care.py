@@ -39,8 +39,7 @@ class LensCare:
         """The iris waits for these."""
         while self._chores:
             self._chores.pop(next(iter(self._chores)))()
-            while self._lens.moving():
-                self._clock.sleep(0.01)
+            self._lens.wait(self._clock)
 
     def check_health(self, spare_time: float) -> None:
         started = self._clock.now()

@@ -46,18 +46,19 @@ def open_rig(choice: RigChoice, stored_iris: bool = True) -> Iterator[Rig]:
     """Simulates only when told to."""
     with ExitStack() as devices:
         camera: Camera
+        simulated = None
         if choice.camera == "sim":
             simulated = SimulatedRig(choice.simulation, settings=choice.settings)
             camera, clock = simulated.camera, simulated.clock
         else:
             camera, clock = _open_camera(choice), Clock()
-            simulated = SimulatedRig(Simulation("dark", 32, 32), clock)  # For its lens, should that be asked for.
         devices.enter_context(closing(camera))
         if choice.lens == "sim" or (choice.lens is None and camera.info.simulated):
-            lens: Lens = simulated.lens
+            lens: Lens = (simulated or SimulatedRig(Simulation("dark", 32, 32), clock)).lens
         else:
             lens = devices.enter_context(closing(_open_lens(choice, clock)))
-            simulated.follow(lens)
+            if simulated:
+                simulated.follow(lens)
         if stored_iris and (path := IrisCalibration.path(lens.info)).exists():
             travel, (lowest, highest) = IrisCalibration.load(path).travel, lens.info.iris_range
             if not all(lowest <= end <= highest for end in (travel.closed, travel.open)):

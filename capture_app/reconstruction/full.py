@@ -9,7 +9,7 @@ from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Instant, Item
 from capture_app.reconstruction import voxels
 from capture_app.reconstruction.gap import fill_gap
-from capture_app.reconstruction.live import Frame, Live, to_grey
+from capture_app.reconstruction.live import Frame, Live, keyframe_picture, to_grey
 from capture_app.reconstruction.passes import start_pass
 from capture_app.reconstruction.planes import Start, pad
 from capture_app.reconstruction.runtime import Model
@@ -97,11 +97,11 @@ class Full:
         times = [instant.t_us for instant in window.instants]
         seen = sum(t_us <= last.blind_since_us for t_us in times)
         gamma = self._model.manifest.gamma
-        frame = Frame(window.keyframe.t_us, to_grey(Start.after(window.keyframe).picture(), gamma))
+        frame = Frame(window.keyframe.t_us, keyframe_picture(window.keyframe, gamma))
         for frame in self._mix(window, last, times[:seen]):
             yield frame
         if seen < len(times):
-            end = Frame(last.t_us, to_grey(Start.after(last).picture(), gamma))
+            end = Frame(last.t_us, keyframe_picture(last, gamma))
             yield from fill_gap(self._model, frame, end, times[seen:])
 
     def _mix(self, window: _Window, last: Keyframe, times: list[int]) -> Iterator[Frame]:

@@ -31,8 +31,8 @@ def to_grey(picture: np.ndarray, gamma: float = 1.0) -> np.ndarray:
     return cv2.addWeighted(picture, 255, picture, 0, 0, dtype=cv2.CV_8U)
 
 
-def keyframe_picture(keyframe: Keyframe) -> np.ndarray:
-    return to_grey(Start.after(keyframe).picture())
+def keyframe_picture(keyframe: Keyframe, gamma: float = 1.0) -> np.ndarray:
+    return to_grey(keyframe.tone.picture(keyframe.levels), gamma)
 
 
 def choose_reduction(model: Model, size: Size) -> int:

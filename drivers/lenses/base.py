@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from drivers.errors import UserError
+from drivers.clock import Clock
+from drivers.errors import DeviceError, UserError
+
+_POLL = 0.002
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,18 @@ class Lens(ABC):
         self._move(position)
         if self.on_move:
             self.on_move(position, self._speed)
+
+    def wait(self, clock: Clock) -> None:
+        while self.moving():
+            clock.sleep(_POLL)
+
+    def park(self, position: int, clock: Clock) -> None:
+        """Takes the iris to `position` at top speed and waits, whatever it was doing."""
+        with suppress(DeviceError):
+            self.wait(clock)
+        self.set_speed(self.info.max_speed)
+        self.move(position)
+        self.wait(clock)
 
     @abstractmethod
     def moving(self) -> bool:

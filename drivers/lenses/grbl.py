@@ -62,10 +62,7 @@ class GrblIris(Lens):
         if not self._port.is_open:
             return
         with self._port, suppress(DeviceError):
-            self._wait()
-            self._speed = self.info.max_speed
-            self._move(0)
-            self._wait()
+            self.park(0, self._clock)
 
     def _move(self, position: int) -> None:
         if self._lost:
@@ -76,10 +73,6 @@ class GrblIris(Lens):
         self._write(b"G4 P0.01\n")  # The move's own `ok` means queued. This one's means stopped.
         duration = abs(position - self._position) / self._speed + self._speed / self._acceleration
         self._position, self._deadline = position, self._clock.now() + patience(duration)
-
-    def _wait(self) -> None:
-        while self.moving():
-            self._clock.sleep(0.005)
 
     def _start(self) -> tuple[str, dict[str, float]]:
         # Opening the port resets most boards. One that it does not reset gets the same from a reset byte.
