@@ -27,5 +27,5 @@ $(VENV)/.app: requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml $(VENV)/.app
-	$(BIN)/python -m pip install -e ".[dev,models,neuromorphic]"
+	$(BIN)/python -m pip install -e ".[cluster,dev,models,neuromorphic]"
 	touch $@

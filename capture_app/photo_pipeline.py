@@ -63,4 +63,5 @@ class PhotoPipeline(BasePipeline):
             motion, self._motion, self._blind_since_us = self._motion, Tally(self._size), None
             yield self._maker.make(mark.picture, motion, mark.t_us, blind_since_us)
         elif mark:
-            yield mark if self._blind_since_us is None else mark._replace(phase=Phase.CLOSING)
+            phase = Phase.MOTION if self._blind_since_us is None else Phase.CLOSING
+            yield Instant(mark.t_us, phase, self._maker.learner.watch(self._motion, mark.t_us))

@@ -9,9 +9,13 @@ from math import inf
 from typing import NamedTuple
 
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.keyframes.response import Response
 from capture_app.keyframes.tally import OpeningTally, Tally
 from capture_app.phases.segmenter import Change, Phase, Segmenter
+from drivers.errors import UserError
 from drivers.events.batch import Batch, Events, Size
+
+_LEAST_FPS, _MOST_FPS = 0.01, 10_000
 
 
 class Instant(NamedTuple):
@@ -19,9 +23,15 @@ class Instant(NamedTuple):
 
     t_us: int
     phase: Phase
+    response: Response = Response()  # As far as it is known by now.
 
 
 Item = Events | Keyframe | Instant  # The events are motion events.
+
+
+def check_fps(fps: float) -> None:
+    if not _LEAST_FPS <= fps <= _MOST_FPS:
+        raise UserError(f"--fps must be from {_LEAST_FPS} to {_MOST_FPS}, not {fps:g}.")
 
 
 def frame_times(fps: float, after_us: int, until_us: float = inf) -> Iterator[int]:
@@ -65,6 +75,7 @@ class Pipeline(BasePipeline):
         self._blind_since_us = 0
         self._closing: Tally | None = None
         self._opening: OpeningTally | None = None
+        self._doubted: tuple[OpeningTally, int] | None = None  # An opening that was given up, and when.
 
     def feed(self, batch: Batch) -> Iterator[Item]:
         changes = self.segmenter.feed(batch)
@@ -98,7 +109,7 @@ class Pipeline(BasePipeline):
 
     def _instant(self, t_us: int) -> Instant:
         self._keyframe_shown = True
-        return Instant(t_us, self._phase)
+        return Instant(t_us, self._phase, self._maker.learner.watch(self._motion, t_us))
 
     def _route(self, events: Events) -> Iterator[Events]:
         if not len(events):
@@ -117,6 +128,7 @@ class Pipeline(BasePipeline):
         if self._closing is None:
             self._closing, self._blind_since_us = Tally(self._size), change.t_us
         closing, opening = self._closing, self._opening
+        doubted, self._doubted = self._doubted, None
         self._phase, self._opening = change.phase, None
         if change.opened and opening:
             self._closing, self._keyframe_shown = None, False
@@ -125,8 +137,12 @@ class Pipeline(BasePipeline):
             return
         if opening:
             closing.counts += opening.counts
+            self._doubted = (opening, change.t_us) if change.phase is Phase.CLOSING else None
         if change.phase is Phase.OPENING:
             self._opening = OpeningTally(self._size, change.since_us)
+            if doubted and change.since_us <= doubted[1]:  # It was the start after all, and holds the highlights.
+                self._opening = doubted[0]
+                closing.counts -= self._opening.counts
             while self._recent:
                 _, early = self._recent.popleft().split(change.since_us)
                 self._opening.add(early)

@@ -10,15 +10,24 @@ from capture_app.capture.rig import RigChoice
 from capture_app.capture.schedule import Schedule
 from capture_app.places import config_folder
 from capture_app.stored import Stored
+from capture_app.takes.labels import Labels
+from capture_app.tuning.adaptive import Limits
 from drivers.errors import FormatError
 
-View = Literal["live", "events", "keyframe", "full"]
+View = Literal["live", "events", "keyframe", "full", "pinned", "magnifier"]
+PAPER = "The paper's"
 
 
 class Settings(Stored):
     schedule: Schedule = Schedule()
+    presets: dict[str, Schedule] = Field(default_factory=dict)
+    adaptive: bool = False
+    limits: Limits = Limits()
     cycles: int = Field(default=0, ge=0)  # Per take; 0 records until stopped.
     recordings: Path | None = None
+    labels: Labels = Labels()  # For the next take.
+    shot_list: Path | None = None
+    theme: Literal["dark", "light"] = "dark"
     idle_minutes: float = Field(default=IDLE_MINUTES, gt=0)
     rig: RigChoice = RigChoice()
     main_view: View = "live"

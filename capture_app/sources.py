@@ -6,7 +6,7 @@ from pathlib import Path
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.keyframes.maker import Denoiser, KeyframeMaker, undenoised
 from capture_app.photo_pipeline import Photo, PhotoPipeline
-from capture_app.pipeline import BasePipeline, Pipeline, frame_times
+from capture_app.pipeline import BasePipeline, Pipeline, check_fps, frame_times
 from capture_app.takes.journal import read_journal
 from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA, Take
 from drivers.errors import UserError
@@ -73,6 +73,7 @@ class Source:
         return (batch for batch, _ in self.read(progress))
 
     def pipeline(self, fps: float, denoise: Denoiser = undenoised, history: float = 0.0) -> BasePipeline:
+        check_fps(fps)
         if not (footage := self.footage):
             return Pipeline(self.size, fps, KeyframeMaker(denoise, self.drift), history)
         times = footage.frame_times

@@ -28,7 +28,7 @@ class Stored(BaseModel):
                 f"{path} has format version {version}, and this app reads up to {cls.NEWEST_FORMAT}. Upgrade the app."
             )
         try:
-            return cls.model_validate(fields)
+            return cls.model_validate_json(json.dumps(fields))
         except ValidationError as error:
             fault = error.errors()[0]
             field = ".".join(map(str, fault["loc"])) or "its content"

@@ -8,6 +8,7 @@ import numpy as np
 
 from capture_app.phases.segmenter import Cycle, Segmenter
 from capture_app.sources import Progress, Source
+from capture_app.takes.labels import Labels
 from drivers.events.batch import Batch
 from drivers.events.files import Bookmark
 
@@ -105,4 +106,5 @@ class Survey:
             "cycles": [vars(cycle) for cycle in self.cycles],
             "missed_openings_t_us": self.missed_openings,
             "take": source.take.model_dump(mode="json") if source.take else None,
+            "labels": Labels.of(source.path).model_dump(mode="json") if source.take else None,
         }

@@ -7,7 +7,8 @@ from numba.core import event
 
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.pipeline import Pipeline
-from capture_app.reconstruction.planes import Estimate, Start
+from capture_app.reconstruction.estimate import Estimate
+from capture_app.reconstruction.planes import Start
 from drivers.events.batch import Events, Size
 from drivers.events.evt3 import Evt3Decoder
 from drivers.events.evt3_writer import Evt3Writer
@@ -38,4 +39,4 @@ def warm_up(announce: Callable[[str], None]) -> None:
         batch = Evt3Decoder(size).feed(Evt3Writer(size).encode(opening, 300_000))
         for item in Pipeline(size, 30, KeyframeMaker()).feed(batch):
             if isinstance(item, Keyframe):
-                Estimate(Start.after(item), 8).planes()
+                Estimate(Start.after(item), item.levels, 8)

@@ -11,3 +11,9 @@ class FormatError(UserError):
 
 class DeviceError(UserError):
     """A camera or a lens is missing, or has stopped answering."""
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) if isinstance(error, UserError | OSError) else f"An internal error: {error!r}"

@@ -13,20 +13,20 @@ from capture_app.reconstruction import planes
 from capture_app.reconstruction.bundle import PICTURE
 from models.export import Graph
 
-MULTIPLE = 8
-STATE_CHANNELS = 32
+MULTIPLE = 16
+STATE_CHANNELS, STATE_STRIDE = 32, 8
 
 
-def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:
+def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     padding = (dilation * (kernel - 1) + 1 - stride) // 2
     conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation)
     nn.init.kaiming_normal_(conv.weight, a=0.5)
     return nn.Sequential(conv, nn.ReLU())
 
 
-def _head(inputs: int, maps: int, scale: int, kernel: int = 1) -> nn.Module:
+def _head(inputs: int, maps: int, scale: int) -> nn.Module:
     """Makes maps at `scale` times the resolution, all zero before training."""
-    conv = nn.Conv2d(inputs, maps * scale**2, kernel, padding=kernel // 2)
+    conv = nn.Conv2d(inputs, maps * scale**2, 1)
     for parameter in conv.parameters():
         nn.init.zeros_(parameter)
     return nn.Sequential(conv, nn.PixelShuffle(scale))
@@ -34,6 +34,27 @@ def _head(inputs: int, maps: int, scale: int, kernel: int = 1) -> nn.Module:
 
 def _double(features: Tensor) -> Tensor:
     return F.interpolate(features, scale_factor=2.0)
+
+
+class Stem(nn.Module):
+    """Takes planes to features at a quarter of the size. It sees `inputs`, each a weighted sum of the named planes.
+
+    Differences of pictures train far better than pictures. They are folded into the weights, so they cost nothing.
+    """
+
+    def __init__(self, names: tuple[str, ...], inputs: list[dict[str, float]], outputs: int, kernel: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(len(inputs), outputs, kernel, 4)
+        nn.init.kaiming_normal_(self.conv.weight, a=0.5)
+        self.sums: Tensor
+        self.register_buffer("sums", torch.tensor([[terms.get(name, 0.0) for name in names] for terms in inputs]))
+        self.middles: Tensor
+        self.register_buffer("middles", torch.tensor([0.1 if name == "recent" else 0.5 for name in names]))
+
+    def forward(self, planes: Tensor) -> Tensor:
+        weight = (self.conv.weight[:, :, None] * self.sums[..., None, None]).sum(1)
+        bias = self.conv.get_parameter("bias") - (weight.sum((2, 3)) * self.middles).sum(1)
+        return F.relu(F.conv2d(planes, weight, bias, 4, self.conv.kernel_size[0] // 2 - 2))
 
 
 class Denoise(nn.Module):
@@ -61,14 +82,16 @@ class Denoise(nn.Module):
 
 
 class Seed(nn.Module):
-    """HSG: the recurrent state that goes with a keyframe."""
+    """HSG: the recurrent state that goes with a keyframe, and the pseudo-frame that shows what the state holds."""
 
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(_conv(1, 16, 4, 4), _conv(16, STATE_CHANNELS, 2, 2))
+        self.head = _head(STATE_CHANNELS, 1, STATE_STRIDE)
 
-    def forward(self, planes: Tensor) -> Tensor:
-        return self.layers(planes)
+    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
+        state = self.layers(planes - 0.5)
+        return 0.5 + self.head(state), state
 
 
 class Step(nn.Module):
@@ -76,58 +99,66 @@ class Step(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = _conv(len(planes.STEP), 16, 4, 2)
-        self.middle = _conv(16, 32, 2, 2)
-        self.coarse = _conv(32, STATE_CHANNELS, 2, 2)
-        self.context = _conv(STATE_CHANNELS, STATE_CHANNELS)
-        self.gate = nn.Conv2d(STATE_CHANNELS, STATE_CHANNELS, 1)
-        self.candidate = nn.Conv2d(STATE_CHANNELS, STATE_CHANNELS, 3, padding=2, dilation=2)
-        self.middle_up = nn.Sequential(_conv(32, 16, 1), _conv(16, 16))
-        self.fine_up = _conv(16, 16, 1)
-        self.head = _head(16, 2, 2)
+        inputs: list[dict[str, float]] = [
+            {"estimate": 2},
+            {"keyframe": 5, "estimate": -5},
+            {"other": 3, "keyframe": -3},
+            {"trend": 8},
+            {"activity": 1.5},
+            {"recent": 2},
+        ]
+        self.stem = Stem(planes.STEP, inputs, 32, 6)
+        self.middle = _conv(32, STATE_CHANNELS, 2, 2)
+        self.context = _conv(STATE_CHANNELS, 32)
+        self.coarse = nn.Sequential(_conv(32, 48, 2, 2), _conv(48, 48), _conv(48, 32))
+        self.gate = nn.Conv2d(32, STATE_CHANNELS, 1)
+        self.candidate = nn.Conv2d(32, STATE_CHANNELS, 3, padding=1)
+        self.middle_up = _conv(32, 32, 1)
+        self.fine = nn.Sequential(_conv(32, 32), _conv(32, 32, 1))
+        self.residual, self.to_keyframe, self.to_other = _head(32, 1, 4), _head(32, 1, 4), _head(32, 1, 4)
 
     def forward(self, planes: Tensor, states: list[Tensor]) -> tuple[Tensor, Tensor]:
         (state,) = states
-        fine = self.fine(planes)
-        middle = self.middle(fine)
-        context = self.context(self.coarse(middle) + state)
+        fine = self.stem(planes)
+        context = self.context(self.middle(fine) + state)
+        context = context + _double(self.coarse(context))
         state = state + torch.sigmoid(self.gate(context)) * (torch.tanh(self.candidate(context)) - state)
-        middle = self.middle_up(middle + _double(state + context))
-        maps = self.head(self.fine_up(fine + _double(middle)))
-        estimate, departure = planes[:, :1], planes[:, 1:2]
-        return estimate + maps[:, :1] * departure + maps[:, 1:], state
+        fine = fine + _double(self.middle_up(state + context))
+        fine = fine + self.fine(fine)
+        estimate, keyframe, other = planes[:, :1], planes[:, 4:5], planes[:, 5:]
+        pulls = self.to_keyframe(fine) * (keyframe - estimate) + self.to_other(fine) * (other - estimate)
+        return estimate + pulls + 0.2 * self.residual(fine), state
 
 
 class Mix(nn.Module):
-    """The mixer: softmax weights over the forward picture, the backward one and the two keyframes."""
+    """The mixer: weighs the forward picture, the backward one and the two keyframes, and corrects the result."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.middle = _conv(len(planes.MIX), 32, 4, 4)
-        self.coarse = nn.Sequential(_conv(32, 32, 2, 2), _conv(32, 32), _conv(32, 32, dilation=2))
-        self.middle_up = _conv(32, 16)
-        self.head = _head(16, 4, 1, kernel=3)
-        self.prior: Tensor
-        self.register_buffer("prior", torch.tensor([0.0, 0.0, -2.0, -2.0]).view(1, 4, 1, 1))
+        inputs: list[dict[str, float]] = [{"forward": 1, "backward": 1}, {"forward": 6, "backward": -6}]
+        for direction, keyframe in ("forward", "keyframe_0"), ("backward", "keyframe_1"):
+            inputs += [{name: 5, direction: -5} for name in (keyframe, f"{direction}_estimate")]
+            inputs += [{f"{direction}_trend": 8}, {f"{direction}_activity": 1.5}]
+        self.stem = Stem(planes.MIX, inputs, 48, 4)
+        self.middle = nn.Sequential(_conv(48, 48, 2, 2), _conv(48, 48), _conv(48, 48, dilation=2))
+        self.fine = nn.Sequential(_conv(48, 32), _conv(32, 48, 1))
+        self.residual, self.weights = _head(48, 1, 4), _head(48, 3, 2)
 
     def forward(self, planes: Tensor) -> Tensor:
-        pictures = planes[:, :4]
-        disagreement = 4 * (planes[:, 1:4] - planes[:, :1])
-        middle = self.middle(torch.cat([planes[:, :1], disagreement, planes[:, 4:]], 1))
-        scores = self.head(self.middle_up(middle + _double(self.coarse(middle)))) + self.prior
-        weights = F.interpolate(scores.softmax(1), scale_factor=4.0, mode="bilinear")
-        return (weights * pictures).sum(1, keepdim=True)
+        fine = self.stem(planes)
+        fine = fine + _double(self.middle(fine))
+        fine = fine + self.fine(fine)
+        to_backward, to_first, to_last = _double(self.weights(fine)).split(1, 1)
+        forward, backward, first, last = planes[:, :4].split(1, 1)
+        picture = forward + (0.5 + to_backward) * (backward - forward)
+        return picture + to_first * (first - picture) + to_last * (last - picture) + 0.2 * self.residual(fine)
 
 
-class Compact(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.denoise, self.seed, self.step, self.mix = Denoise(), Seed(), Step(), Mix()
-
-    def graphs(self) -> dict[str, Graph]:
-        return {
-            "denoise": Graph(self.denoise, evidence.PLANES, MULTIPLE, ("levels",)),
-            "seed": Graph(self.seed, PICTURE, MULTIPLE, ("new_state_0",)),
-            "step": Graph(self.step, planes.STEP, MULTIPLE, ("picture", "new_state_0"), ((STATE_CHANNELS, MULTIPLE),)),
-            "mix": Graph(self.mix, planes.MIX, MULTIPLE),
-        }
+def untrained_graphs() -> dict[str, Graph]:
+    outputs = "picture", "new_state_0"
+    return {
+        "denoise": Graph(Denoise(), evidence.PLANES, MULTIPLE, ("levels",)),
+        "seed": Graph(Seed(), PICTURE, MULTIPLE, outputs),
+        "step": Graph(Step(), planes.STEP, MULTIPLE, outputs, ((STATE_CHANNELS, STATE_STRIDE),)),
+        "mix": Graph(Mix(), planes.MIX, MULTIPLE),
+    }

@@ -8,7 +8,10 @@ import numpy as np
 
 from capture_app.capture.engine import Engine
 from capture_app.capture.rig import Rig
+from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
+from capture_app.takes.labels import Labels
+from capture_app.tuning.watcher import Watcher, sender
 from drivers.clock import VirtualClock
 from drivers.events.batch import Events, Size
 from drivers.events.files import EventFile
@@ -19,32 +22,46 @@ RELEASED = Path(__file__).parent / "fixtures/released"
 
 
 class Bench:
-    def __init__(self, schedule=None, calibration=None, sensor=None, settings=None, real_lens=False, **simulation):
+    def __init__(
+        self, schedule=None, calibration=None, sensor=None, settings=None, real_lens=False, watched=False, **simulation
+    ):
         self.clock = VirtualClock()
         simulation = Simulation(**SIZE._asdict() | simulation)
         self.rig = SimulatedRig(simulation, self.clock, settings, sensor)
         self.rig.lens.info = replace(self.rig.lens.info, backend="lensconnect" if real_lens else "sim")
         rig = Rig(self.rig.camera, self.rig.lens, self.clock, simulation)
-        self.engine = Engine(rig, schedule or Schedule(), calibration, idle_minutes=0.05)
+        self.ring = Ring(capacity=1 << 24) if watched else None
+        self.engine = Engine(rig, schedule or Schedule(), calibration, self.ring, idle_minutes=0.05)
+        self.send, self._pilot = sender(self.engine), None
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.engine.close()
+        if self.ring:
+            self.ring.close()
 
     def run(self, seconds=60, until=lambda: False):
         end = self.clock.now() + seconds
         while self.clock.now() < end and not until():
             self.engine.step()
 
+    def fly(self, pilot, seconds=300, until=lambda: False, **options):
+        if pilot is not self._pilot:
+            self._pilot, self.watcher = pilot, Watcher(self.engine, self.ring, pilot, **options)
+        end = self.clock.now() + seconds
+        while self.clock.now() < end and not (pilot.done or until()):
+            self.run(0.03)
+            self.watcher.turn()
+
     def finish_take(self):
         self.run(until=lambda: not self.engine.status().takes[-1].recording)
         self.engine.join_takes()
         return self.engine.status().takes[-1]
 
-    def record(self, parent, cycles):
-        self.engine.record(parent, cycles)
+    def record(self, parent, cycles, **labels):
+        self.engine.record(parent, cycles, Labels(**labels))
         return self.finish_take()
 
 

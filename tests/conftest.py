@@ -4,14 +4,19 @@ import runpy
 import shutil
 import subprocess
 import threading
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
+from capture_app.capture.rig import RigChoice
 from capture_app.capture.schedule import Schedule
+from capture_app.preview.desk import Desk
 from capture_app.reconstruction.runtime import Model
+from capture_app.settings import Settings
 from drivers.cameras import metavision
-from tests.bench import RELEASED, Bench
+from drivers.sim.rig import Simulation
+from tests.bench import RELEASED, SIZE, Bench
 
 
 @pytest.fixture(autouse=True)
@@ -94,3 +99,25 @@ def display():
 @pytest.fixture(scope="session")
 def qapp_args(display):
     return ["tests"]
+
+
+@pytest.fixture
+def wait(qtbot):
+    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=90_000)
+
+
+@pytest.fixture
+def open_window(qapp, qtbot, tmp_path):
+    from capture_app.gui.launch import Shell
+
+    @contextmanager
+    def opened(source=None, choice=None, model="compact", settings=None, **simulation):
+        choice = choice or RigChoice("sim", simulation=Simulation(**SIZE._asdict() | simulation))
+        with closing(Desk(settings or Settings(recordings=tmp_path / "takes"), choice, model)) as desk:
+            desk.show_recording(source) if source else desk.show_rig()
+            with closing(Shell(qapp, desk)) as shell:
+                qtbot.waitUntil(shell.window.isActiveWindow)
+                opened.shell = shell
+                yield shell.window
+
+    return opened

@@ -24,7 +24,7 @@ def test_record_info_and_reconstruct(tmp_path):
     recorded = run("record", *SMALL, "--out", tmp_path / "täke 撮影", "--cycles", 1, "--period", 0.8, "--notes", "=<b>")
     folder = recorded.stdout.splitlines()[-1]
     report = json.loads(run("info", folder, "--json").stdout)
-    assert (report["width"], len(report["cycles"]), report["take"]["notes"]) == (96, 2, "=<b>")
+    assert (report["width"], len(report["cycles"]), report["labels"]["notes"]) == (96, 2, "=<b>")
     assert "Verdict    Good." in run("info", folder).stdout
     assert run("reconstruct", folder, "--out", tmp_path / "out", "--mode", "live", "--fps", 10).returncode == 0
     assert len(list((tmp_path / "out/frames").iterdir())) == len(np.loadtxt(tmp_path / "out/timestamps.txt")) > 8

@@ -7,12 +7,14 @@ from capture_app.capture.schedule import Schedule
 from capture_app.keyframes.levels import EXPONENT, repair
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.keyframes.tone import Tone
+from capture_app.phases.segmenter import Change, Cycle, Phase
 from capture_app.pipeline import Pipeline
 from capture_app.reconstruction.live import keyframe_picture
 from capture_app.sources import Source
 from drivers.errors import UserError
-from drivers.events.batch import Size
-from drivers.sim.scene import open_scene
+from drivers.events.batch import Batch, Events, Size
+from drivers.sim.scene import Stage, open_scene
+from drivers.sim.sensor import SensorModel
 from drivers.sim.shoot import iris_curve, shoot
 from tests.bench import SIZE, Bench
 
@@ -99,3 +101,24 @@ def test_a_matrix_for_another_size_is_refused(calibration):
 def test_a_scene_is_not_a_board(take):
     with pytest.raises(UserError, match="white board"):
         calibrate_drift(Source(take))
+
+
+def test_the_fixed_pattern_lessens_the_noise_on_another_board(tmp_path):
+    sensor = SensorModel(mismatch=0.12)
+    with Bench(Schedule(period=0.6), sensor=sensor, scene="white") as bench:
+        calibrate_drift(Source(bench.record(tmp_path, 7).folder)).save(tmp_path / "drift.json")
+    drift = DriftCalibration.load(tmp_path / "drift.json").level_offsets(SIZE)
+    batches = list(shoot(SIZE, Stage(SIZE, np.full(SIZE.shape, 0.3, np.float32)), iris_curve([0.3, 1]), 1.3, sensor))
+    plain, corrected = (keyframes(batches, KeyframeMaker(drift=offsets))[1].levels.std() for offsets in (None, drift))
+    assert corrected < 0.98 * plain
+
+
+def test_highlights_survive_an_opening_that_was_doubted_for_a_moment():
+    pipeline = Pipeline(SIZE, 1, KeyframeMaker())
+    changes = [(1000, Phase.CLOSING, 1000), (5000, Phase.OPENING, 2000), (7000, Phase.CLOSING, 1000)]
+    changes += [(9000, Phase.OPENING, 6000), (20_000, Phase.MOTION, 20_000, Cycle(6000, 20_000))]
+    pipeline.segmenter.feed = lambda _: [Change(*change) for change in changes]
+    y, x = np.indices(SIZE.shape, np.uint16).reshape(2, -1)
+    events = Events(np.linspace(3000, 19_000, SIZE.pixels).astype(int), x, y, np.ones(SIZE.pixels, np.uint8))
+    (keyframe,) = (item for item in pipeline.feed(Batch(events, None, 21_000)) if isinstance(item, Keyframe))
+    assert keyframe.opening.scores.fired == 1

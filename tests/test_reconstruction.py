@@ -8,14 +8,15 @@ import pytest
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.pipeline import Pipeline
 from capture_app.reconstruction.full import Full
-from capture_app.reconstruction.live import Live, keyframe_picture
+from capture_app.reconstruction.gap import fill_gap
+from capture_app.reconstruction.live import Frame, Live, keyframe_picture, to_grey
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.sources import Source
 from drivers.errors import UserError
 from drivers.events.batch import Events, Size
 from drivers.events.files import EventFile
 from drivers.sim.optics import Optics
-from drivers.sim.scene import open_scene
+from drivers.sim.scene import Sprite, Stage, Sway, open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from tests.bench import SIZE
 
@@ -141,3 +142,24 @@ def test_without_an_opening_nothing_is_written(model, tmp_path):
     with pytest.raises(UserError, match="no iris opening"):
         reconstruct(Source(path), tmp_path / "out", model)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_hdr_keyframes_are_linear_and_share_one_scale(model, take, tmp_path):
+    reconstruct(Source(take), tmp_path, model, fps=1, hdr=True)
+    lights = [cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for path in sorted((tmp_path / "hdr").iterdir())]
+    assert len(lights) == 3 and lights[0].dtype == np.float32
+    assert np.median(lights[2] / lights[0]) == pytest.approx(1, abs=0.05)
+    low, high = np.quantile(lights[0], [0.1, 0.9]) / np.quantile(open_scene("demo", SIZE).render(0.6), [0.1, 0.9])
+    assert 0.5 < low / high < 2
+
+
+def test_the_gap_follows_a_path_that_its_ends_do_not_show(model):
+    square = np.ones((24, 24), np.float32)
+    sprite = Sprite(square, square, Sway((60, 30), (30, 0), (0.9, 1), (np.pi / 2 - 2 * np.pi * 1.03 / 0.9, 0)))
+    scene = Stage(SIZE, np.full(SIZE.shape, 0.2, np.float32), [sprite])  # It turns round in the dark.
+    items = Pipeline(SIZE, 1, KeyframeMaker(model.denoise)).run(shoot(SIZE, scene, iris_curve([1.0]), 1.3))
+    (keyframe,) = (item for item in items if isinstance(item, Keyframe))
+    start = Frame(keyframe.blind_since_us, to_grey(keyframe.tone.picture(keyframe.levels_before)))
+    frames = [start, *fill_gap(model, start, keyframe, [1_030_000, keyframe.t_us])]
+    places = [np.flatnonzero(picture[42] > 200).mean() for _, picture in frames]
+    assert places[1] == pytest.approx(102, abs=3) and max(places[0], places[2]) < 97

@@ -1,70 +1,25 @@
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 
 from capture_app.capture.rig import RigChoice
-from capture_app.gui.theme import apply_theme
-from capture_app.gui.window import Window
-from capture_app.preview.desk import Desk
 from capture_app.settings import Settings, load_settings, settings_path
 from capture_app.sources import Source
 from capture_app.survey import Survey
 from drivers.events.batch import Batch, Events
 from drivers.events.evt3 import WRAP_US
-from drivers.sim.rig import Simulation
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from tests.bench import RELEASED, SIZE, assert_same, peer_events, read_events
-
-
-@pytest.fixture
-def wait(qtbot):
-    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
-
-
-@pytest.fixture
-def open_window(qapp, qtbot, tmp_path):
-    @contextmanager
-    def opened(source=None, choice=None, model="compact", **simulation):
-        apply_theme(qapp)
-        choice = choice or RigChoice("sim", simulation=Simulation(**SIZE._asdict(), **simulation))
-        desk = Desk(Settings(recordings=tmp_path / "takes"), choice, model)
-        try:
-            desk.show_recording(source) if source else desk.show_rig()
-            window = Window(desk)
-            qtbot.addWidget(window)
-            with qtbot.waitActive(window):
-                window.show()
-                window.activateWindow()
-            yield window
-            window.close()
-        finally:
-            desk.close()
-
-    return opened
-
-
-def on_screen(pane):
-    """The grey levels in the middle of the pane, as they were really drawn."""
-    image = pane.grab().toImage()
-    columns, rows = (np.linspace(0.35, 0.65, 20) * side for side in (image.width(), image.height()))
-    return np.array([image.pixelColor(int(x), int(y)).green() for x in columns for y in rows])
-
-
-def type_into(qtbot, field, text):
-    field.setFocus()
-    field.selectAll()
-    qtbot.keyClicks(field, text)
+from tests.screen import on_screen, type_into
 
 
 def test_an_operator_tunes_records_and_replays(open_window, qtbot, wait):
     with open_window(start_us=WRAP_US - 200_000) as window:
         desk, period = window.desk, window.schedule_panel.fields["period"]
         wait(lambda: desk.snapshot.keyframe is not None and desk.snapshot.t_us > WRAP_US)
-        wait(lambda: on_screen(window.main).std() > 20)
+        wait(lambda: on_screen(window.viewer.main).std() > 20)
         assert "SIMULATED" in window.banner.label.text()
         wait(lambda: window.status_line.figures["provider"].text().startswith("ONNX on C"))
 
@@ -75,12 +30,13 @@ def test_an_operator_tunes_records_and_replays(open_window, qtbot, wait):
         window.record_panel.cycles.setValue(2)
         type_into(qtbot, period, "1,2")
         qtbot.keyClick(period, Qt.Key.Key_R)  # Straight from the field, without Enter.
-        wait(lambda: "Good." in window.record_panel.report.text())
+        wait(lambda: "Good." in window.report.words.text())
         folder = desk.link.status.takes[-1].folder
 
-        qtbot.mouseClick(window.record_panel.replay, Qt.MouseButton.LeftButton)
+        wait(window.report.replay.isVisible)
+        qtbot.mouseClick(window.report.replay, Qt.MouseButton.LeftButton)
         wait(lambda: desk.replay and desk.replay.ended and len(desk.snapshot.cycles) == 3)
-        wait(lambda: folder.name in window.banner.label.text() and on_screen(window.main).std() > 20)
+        wait(lambda: folder.name in window.banner.label.text() and on_screen(window.viewer.main).std() > 20)
         assert desk.settings.schedule.period == 1.2
 
     source = Source(folder)
@@ -96,7 +52,7 @@ def test_one_key_starts_and_stops_and_quitting_finishes_a_take(open_window, qtbo
         qtbot.keyClick(window, Qt.Key.Key_R)
         wait(lambda: "Stop" in window.record_panel.button.text())
         qtbot.keyClick(window, Qt.Key.Key_R)
-        wait(lambda: "Good." in window.record_panel.report.text())
+        wait(lambda: "Good." in window.report.words.text())
         qtbot.keyClick(window, Qt.Key.Key_R)
     assert [Source(folder).take.verdict.good for folder in (tmp_path / "takes").iterdir()] == [True, True]
 
@@ -126,7 +82,7 @@ def test_after_a_pulled_cable_the_take_is_flagged_and_the_window_reconnects(open
         window.toggle_recording()
         wait(lambda: window.desk.link.take and window.desk.link.take.written_bytes > 20_000)
         cable.unlink()
-        wait(lambda: "Reshoot. The camera is disconnected" in window.record_panel.report.text())
+        wait(lambda: "Reshoot. The camera is disconnected" in window.report.words.text())
         assert window.banner.label.text().startswith("STOPPED")
         assert Survey(Source(window.desk.link.status.takes[-1].folder)).run().events > 0
         cable.touch()
@@ -162,12 +118,12 @@ def test_a_davis_file_plays_and_seeks(open_window, wait, data):
         wait(lambda: desk.replay and desk.replay.ended and window.transport.slider.maximum() > 2000)
         window.transport.slider.setValue(1000)
         wait(lambda: 0 <= desk.replay.survey.first_t_us + 1_000_000 - desk.snapshot.t_us < 34_000)
-        wait(lambda: on_screen(window.main).std() > 5)
+        wait(lambda: on_screen(window.viewer.main).std() > 5)
 
 
 def test_an_amed_sequence_plays(open_window, wait):
     with open_window(RELEASED / "sequence") as window:
-        wait(lambda: window.desk.replay and window.desk.replay.ended and on_screen(window.main).std() > 5)
+        wait(lambda: window.desk.replay and window.desk.replay.ended and on_screen(window.viewer.main).std() > 5)
         assert window.desk.snapshot.keyframe is not None
 
 
@@ -182,19 +138,19 @@ def test_replay_pauses_seeks_and_shows_every_view(open_window, qtbot, wait, take
             assert desk.replay.paused and desk.snapshot.live is not None
 
         qtbot.keyClick(window, Qt.Key.Key_S)
-        wait(lambda: window.side.picture is desk.snapshot.events)
+        wait(lambda: window.viewer.side.picture is desk.snapshot.events)
         qtbot.keyClick(window, Qt.Key.Key_3)
-        wait(lambda: window.main.picture is desk.snapshot.keyframe)
+        wait(lambda: window.viewer.main.picture is desk.snapshot.keyframe)
         qtbot.keyClick(window, Qt.Key.Key_4)
         qtbot.keyClick(window, Qt.Key.Key_Space)
-        wait(lambda: "In a loop" in window.main.caption.text())
+        wait(lambda: "In a loop" in window.viewer.main.caption.text())
 
 
 def test_a_stream_without_an_opening_shows_its_events_and_says_why(open_window, wait, tmp_path):
     path = write_raw(tmp_path / "<b>plain.raw", SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
     with open_window(path) as window:
-        wait(lambda: window.main.picture is not None and window.main.picture.any())
-        assert "No keyframe" in window.main.caption.text()
+        wait(lambda: window.viewer.main.picture is not None and window.viewer.main.picture.any())
+        assert "No keyframe" in window.viewer.main.caption.text()
         assert (
             "<b>plain.raw" in window.banner.label.text() and window.banner.label.textFormat() is Qt.TextFormat.PlainText
         )
@@ -203,7 +159,7 @@ def test_a_stream_without_an_opening_shows_its_events_and_says_why(open_window, 
 def test_a_bad_file_is_explained_in_the_window(open_window, wait, tmp_path):
     (path := tmp_path / "empty.raw").touch()
     with open_window(path) as window:
-        wait(lambda: "no header" in window.main.message.text())
+        wait(lambda: "no header" in window.viewer.main.message.text())
 
 
 def test_settings_persist_and_a_broken_file_is_kept():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from capture_app.keyframes.levels import EXPONENT, sample
 from capture_app.keyframes.maker import Keyframe
@@ -27,6 +27,7 @@ _DEGREE = 4
 _LEAST_FIRED = 0.97
 _MOST_TEXTURE = 0.06  # Of the first-event times, beside their smooth part.
 _MOST_SPREAD = 0.5
+_PATTERN_STEP = 0.002
 
 
 class Conditions(BaseModel):
@@ -52,6 +53,8 @@ class Conditions(BaseModel):
 
 
 class DriftCalibration(Stored):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
     made: datetime
     width: int
     height: int
@@ -59,6 +62,7 @@ class DriftCalibration(Stored):
     conditions: Conditions | None  # None if it was made from a bare file.
     # The logarithm of T over its mean, on a regular grid whose corners are the sensor's.
     matrix: list[list[float]] = Field(min_length=2)
+    pattern: bytes = b""  # Each pixel's own share of it, as a grey PNG in which 128 is none.
 
     @field_validator("matrix")
     @classmethod
@@ -66,6 +70,9 @@ class DriftCalibration(Stored):
         if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
             raise ValueError("its rows must be equally long")
         return rows
+
+    def __str__(self) -> str:
+        return f"From {self.openings} openings: left edge against right, {self.left_to_right:+.2%} in time."
 
     @property
     def left_to_right(self) -> float:
@@ -81,7 +88,13 @@ class DriftCalibration(Stored):
             )
         matrix = np.array(self.matrix)
         down, across = (_interpolation(*sides) for sides in zip(size.shape, matrix.shape, strict=True))
-        offsets = (-EXPONENT * down @ matrix @ across.T).astype(np.float32)
+        delays = down @ matrix @ across.T
+        if self.pattern:
+            pattern = cv2.imdecode(np.frombuffer(self.pattern, np.uint8), cv2.IMREAD_GRAYSCALE)
+            if pattern is None or pattern.shape != size.shape:
+                raise UserError("The drift calibration's pattern is damaged. Run `calibrate drift` again.")
+            delays += (pattern - 128.0) * _PATTERN_STEP
+        offsets = (-EXPONENT * delays).astype(np.float32)
         return roi.cut(offsets) if roi else offsets
 
     def mismatches(self, now: Conditions) -> list[str]:
@@ -114,24 +127,32 @@ def rig_calibration(camera: CameraInfo, lens: LensInfo) -> DriftCalibration | No
     return DriftCalibration.load(path) if path.exists() else None
 
 
+def _fixed_pattern(one: np.ndarray, other: np.ndarray) -> bytes:
+    """Takes the delays in two parts, from different openings. Their sum counts as far as they agree."""
+    one, other = (part - cv2.blur(part, (9, 9)) for part in (one, other))  # Anything wider may be the board's.
+    repeating = np.clip(4 * np.mean(one * other) / (np.mean((one + other) ** 2) + 1e-12), 0, 1)
+    pattern = np.clip(np.round(128 + repeating * (one + other) / _PATTERN_STEP), 0, 255)
+    return cv2.imencode(".png", pattern.astype(np.uint8))[1].tobytes()
+
+
 def measure_drift(keyframes: Iterable[Keyframe], conditions: Conditions | None) -> DriftCalibration:
-    """The keyframes must be neither denoised nor already corrected. Only the smooth part of their mean is kept."""
-    total, openings = np.zeros(()), 0
+    """The keyframes must be neither denoised nor already corrected."""
+    halves, openings = [np.zeros(())] * 2, 0
     for keyframe in keyframes:
-        if keyframe.fired < _LEAST_FIRED:
-            raise UserError(
-                f"{1 - keyframe.fired:.0%} of the pixels stayed dark. Fill the view with a lit white board."
-            )
-        if keyframe.saturated:  # Its times tell more of the readout than of the iris.
+        assert keyframe.opening is not None
+        scores = keyframe.opening.scores
+        if scores.fired < _LEAST_FIRED:
+            raise UserError(f"{1 - scores.fired:.0%} of the pixels stayed dark. Fill the view with a lit white board.")
+        if scores.saturated:  # Its times tell more of the readout than of the iris.
             continue
-        total = total + (np.median(sample(keyframe.levels)) - keyframe.levels)
+        halves[openings % 2] = halves[openings % 2] + (np.median(sample(keyframe.levels)) - keyframe.levels)
         openings += 1
     if openings < FEWEST_OPENINGS:
         raise UserError(
             f"Calibration needs at least {FEWEST_OPENINGS} unsaturated openings, and found {openings}. "
             "Check that the iris moves; if openings saturate, dim the board."
         )
-    delays = total / (EXPONENT * openings)
+    delays = (halves[0] + halves[1]) / (EXPONENT * openings)
     height, width = delays.shape
 
     def basis(points: int) -> np.ndarray:
@@ -150,4 +171,5 @@ def measure_drift(keyframes: Iterable[Keyframe], conditions: Conditions | None) 
         openings=openings,
         conditions=conditions,
         matrix=matrix.round(6).tolist(),
+        pattern=_fixed_pattern(halves[0] / (EXPONENT * openings), halves[1] / (EXPONENT * openings)),
     )

@@ -11,6 +11,7 @@ from drivers.lenses.base import Lens
 Note = Callable[[str, float, dict[str, Any]], None]  # Takes what happened, its host time and the details.
 
 _POLL = 0.002
+_SETTLE = 0.3
 _LONGEST_SLEEP = 0.02
 
 
@@ -38,6 +39,7 @@ class Cycler:
         self._lens, self._clock, self._note = lens, clock, note
         self._deadline: float | None = None
         self._not_before = 0.0
+        self._opening_asked = False
         self._overhead = 0.02  # How much longer than δt a closing takes, from command to read-back.
         self._moved_at = clock.now()
         lens.set_speed(lens.info.max_speed)
@@ -56,6 +58,10 @@ class Cycler:
         """Begins the next closing at this time, and counts the deadlines from there. Only while open."""
         self._deadline, self._not_before = None, host_s
 
+    def open_soon(self) -> None:
+        """Has the next cycle begin as soon as it can, even if the iris is resting. For any thread."""
+        self._opening_asked = True
+
     @property
     def spare_time(self) -> float:
         """Seconds for which the lens will have nothing to do."""
@@ -70,7 +76,9 @@ class Cycler:
                 return _POLL
             self._arrive()
             return 0.0
-        if self.state is Iris.OPEN and not self.cycling:
+        if self.state is Iris.OPEN and self._opening_asked:
+            self.restart(self.still_since + _SETTLE)
+        elif self.state is Iris.OPEN and not self.cycling:
             self._deadline = None
             return _LONGEST_SLEEP
         due = self._closing_due() if self.state is Iris.OPEN else self._opening_due()
@@ -113,6 +121,7 @@ class Cycler:
         self._move(Iris.OPENING, self._lens.info.travel.position(self.schedule.aperture), late)
         self._deadline += self.schedule.period
         self.openings += 1
+        self._opening_asked = False
 
     def _move(self, state: Iris, position: int, details: dict[str, float]) -> None:
         self._moved_at = self._clock.now()

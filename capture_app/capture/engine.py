@@ -13,6 +13,7 @@ import numpy as np
 from capture_app import __version__
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.cycler import Cycler, Iris
+from capture_app.capture.handover import Handover
 from capture_app.capture.intake import Intake
 from capture_app.capture.lens_care import LensCare
 from capture_app.capture.recorder import Recorder
@@ -20,15 +21,14 @@ from capture_app.capture.rig import Rig, RigChoice
 from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.shoot import Shoot
-from capture_app.capture.status import Status, cue, rig_warnings
+from capture_app.capture.status import Commanded, Status, cue, rig_warnings
 from capture_app.takes.journal import Entry
+from capture_app.takes.labels import Labels
 from capture_app.takes.take import Ending, Take
 from drivers.cameras.base import CameraSettings
 from drivers.errors import DeviceError, UserError
 
 IDLE_MINUTES = 5.0
-
-_TAKES_REPORTED = 8
 
 
 class Engine:
@@ -57,11 +57,9 @@ class Engine:
         self._used = self._clock.now()
         self._paused = True
         self._fault: str | None = None
-        self._unfiled: deque[Entry] = deque()  # On their way from any thread to the camera's.
         self._commands: deque[Entry] = deque(maxlen=200)
-        self._shoot: Shoot | None = None
-        self._shoots: list[Shoot] = []
-        self._handover = threading.Lock()
+        self._openings: deque[tuple[Commanded, int]] = deque(maxlen=4)  # Each with the bytes sent by then.
+        self._takes = Handover(self._stream)
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
         self._cycler = Cycler(rig.lens, self._clock, schedule, self._note)
@@ -78,18 +76,28 @@ class Engine:
         except DeviceError as error:
             self._fail(str(error))
 
-    def set_schedule(self, schedule: Schedule) -> None:
+    def set_schedule(self, schedule: Schedule, reason: str = "") -> None:
+        """A `reason` is adaptive mode's, which is no sign of an operator."""
         self._cycler.change(schedule)
+        if reason:
+            self._note("adaptive", self._clock.now(), {"reason": reason, **vars(schedule)})
+        else:
+            self._used = self._clock.now()
+
+    def open_soon(self) -> None:
+        """One opening, without waiting out the period. A take keeps to its schedule."""
+        if not self._takes.shoot:
+            self._cycler.open_soon()
         self._used = self._clock.now()
 
     def set_cycling(self, cycling: bool) -> None:
         """A take keeps the iris cycling regardless."""
         self._paused, self._used = not cycling, self._clock.now()
 
-    def record(self, parent: Path, cycles: int | None = None, notes: str = "") -> Path:
+    def record(self, parent: Path, cycles: int | None = None, labels: Labels | None = None) -> Path:
         if self._fault:
             raise DeviceError(self._fault)
-        if self._shoot:
+        if self._takes.shoot:
             raise UserError("A take is already being recorded. Stop it first.")
         take = Take(
             app_version=__version__,
@@ -99,29 +107,26 @@ class Engine:
             simulation=self._rig.simulation,
             schedule=self._cycler.wanted,
             cycles_wanted=cycles,
-            notes=notes,
         )
-        shoot = Shoot(Recorder(parent, take, self.calibration))
-        busy = [old for old in self._shoots[:-_TAKES_REPORTED] if not old.recorder.done]
-        self._shoots = [*busy, *self._shoots[-_TAKES_REPORTED:], shoot]
-        self._shoot = shoot
+        shoot = Shoot(Recorder(parent, take, labels or Labels(), self.calibration))
+        self._takes.begin(shoot)
         if self._fault:  # It struck while the folder was being made.
             self._fail(self._fault)
         return shoot.recorder.folder
 
     def stop(self) -> None:
         """Ends the take with one more opening, so that its last window has both keyframes. Twice, ends it at once."""
-        if shoot := self._shoot:
+        if shoot := self._takes.shoot:
             if shoot.stopping and shoot.end_s is None:
                 shoot.cut(Ending.STOPPED, self._clock.now())
             shoot.stopping = True
 
-    def record_or_stop(self, parent: Path, cycles: int | None) -> None:
+    def record_or_stop(self, parent: Path, cycles: int | None, labels: Labels) -> None:
         """The Record key. Only the engine knows for sure whether a take is running."""
-        if self._shoot:
+        if self._takes.shoot:
             self.stop()
         else:
-            self.record(parent, cycles)
+            self.record(parent, cycles, labels)
 
     def configure_camera(self, settings: CameraSettings) -> None:
         self._rig.camera.configure(settings)
@@ -154,7 +159,9 @@ class Engine:
             warnings=[warning for warning in warnings if warning],
             backlog_us=backlog_us,
             commands=list(self._commands.copy()),
-            takes=[shoot.status(recording=shoot is self._shoot) for shoot in self._shoots],
+            openings=[commanded for commanded, _ in self._openings.copy()],
+            bytes_per_second=self._bytes_per_second(),
+            takes=self._takes.statuses(),
         )
 
     def close(self) -> None:
@@ -168,14 +175,12 @@ class Engine:
         except DeviceError as error:
             self._fault = self._fault or str(error)
         finally:
-            self._end_take(Ending.FAILED)
+            self._takes.end(Ending.FAILED)
             self.join_takes()
 
     def join_takes(self) -> None:
         """Waits for the verdicts of the takes that have ended."""
-        for shoot in self._shoots:
-            if shoot is not self._shoot:
-                shoot.recorder.join()
+        self._takes.join()
 
     def _run_camera(self) -> None:
         try:
@@ -188,7 +193,7 @@ class Engine:
 
     def _release_camera(self) -> None:
         self._pass_on(self._intake.finish())
-        self._end_take(Ending.STOPPED)
+        self._takes.end(Ending.STOPPED)
         self._rig.camera.close()
 
     def _read_camera(self, timeout: float) -> None:
@@ -196,7 +201,7 @@ class Engine:
         words = self._intake.read(timeout)
         self._camera_seen = camera.info, camera.overflows
         if camera.info != info:
-            if (shoot := self._shoot) and shoot.start_s is None:
+            if (shoot := self._takes.shoot) and shoot.start_s is None:
                 shoot.recorder.take.camera = camera.info  # The take has yet to begin, so these are its settings.
             self._note("camera", self._clock.now(), asdict(camera.info.settings))
         if camera.overflows != overflows:
@@ -207,13 +212,13 @@ class Engine:
 
     def _pass_on(self, words: np.ndarray) -> None:
         if len(words):
-            self._record(words)
+            self._takes.write(words)
             if self._ring:
-                self._ring.write(words.tobytes(), self._stream.now_us)
+                self._ring.write(words.data.cast("B"), self._stream.now_us)
 
     def _move_lens(self) -> float:
         """Returns how long to wait before the next call."""
-        now, shoot = self._clock.now(), self._shoot
+        now, shoot = self._clock.now(), self._takes.shoot
         if shoot:
             self._used = now
         ready = self._stream.now_us >= 0 and not self._fault
@@ -238,37 +243,20 @@ class Engine:
     def _fail(self, message: str) -> None:
         self._fault = self._fault or message
         self._note("fault", self._clock.now(), {"message": message})
-        self._end_take(Ending.FAILED)
+        self._takes.end(Ending.FAILED)
 
     def _note(self, kind: str, host_s: float, details: dict[str, Any]) -> None:
         entry = Entry(kind=kind, host_s=host_s, t_us=self._stream.sensor_us(host_s), details=details)
         if "position" in details:
             self._commands.append(entry)
-        if (shoot := self._shoot) and (shoot.covers(host_s) or kind in ("fault", "gap")):
-            self._unfiled.append(entry)
+        if kind == "opening":
+            self._openings.append(
+                (Commanded(entry.t_us, self._cycler.schedule, details["ramp_s"]), self._intake.total_bytes)
+            )
+        self._takes.note(entry)
 
-    def _record(self, words: np.ndarray) -> None:
-        with self._handover:
-            if not (shoot := self._shoot):
-                return
-            if self._reached(shoot.start_s):
-                shoot.recorder.write(words, self._stream.now_us)
-            if shoot.recorder.started:
-                self._file_entries(shoot)
-        if shoot.recorder.failure or self._reached(shoot.end_s):
-            self._end_take(shoot.ending)
-
-    def _reached(self, host_s: float | None) -> bool:
-        """Takes begin and end on the sensor's clock, so a backlog does not cut them short."""
-        return host_s is not None and self._stream.now_us >= self._stream.sensor_us(host_s)
-
-    def _file_entries(self, shoot: Shoot) -> None:
-        while self._unfiled:
-            shoot.recorder.note(self._unfiled.popleft())
-
-    def _end_take(self, ending: Ending) -> None:
-        with self._handover:
-            shoot, self._shoot = self._shoot, None
-            if shoot:
-                self._file_entries(shoot)
-                shoot.recorder.finish(ending)
+    def _bytes_per_second(self) -> float:
+        if len(openings := list(self._openings.copy())) < 2:
+            return 0.0
+        (first, before), (last, after) = openings[0], openings[-1]
+        return (after - before) * 1e6 / max(last.t_us - first.t_us, 1)

@@ -17,6 +17,7 @@ class Intake:
         self._camera, self._clock = camera, clock
         self._spare_byte = b""
         self._heard: float | None = None
+        self.total_bytes = 0
 
     @property
     def backlog_us(self) -> int:
@@ -41,6 +42,7 @@ class Intake:
         data = self._spare_byte + data
         words = np.frombuffer(data, "<u2", len(data) // 2)
         self._spare_byte = data[words.nbytes :]
+        self.total_bytes += words.nbytes
         if len(words):
             self.stream.feed(words, self._clock.now())
         return words

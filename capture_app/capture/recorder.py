@@ -1,46 +1,48 @@
 """Writes one take, on a thread of its own so that a slow disk holds up neither the camera nor the lens."""
 
-import os
-import shutil
 import threading
 import time
-from io import BufferedWriter
+from contextlib import closing, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 import numpy as np
 
 from capture_app.calibration.drift import DriftCalibration
+from capture_app.capture.take_files import TakeFiles
+from capture_app.priority import give_way
 from capture_app.sources import Source
 from capture_app.takes.journal import Entry
-from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA, Ending, Take, Verdict, new_folder
+from capture_app.takes.labels import Labels
+from capture_app.takes.take import METADATA, Ending, Take, Verdict
 from capture_app.takes.verdict import judge
 from drivers.errors import UserError
 from drivers.events.evt3 import WRAP_US
 from drivers.events.evt3_join import Joiner
-from drivers.events.header import evt3_header
 
 MOST_QUEUED_BYTES = 1 << 30  # Five seconds of the EVK4's link. Beyond it the take ends, rather than gain a hole.
-RESERVE_BYTES = 256 << 20  # The take ends while there is still room to finish it.
 
-_SYNC_EVERY = 0.5
+_SYNC_EVERY = 0.4
+_STALL = 2.0
 
 
 class Recorder:
     """`write` and `note` never wait. Once `failure` is set, the owner should `finish`."""
 
-    def __init__(self, parent: Path, take: Take, calibration: DriftCalibration | None) -> None:
+    def __init__(self, parent: Path, take: Take, labels: Labels, calibration: DriftCalibration | None) -> None:
         self.take = take
         self.failure: str | None = None
         self.written_bytes = 0
-        self._queued_bytes = 0
-        self._queue: SimpleQueue[bytes | Entry | Ending] = SimpleQueue()
-        self._joiner = Joiner()
         self.started = False
+        self._queued_bytes = 0
+        self._queue: SimpleQueue[bytes | memoryview | Entry | Ending] = SimpleQueue()
+        self._joiner = Joiner()
+        self._latest = Entry(kind="start", host_s=0, t_us=0)
         try:
-            self.folder = _prepare(parent, take, calibration)
+            self._files = TakeFiles(parent, take, labels, calibration)
         except OSError as error:
             raise UserError(f"Cannot record to {parent}: {error.strerror}. Choose another folder.") from None
+        self.folder = self._files.folder
         self._thread = threading.Thread(target=self._run, name="recorder")
         self._thread.start()
 
@@ -61,7 +63,7 @@ class Recorder:
             self.failure = self.failure or "The disk could not keep up. Record to a faster one."
         if not self.failure:
             self._queued_bytes += words.nbytes
-            self._queue.put(words.tobytes())
+            self._queue.put(words.data)
 
     def note(self, entry: Entry) -> None:
         """Moves the entry from the camera's running clock to the file's."""
@@ -74,58 +76,67 @@ class Recorder:
         self._thread.join()
 
     def _run(self) -> None:
-        try:
-            with (self.folder / EVENTS).open("ab") as events, (self.folder / JOURNAL).open("ab") as journal:
-                self.take.ending = self._copy(events, journal)
-        except OSError as error:
-            self.failure = f"Writing to {self.folder} failed: {error.strerror}."
-        self._conclude()
+        with closing(self._files) as files:
+            try:
+                self.take.ending = self._copy()
+            except OSError as error:
+                self.failure = f"Writing to the disk failed: {error.strerror}."
+            files.make_room()
+            with suppress(OSError):  # The journal is open already, so it may take what take.json no longer can.
+                if self.failure:
+                    self.take.ending = Ending.FAILED
+                    self._remark("fault", message=self.failure)
+                self._remark("end", ending=self.take.ending)
+                files.sync()
+            self._conclude()
 
-    def _copy(self, events: BufferedWriter, journal: BufferedWriter) -> Ending:
-        synced = time.monotonic()
+    def _copy(self) -> Ending:
+        files, synced, placed = self._files, time.monotonic(), False
         while True:
             try:
                 item = self._queue.get(timeout=_SYNC_EVERY)
             except Empty:
                 item = b""
-            if isinstance(item, Entry):
-                journal.write(item.line())
-            elif isinstance(item, bytes):
-                self.written_bytes += events.write(item)
-            if isinstance(item, Ending) or time.monotonic() - synced >= _SYNC_EVERY:
-                synced = time.monotonic()
-                for file in (events, journal):
-                    file.flush()
-                    os.fsync(file.fileno())
-                if shutil.disk_usage(self.folder).free < RESERVE_BYTES and not isinstance(item, Ending):
-                    self.failure = self.failure or "The disk is nearly full. Free some space."
             if isinstance(item, Ending):
+                files.sync()
+                self._check_folder()
                 return item
+            if isinstance(item, Entry):
+                self._latest = item
+                files.journal.write(item.line())
+            else:
+                self.written_bytes += files.events.write(item)
+            if self.started and not placed:  # Only now are the clock's offset and the camera's settings known.
+                placed = True
+                with suppress(OSError):
+                    self.take.save(self.folder / METADATA)
+            if time.monotonic() - synced >= _SYNC_EVERY:
+                files.sync()
+                if (waited := time.monotonic() - synced) > _STALL + _SYNC_EVERY:
+                    self._remark("warning", message=f"The disk stalled for {waited:.0f} s.")
+                synced = time.monotonic()
+                self._check_folder()
+                if files.nearly_full:
+                    self.failure = self.failure or "The disk is nearly full. Free some space."
+
+    def _check_folder(self) -> None:
+        if self._files.deleted:
+            self.failure = "Its folder was deleted while it was recorded. What came before has been written again."
+
+    def _remark(self, kind: str, **details: str) -> None:
+        self._files.journal.write(self._latest.model_copy(update={"kind": kind, "details": details}).line())
 
     def _conclude(self) -> None:
         take, reasons = self.take, [self.failure] if self.failure else []
-        if reasons:
-            take.ending = Ending.FAILED
         try:
-            take.save(self.folder / METADATA)
+            if self._files.deleted:
+                self._files.restore()
+            give_way()
             take.verdict = judge(Source(self.folder), take, reasons)
-            take.save(self.folder / METADATA)
         except (OSError, UserError) as error:
             take.verdict = Verdict(good=False, faults=[*reasons, f"The take could not be read back: {error}"])
-
-
-def _prepare(parent: Path, take: Take, calibration: DriftCalibration | None) -> Path:
-    """Makes a folder that already opens as a take."""
-    parent.mkdir(parents=True, exist_ok=True)
-    if (free := shutil.disk_usage(parent).free) < 2 * RESERVE_BYTES:
-        raise UserError(f"Only {free / 1e6:.0f} MB are free in {parent}. Free some space or choose another folder.")
-    folder = new_folder(parent, take.started)
-    camera = take.camera
-    header = {"date": f"{take.started:%Y-%m-%d %H:%M:%S}", "serial_number": camera.serial, "camera": camera.model}
-    if camera.settings.roi:
-        header["roi"] = str(camera.settings.roi)
-    (folder / EVENTS).write_bytes(evt3_header(camera.size, header))
-    take.save(folder / METADATA)
-    if calibration:
-        calibration.save(folder / CALIBRATION)
-    return folder
+            return
+        try:
+            take.save(self.folder / METADATA)
+        except OSError as error:
+            take.verdict.warnings.append(f"Its folder can no longer be written to: {error.strerror}.")

@@ -34,7 +34,7 @@ class Ring:
         """The sensor's time at the newest byte."""
         return self._counters[_TIME]
 
-    def write(self, data: bytes, t_us: int) -> None:
+    def write(self, data: bytes | memoryview, t_us: int) -> None:
         end = self._counters[_CLAIMED] = self._counters[_WRITTEN] + len(data)
         kept = memoryview(data)[-self.capacity :]
         first, second = self._spans(end - len(kept), len(kept))

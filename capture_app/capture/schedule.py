@@ -37,6 +37,10 @@ class Schedule:
             self = replace(self, **{name: min(max(getattr(self, name), low), high)})
         return self
 
+    def brisk(self, lens: LensInfo, hold: float) -> "Schedule":
+        """Returns the same opening, held for only `hold` seconds."""
+        return replace(self, period=round(2 * self.ramp(lens) + self.dwell + hold, 2))
+
     def check(self, lens: LensInfo) -> None:
         """Refuses a value that this lens cannot follow, naming the range that it can."""
         for name in _CHECKED:

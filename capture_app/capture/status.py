@@ -25,6 +25,15 @@ class TakeStatus:
 
 
 @dataclass(frozen=True)
+class Commanded:
+    """An opening."""
+
+    t_us: int  # On the camera's running clock.
+    schedule: Schedule
+    ramp: float
+
+
+@dataclass(frozen=True)
 class Status:
     camera: CameraInfo
     lens: LensInfo
@@ -38,6 +47,8 @@ class Status:
     warnings: list[str]
     backlog_us: int  # How far the stream is behind the host's clock.
     commands: list[Entry]  # The latest lens commands, on the camera's running clock.
+    openings: list[Commanded]  # The latest few.
+    bytes_per_second: float  # Over the latest whole cycles.
     takes: list[TakeStatus]  # The latest few, oldest first.
 
 

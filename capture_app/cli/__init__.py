@@ -5,9 +5,9 @@ import sys
 
 import typer
 
-from capture_app.cli import calibrate, capture, doctor, evaluate, files, model, window
+from capture_app.cli import calibrate, capture, doctor, evaluate, info, model, products, tune, window
 from capture_app.cli.console import say
-from drivers.errors import UserError
+from drivers.errors import UserError, explain
 
 app = typer.Typer(
     help="Capture, preview and reconstruct video from an event camera behind a cycling iris.",
@@ -19,8 +19,10 @@ for command in (
     window.gui,
     capture.record,
     capture.demo,
-    files.info,
-    files.reconstruct,
+    tune.tune,
+    info.info,
+    products.reconstruct,
+    products.export,
     evaluate.evaluate,
     doctor.doctor,
 ):
@@ -44,6 +46,5 @@ def main() -> None:
         say(message if message.startswith("Usage:") else f"Error: {message.rstrip('.')}. See --help.")
         sys.exit(2)
     except (UserError, OSError) as error:
-        cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
-        say(f"Error: {cause}")
+        say(f"Error: {explain(error)}")
         sys.exit(1)

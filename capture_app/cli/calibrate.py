@@ -50,7 +50,7 @@ def drift(
         with progress_bar("Measuring") as progress:
             calibration = calibrate_drift(board, progress)
     calibration.save(out)
-    say(f"From {calibration.openings} openings: left edge against right, {calibration.left_to_right:+.2%} in time.")
+    say(str(calibration))
     typer.echo(out)
 
 

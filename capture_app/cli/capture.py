@@ -2,19 +2,25 @@
 
 import signal
 import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from capture_app.cli import files, options
+from capture_app.cli import options, products
 from capture_app.cli.console import progress_bar, say
 from capture_app.cli.rig_options import CameraKind, RigOptions, Scene, SimSize, with_rig_options
+from drivers.errors import UserError
 
 if TYPE_CHECKING:
     from capture_app.capture.rig import RigChoice
     from capture_app.capture.schedule import Schedule
+    from capture_app.takes.labels import Labels
+    from capture_app.tuning.adaptive import Limits
+
+Range = Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="A limit for --adaptive.")]
 
 
 @with_rig_options
@@ -26,12 +32,25 @@ def record(
     speed: options.Speed = 1.0,
     period: Annotated[float, Option(help="Seconds from one opening to the next (tau).")] = 5.26,
     dwell: Annotated[float, Option(help="Seconds to stay dark before each opening.")] = 0.0,
+    name: Annotated[str, Option(help="The scene's. Its takes are numbered.")] = "",
+    tags: Annotated[str, Option(help="With commas between them.")] = "",
     notes: Annotated[str, Option(help="Stored in the take.")] = "",
+    adaptive: Annotated[bool, Option("--adaptive", help="Follow the light and the motion.")] = False,
+    aperture_limits: Range = None,
+    speed_limits: Range = None,
+    period_limits: Range = None,
 ) -> None:
     """Record one take, and print its folder."""
     from capture_app.capture.schedule import Schedule
+    from capture_app.takes.labels import Labels, split_tags
+    from capture_app.tuning.adaptive import Limits
 
-    typer.echo(record_take(rig.choice(), Schedule(aperture, speed, period, dwell), out, cycles, notes))
+    ranges = {"aperture": aperture_limits, "speed": speed_limits, "period": period_limits}
+    given = {key: ends for key, ends in ranges.items() if ends}
+    if given and not adaptive:
+        raise UserError("Limits are for adaptive mode. Add --adaptive.")
+    labels, limits = Labels(scene=name, tags=split_tags(tags), notes=notes), Limits(**given) if adaptive else None
+    typer.echo(record_take(rig.choice(), Schedule(aperture, speed, period, dwell), out, cycles, labels, limits))
 
 
 def demo(
@@ -46,31 +65,45 @@ def demo(
     say("Recording two cycles on the simulated rig.")
     choice = RigOptions(CameraKind.SIM, scene=scene, size=size).choice()
     folder = record_take(choice, Schedule(period=2.5), out or recordings_folder(), cycles=2)
-    files.reconstruct(folder, folder / "video.mp4")
+    products.reconstruct(folder, folder / "video.mp4")
 
 
 def record_take(
-    choice: "RigChoice", schedule: "Schedule", parent: Path, cycles: int, notes: str = "", board: bool = False
+    choice: "RigChoice",
+    schedule: "Schedule",
+    parent: Path,
+    cycles: int,
+    labels: "Labels | None" = None,
+    limits: "Limits | None" = None,
+    board: bool = False,
 ) -> Path:
     """Ctrl-C ends the take with one more opening; a second one ends it at once. Exits if the recording failed.
 
     A take of the `board` is for making a drift calibration, so it gets none.
     """
+    from capture_app.capture.ring import Ring
     from capture_app.capture.startup import running_engine
+    from capture_app.takes.recovery import recover_all
     from capture_app.takes.take import Ending
+    from capture_app.tuning.adaptive import Adaptive
+    from capture_app.tuning.watcher import Watcher, sender
 
-    with running_engine(choice, schedule, say, calibrated=not board, adapt=board) as engine:
+    recover_all(parent, say)
+    with ExitStack() as stack:
+        ring = stack.enter_context(closing(Ring())) if limits else None
+        engine = stack.enter_context(running_engine(choice, schedule, say, ring, calibrated=not board, adapt=board))
+        watcher = Watcher(engine, ring, Adaptive(sender(engine), limits)) if ring and limits else None
         endings = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
         handlers = {number: signal.signal(number, lambda *_: engine.stop()) for number in endings}
         try:
-            folder = engine.record(parent, cycles, notes)
+            folder = engine.record(parent, cycles, labels)
             with progress_bar("Recording") as progress:
                 started, cue = time.monotonic(), None
                 while (status := engine.status()).takes[-1].recording:
                     if status.cue != cue:
                         say(cue := status.cue or "")
                     progress((time.monotonic() - started) / (cycles * schedule.period + 1))
-                    time.sleep(0.05)
+                    watcher.turn() if watcher else time.sleep(0.05)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

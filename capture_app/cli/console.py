@@ -1,11 +1,26 @@
 """Messages and progress go to standard error, so that standard output holds only the result."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
 
+from capture_app.priority import give_way
 from drivers.errors import UserError
+
+PLAIN_PROGRESS = "AE2VID_PROGRESS"  # The window sets it for its background work. Progress then comes as lines: 42%.
+
+
+def _plain_progress() -> Callable[[float], None]:
+    told = -1
+
+    def tell(share: float) -> None:
+        nonlocal told
+        if told < int(100 * share):
+            say(f"{(told := int(100 * share))}%")
+
+    return tell
 
 
 def say(message: str) -> None:
@@ -15,6 +30,10 @@ def say(message: str) -> None:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share that is done."""
+    if os.environ.get(PLAIN_PROGRESS):
+        give_way()
+        yield _plain_progress()
+        return
     from rich.console import Console
     from rich.progress import Progress
 

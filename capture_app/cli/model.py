@@ -41,21 +41,25 @@ def import_released(
 @app.command()
 def train(
     photos: Annotated[Path, Option(metavar="DIR", help="Photos to build the training scenes from.")],
-    out: Annotated[Path, Option(metavar="FOLDER", help="Where the bundle goes.")],
-    seed: int = 0,
-    effort: Annotated[float, Option(min=0.0001, max=10, help="Scales the numbers of samples and steps.")] = 1.0,
-    bfloat16: Annotated[bool, Option("--bfloat16", help="Faster on a CPU that has these instructions.")] = False,
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where the bundle goes. An unfinished run there is resumed.")],
+    config: Annotated[Path | None, Option(metavar="TOML", help="Changes to the recipe.")] = None,
+    seed: int | None = None,
+    fine_tune: Annotated[Path | None, Option(metavar="CHECKPOINT", help="Start from the authors' networks.")] = None,
+    download: Annotated[bool, Option("--download", help="Fetch VGG's weights for LPIPS, if missing.")] = False,
 ) -> None:
-    """Train the compact model on the simulator."""
+    """Train the compact model, or fine-tune the released one, on the simulator."""
     with needs_torch("Training"):
-        from models import train as training
+        from models.training import stages
+        from models.training.recipe import read_recipe
 
     def track(steps: range, label: str) -> Iterator[int]:
+        if not steps:
+            return
         say(label)
         with progress_bar(label) as progress:
             for step in steps:
                 yield step
-                progress((step + 1) / len(steps))
+                progress((step + 1) / steps.stop)
 
-    training.train(photos, out, training.Recipe(seed, effort, bfloat16), track)
+    stages.train(photos, out, read_recipe(config, seed, bool(fine_tune)), track, fine_tune, download)
     typer.echo(out)

@@ -52,6 +52,10 @@ class RigOptions:
     scene: Scene = None
     size: SimSize = None
     light: Annotated[float | None, Option(min=0, max=1000, help="Simulator: brightness, 1 unless given.")] = None
+    pace: Annotated[float | None, Option(min=0, max=100, help="Simulator: how fast things move, 1 unless given.")] = (
+        None
+    )
+    flicker: Annotated[float | None, Option(min=0, max=1, help="Simulator: the depth of 100 Hz flicker.")] = None
 
     def choice(self, base: "RigChoice | None" = None) -> "RigChoice":
         """Returns `base`, changed by the options that were given."""
@@ -62,10 +66,13 @@ class RigOptions:
         def given(*names: str) -> dict[str, Any]:
             return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
+        for kind, value in ((CameraKind, self.camera), (LensKind, self.lens)):  # Scripts pass any text.
+            if value not in (None, *kind):
+                raise UserError(f"There is no device '{value}'. Give one of: {', '.join(kind)}.")
         base = base or RigChoice()
-        settings, simulation = base.settings, replace(base.simulation, **given("scene", "light"))
+        settings, simulation = base.settings, replace(base.simulation, **given("scene", "light", "pace", "flicker"))
         if self.settings:
-            settings, left_off = load_settings(self.settings, settings)
+            settings, left_off = load_settings(Path(self.settings), settings)
             if left_off:
                 say(f"{self.settings} asks for {' and '.join(left_off)}, which this app leaves off.")
         settings = replace(

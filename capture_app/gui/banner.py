@@ -12,18 +12,18 @@ def _describe(desk: Desk) -> tuple[str, str]:
     if desk.replaying:
         take = desk.replay.source.take if desk.replay else None
         notes = [" (simulated)" * take.camera.simulated, f"  {take.verdict or 'It was cut off.'}"] if take else []
-        return "".join([f"REPLAY  {desk.replaying.name}", *notes]), theme.OFF
+        return "".join([f"REPLAY  {desk.replaying.name}", *notes]), theme.colours.off
     if link and link.fault:
-        return f"STOPPED  {link.fault}", theme.BAD
+        return f"STOPPED  {link.fault}", theme.colours.bad
     if not (link and link.status):
-        return "Connecting…", theme.FAINT
+        return "Connecting…", theme.colours.faint
     status, camera = link.status, link.status.camera
     if camera.simulated:
         words = "SIMULATED RIG  No camera is in use: these events come from a model."
     else:
         words = f"LIVE  {camera.model} {camera.serial}, {status.lens.model}."
-    colour = theme.WARNING if camera.simulated or status.warnings else theme.GOOD
-    return "  ".join([words, *status.warnings, link.result]).strip(), colour
+    colour = theme.colours.warning if camera.simulated or status.warnings else theme.colours.good
+    return "  ".join([words, *status.warnings, link.result, desk.routine.shelf.news]).strip(), colour
 
 
 class Banner(QWidget):
@@ -45,7 +45,9 @@ class Banner(QWidget):
         desk, link = self._desk, self._desk.link
         text, colour = _describe(desk)
         if text != self.label.text():
-            self.label.setStyleSheet(f"background: {colour}; color: black; font-weight: bold; padding: 5px;")
+            self.label.setStyleSheet(
+                f"background: {colour}; color: {theme.colours.background}; font-weight: bold; padding: 5px;"
+            )
             self.label.setText(text)
         cue = link.status.cue if link and link.status and not link.fault else None
         self.cue.setText(cue or "")

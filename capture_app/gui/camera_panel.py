@@ -31,8 +31,8 @@ class CameraPanel(QWidget):
         self.trail.setSpecialValueText("Off")
         self.roi = QLineEdit(placeholderText="x,y,width,height")
         self.trigger = QCheckBox("Record the trigger input")
-        self.note = Text(colour=theme.BAD, wrap=True)
-        self._facts = Text(colour=theme.FAINT, wrap=True)
+        self.note = Text(colour=theme.colours.bad, wrap=True)
+        self._facts = Text(colour=theme.colours.faint, wrap=True)
         load, save = QPushButton("Load…"), QPushButton("Save…")
         load.clicked.connect(lambda: ask_path(self, "Load camera settings", self.load, _FILES))
         save.clicked.connect(lambda: ask_path(self, "Save camera settings", self.save, _FILES, new_suffix="bias"))
@@ -70,17 +70,17 @@ class CameraPanel(QWidget):
         try:
             settings, left_off = load_settings(path, self._info.settings)
             self._submit(settings)
-            self.note.show_text(f"Left off: {', '.join(left_off)}." if left_off else "", theme.WARNING)
+            self.note.show_text(f"Left off: {', '.join(left_off)}." if left_off else "", theme.colours.warning)
         except (UserError, OSError) as error:
-            self.note.show_text(str(error), theme.BAD)
+            self.note.show_text(str(error), theme.colours.bad)
 
     def save(self, path: Path) -> None:
         assert self._info is not None
         try:
             save_settings(path, self._info.settings)
-            self.note.show_text(f"Saved {path.name}.", theme.FAINT)
+            self.note.show_text(f"Saved {path.name}.", theme.colours.faint)
         except OSError as error:
-            self.note.show_text(str(error), theme.BAD)
+            self.note.show_text(str(error), theme.colours.bad)
 
     def _edited(self) -> None:
         if self._info is None:
@@ -99,7 +99,7 @@ class CameraPanel(QWidget):
             )
             self.note.clear()
         except UserError as error:
-            self.note.show_text(str(error), theme.BAD)
+            self.note.show_text(str(error), theme.colours.bad)
             self._show(self._info)
 
     def _submit(self, settings: CameraSettings) -> None:

@@ -4,10 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QLineEdit, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QInputDialog,
+    QLineEdit,
+    QMessageBox,
+    QWidget,
+)
 
 from capture_app.capture.rig import RigChoice
-from capture_app.gui.fields import NumberField
+from capture_app.gui.fields import NumberField, row
+from capture_app.gui.theme import Text
+from capture_app.tuning.adaptive import Limits
 
 _CAMERAS = {
     None: "Whichever is attached",
@@ -54,25 +67,63 @@ def ask_rig(parent: QWidget, choice: RigChoice, then: Callable[[RigChoice], obje
     }
     for name, field in numbers.items():
         field.setValue(getattr(choice, name) or 0)
-    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-    buttons.addButton("Connect", QDialogButtonBox.ButtonRole.AcceptRole)
-
-    dialog = QDialog(parent)
-    dialog.setWindowTitle("Choose the rig")
-    form = QFormLayout(dialog)
     labels = ("Camera", "Lens", "Camera serial", "Lens serial", "Grbl port", "Grbl travel", "Read pause", "Warn above")
-    for label, widget in zip(labels, (camera, lens, *texts.values(), *numbers.values()), strict=True):
-        form.addRow(label, widget)
-    form.addRow(buttons)
 
     def connect() -> None:
         kinds = {"camera": list(_CAMERAS)[camera.currentIndex()], "lens": list(_LENSES)[lens.currentIndex()]}
         typed = {name: field.text().strip() or None for name, field in texts.items()}
         then(replace(choice, **kinds, **typed, **{name: field.value() for name, field in numbers.items()}))  # type: ignore[arg-type]
 
+    rows = dict(zip(labels, (camera, lens, *texts.values(), *numbers.values()), strict=True))
+    return _ask_form(parent, "Choose the rig", rows, "Connect", connect)
+
+
+def ask_limits(parent: QWidget, limits: Limits, then: Callable[[Limits], object]) -> QDialog:
+    pairs = {
+        "A_E": [NumberField(0.01, 1, 0.05, 2) for _ in range(2)],
+        "v_A": [NumberField(0.01, 1, 0.1, 2) for _ in range(2)],
+        "τ": [NumberField(0.3, 600, 0.5, 1, " s") for _ in range(2)],
+    }
+    for (low, high), ends in zip(pairs.values(), vars(limits).values(), strict=True):
+        low.setValue(ends[0])
+        high.setValue(ends[1])
+
+    def apply() -> None:
+        then(Limits(*((min(a.value(), b.value()), max(a.value(), b.value())) for a, b in pairs.values())))
+
+    rows = {name: row(low, Text("to"), high, grow=(low, high)) for name, (low, high) in pairs.items()}
+    return _ask_form(parent, "Limits for adaptive mode", rows, "Apply", apply)
+
+
+def ask_text(parent: QWidget, question: str, then: Callable[[str], object]) -> None:
+    dialog = QInputDialog(parent)
+    dialog.setLabelText(question)
+    dialog.textValueSelected.connect(lambda text: text.strip() and then(text.strip()))
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+
+
+def confirm(parent: QWidget, question: str, yes: str, no: str, then: Callable[[], object]) -> None:
+    box = QMessageBox(QMessageBox.Icon.Question, parent.windowTitle(), question, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())
+    box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
+    box.finished.connect(box.deleteLater)
+    box.open()
+
+
+def _ask_form(parent: QWidget, title: str, rows: dict[str, QWidget], verb: str, then: Callable[[], None]) -> QDialog:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+    buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+    form = QFormLayout(dialog)
+    for label, widget in rows.items():
+        form.addRow(label, widget)
+    form.addRow(buttons)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
-    dialog.accepted.connect(connect)
+    dialog.accepted.connect(then)
     dialog.finished.connect(dialog.deleteLater)
     dialog.open()
     return dialog

@@ -22,7 +22,7 @@ class LensPanel(QWidget):
         self.axes = {name: NumberField(0, 1, 1, 0) for name in ("zoom", "focus")}
         self._backlash = QCheckBox("Backlash correction")
         self._backlash.clicked.connect(self.backlash_set)
-        self._facts = Text(colour=theme.FAINT, wrap=True)
+        self._facts = Text(colour=theme.colours.faint, wrap=True)
         self._form = QFormLayout(self)
         for name, field in self.axes.items():
             self._form.addRow(name.title(), field)

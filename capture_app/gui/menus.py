@@ -56,31 +56,56 @@ def build_menus(window: "Window") -> list[QMenu]:
         "Ctrl+O",
     )
     _add(menu, "Record &into…", lambda: ask("Folder for new takes", desk.record_into))
+    _add(
+        menu,
+        "Open a &shot list…",
+        lambda: ask("Open a shot list", desk.routine.open_list, "Shot lists (*.csv *.tsv *.txt)"),
+    )
+    _add(menu, "&Close the shot list", lambda: desk.routine.open_list(None))
+    _add(menu, "&Library, or back", window.toggle_library, "L")
     _add(menu, "&Quit", window.close, "Ctrl+Q")
 
     menu = window.menuBar().addMenu("&Capture")
     _add(menu, "&Record or stop", window.toggle_recording, "R")
+    _add(menu, "&Keep the take", partial(window.choose, "keep"), "K")
+    _add(menu, "Re&ject the take", partial(window.choose, "reject"), "X")
+    _add(menu, "&Next shot", partial(desk.routine.skip, 1), "N")
+    _add(menu, "&Previous shot", partial(desk.routine.skip, -1), "B")
+    menu.addSeparator()
+    _add(menu, "Test &opening", partial(desk.send, "open_soon"), "O")
+    _add(menu, "P&in the keyframe, and compare", window.viewer.pin, "P")
+    _add(menu, "&Undo the last change of schedule", desk.steering.undo, "Ctrl+Z")
+    _add(menu, "&Tune…", window.schedule_panel.tune.click, "T")
+    _add(menu, "&Focus mode", window.schedule_panel.focus.click, "M")
+    menu.addSeparator()
     _add(menu, "Go &live, or reconnect", desk.show_rig, "Ctrl+L")
 
     rig = window.menuBar().addMenu("&Rig")
     _add(rig, "&Choose the camera and lens…", lambda: ask_rig(window, desk.choice, desk.show_rig))
     _add(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(desk.show_rig, calibrate_first="iris"))
+    _add(rig, "Calibrate the &drift…", window.schedule_panel.calibrate.click)
     _add(rig, "Find &hot pixels", partial(desk.show_rig, calibrate_first="hot-pixels"))
 
     menu = window.menuBar().addMenu("&View")
     for number, (view, title) in enumerate(VIEWS.items(), 1):
-        _add(menu, title, partial(window.main.choose, view), str(number))
-    _add(menu, "&Side by side", window.side_by_side.toggle, "S")
-    _add(menu, "&Fit", window.main.fit, "F")
+        _add(menu, title, partial(window.viewer.main.choose, view), str(number))
+    _add(menu, "&Side by side", window.viewer.side_by_side.toggle, "S")
+    _add(menu, "&Fit", window.viewer.main.fit, "F")
+    _add(menu, "Light or dark &theme", window.restyle_requested.emit, "Ctrl+D")
     menu.addSeparator()
     _add(menu, "&Pause or play", window.transport.toggle, "Space")
     _add(menu, "&Back one second", partial(window.transport.step, -1), "Left")
     _add(menu, "F&orward one second", partial(window.transport.step, 1), "Right")
+    _add(menu, "Previous c&ycle", partial(window.transport.skip, False), "PgUp")
+    _add(menu, "&Next cycle", partial(window.transport.skip, True), "PgDown")
 
     menu = window.menuBar().addMenu("&Simulator")
     for scene, title in (("demo", "&Demo scene"), ("white", "&White board"), ("dark", "Dar&kness")):
         _add(menu, title, partial(simulate, scene=scene))
     _add(menu, "&Picture or video…", lambda: ask("Choose a scene", lambda path: simulate(scene=str(path)), "All (*)"))
+    menu.addSeparator()
+    for light, title in ((1 / 16, "Di&m light"), (1, "&Usual light"), (8, "&Bright light")):
+        _add(menu, title, partial(simulate, light=light))
     menu.addSeparator()
     for width, height in _SIZES:
         _add(menu, f"{width}×{height}", partial(simulate, width=width, height=height))

@@ -5,13 +5,13 @@ from typing import cast
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtWidgets import QComboBox, QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from capture_app.gui import theme
 from capture_app.gui.theme import Text
 from capture_app.phases.segmenter import Phase
-from capture_app.preview.last_cycle import LastCycle
+from capture_app.preview.desk import Desk
 from capture_app.preview.worker import Snapshot
 from capture_app.settings import View
 
@@ -20,15 +20,19 @@ VIEWS: dict[View, str] = {
     "events": "Raw events",
     "keyframe": "Latest keyframe",
     "full": "Last cycle, full result",
+    "pinned": "Pinned keyframe",
+    "magnifier": "Magnifier",
 }
 
 _EVENT_COLOURS = np.zeros((256, 3), np.uint8)
-_EVENT_COLOURS[:3] = [pg.mkColor(colour).getRgb()[:3] for colour in ("#000000", theme.OFF, theme.ON)]
+_EVENT_COLOURS[:3] = [pg.mkColor(colour).getRgb()[:3] for colour in ("#000000", theme.DARK.off, theme.DARK.on)]
+_MAGNIFICATION = 5
 _NO_KEYFRAME = "No keyframe: the iris has not been seen to open. Showing events."
 
 
 class Pane(QWidget):
     full_requested = Signal()
+    clicked = Signal(QPointF)  # In pixels of the picture.
 
     def __init__(self, view: View) -> None:
         super().__init__()
@@ -39,7 +43,7 @@ class Pane(QWidget):
         self._chooser.currentIndexChanged.connect(self._request)
         self._again = QPushButton("Update")
         self._again.clicked.connect(self._request)
-        self.caption = Text(colour=theme.FAINT)
+        self.caption = Text(colour=theme.colours.faint)
         self.caption.setMinimumWidth(1)
         fit = QPushButton("Fit")
         fit.setToolTip("Scroll to zoom, drag to pan")
@@ -48,11 +52,16 @@ class Pane(QWidget):
         self._image = pg.ImageItem(axisOrder="row-major")
         self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
         self.box.addItem(self._image)
-        canvas = pg.GraphicsView(background=theme.BACKGROUND)
+        canvas = pg.GraphicsView(background=theme.colours.background)
         canvas.setCentralItem(self.box)
+        canvas.scene().sigMouseClicked.connect(
+            lambda click: self.clicked.emit(self.box.mapSceneToView(click.scenePos()))
+        )
         self.message = Text(wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.picture: np.ndarray | None = None
+        self._look: np.ndarray | None = None
+        self._spot: QPointF | None = None
 
         header = QHBoxLayout()
         for widget in (self._chooser, self._again, self.caption, fit):
@@ -75,45 +84,60 @@ class Pane(QWidget):
     def fit(self) -> None:
         self.box.enableAutoRange()
 
-    def refresh(self, snapshot: Snapshot, last_cycle: LastCycle | None) -> None:
-        picture, caption, colour = self._content(snapshot, last_cycle)
+    def magnify(self, spot: QPointF) -> None:
+        self._spot, self._look = spot, None
+
+    def refresh(self, desk: Desk, snapshot: Snapshot, look: np.ndarray) -> None:
+        """`look` maps grey levels to what is shown."""
+        picture, caption, colour = self._content(desk, snapshot)
         message = snapshot.message or (caption if picture is None else "")
         self._again.setVisible(self.view == "full")
         self.caption.show_text("" if message else caption, colour)
-        self.caption.setToolTip(caption)
         self.message.show_text(message)
         self.message.setVisible(bool(message))
         if snapshot.message or picture is None:
             self._image.clear()
             picture = None
-        elif picture is not self.picture:
-            colours = _EVENT_COLOURS if picture is snapshot.events else None
-            self._image.setImage(picture, autoLevels=False, levels=(0, 255), lut=colours)
+        elif picture is not self.picture or look is not self._look:
+            shown = self._magnified(picture) if self.view == "magnifier" else picture
+            colours = _EVENT_COLOURS if picture is snapshot.events else look
+            self._image.setImage(shown, autoLevels=False, levels=(0, 255), lut=colours)
+            self._image.setRect(0, 0, *picture.shape[::-1])
             if self.picture is None or self.picture.shape != picture.shape:
                 self.fit()
-        self.picture = picture
+        self.picture, self._look = picture, look
 
-    def _content(self, snapshot: Snapshot, last_cycle: LastCycle | None) -> tuple[np.ndarray | None, str, str]:
+    def _magnified(self, picture: np.ndarray) -> np.ndarray:
+        shape = np.array(picture.shape)
+        sides = np.maximum(shape // _MAGNIFICATION, 1)
+        middle = np.array([self._spot.y(), self._spot.x()], int) if self._spot else shape // 2
+        top, left = np.clip(middle - sides // 2, 0, shape - sides)
+        return picture[top : top + sides[0], left : left + sides[1]].copy()
+
+    def _content(self, desk: Desk, snapshot: Snapshot) -> tuple[np.ndarray | None, str, str]:
+        faint = theme.colours.faint
         if self.view == "events":
-            return snapshot.events, "Orange is ON, blue is OFF", theme.FAINT
-        if self.view == "full" and last_cycle:
-            frames = last_cycle.frames
+            return snapshot.events, "Orange is ON, blue is OFF", faint
+        if self.view == "pinned":
+            return (*desk.pinned, faint) if desk.pinned else (None, "Press P to pin a keyframe.", faint)
+        if self.view == "full" and desk.preview:
+            frames, message = desk.preview.last_cycle.frames, desk.preview.last_cycle.message
             if not frames:
-                return None, last_cycle.message, theme.FAINT
+                return None, message, faint
             share = time.monotonic() * 1e6 / max(frames[-1].t_us - frames[0].t_us, 1) % 1
             frame = frames[int(share * len(frames))]
-            return frame.picture, last_cycle.message or f"In a loop: {frame.t_us / 1e6:.2f} s", theme.FAINT
+            return frame.picture, message or f"In a loop: {frame.t_us / 1e6:.2f} s", faint
         if snapshot.keyframe is None or snapshot.live is None:
-            return snapshot.events, _NO_KEYFRAME, theme.WARNING
-        if snapshot.saturated:
-            picture = snapshot.keyframe if self.view == "keyframe" else snapshot.live
-            return picture, "The opening saturated the camera: lower v_A or raise bias_diff_on", theme.WARNING
+            return snapshot.events, _NO_KEYFRAME, theme.colours.warning
         if self.view == "keyframe":
-            return snapshot.keyframe, f"{snapshot.fired:.1%} of the pixels fired", theme.FAINT
+            return snapshot.keyframe, desk.keyframe_caption, faint
+        if self.view == "magnifier":
+            return snapshot.keyframe, "Click the other picture to move it", faint
         if snapshot.stale:
-            return snapshot.live, "Stale until the next keyframe: the preview lost events", theme.WARNING
-        return snapshot.live, "" if snapshot.phase is Phase.MOTION else "Held while the iris moves", theme.FAINT
+            return snapshot.live, "Stale until the next keyframe: the preview lost events", theme.colours.warning
+        return snapshot.live, "" if snapshot.phase is Phase.MOTION else "Held while the iris moves", faint
 
     def _request(self) -> None:
+        self._look = None
         if self.view == "full":
             self.full_requested.emit()

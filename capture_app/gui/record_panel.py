@@ -1,72 +1,75 @@
-"""The Record button, and what became of the last take."""
+"""The Record button, and what the next take will be called."""
 
-from pathlib import Path
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtWidgets import QFormLayout, QWidget
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFormLayout, QGroupBox, QPushButton
-
-from capture_app.capture.status import TakeStatus
-from capture_app.gui import theme
-from capture_app.gui.fields import NumberField
+from capture_app.gui.fields import NumberField, TextField, button, row
 from capture_app.gui.theme import Text
+from capture_app.preview.desk import Desk
+from capture_app.takes.labels import split_tags
 
 
-class RecordPanel(QGroupBox):
+class RecordPanel(QWidget):
     pressed = Signal()
-    replay_requested = Signal(Path)
 
-    def __init__(self, cycles: int) -> None:
-        super().__init__("Take")
-        self.button = QPushButton()
-        self.button.setMinimumHeight(52)
-        self.button.clicked.connect(self.pressed)
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.button = button("", self.pressed.emit)
+        self.button.setMinimumHeight(46)
         self.cycles = NumberField(0, 9999, 1, 0, tip="Whole cycles in a take")
         self.cycles.setSpecialValueText("Until stopped")
-        self.cycles.setValue(cycles)
-        self.report = Text(wrap=True)
-        self.replay = QPushButton("Replay this take")
-        self.replay.clicked.connect(self._request_replay)
-        self._last: TakeStatus | None = None
-        self._refusal = ""
+        self.cycles.valueChanged.connect(lambda value: setattr(desk.settings, "cycles", round(value)))
+        self.scene, self.tags, self.notes = TextField("Names the takes"), TextField("With commas between"), TextField()
+        for field in (self.scene, self.tags, self.notes):
+            field.textEdited.connect(self._label)
+        self.shot = Text(wrap=True)
+        back, onward = button("◀", lambda: desk.routine.skip(-1), "B"), button("▶", lambda: desk.routine.skip(1), "N")
+        self._shot_row = row(self.shot, back, onward, grow=(self.shot,))
+        for arrow in (back, onward):
+            arrow.setFixedWidth(28)
         self._recording: bool | None = None
 
-        form = QFormLayout(self)
-        form.addRow(self.button)
-        form.addRow("Cycles", self.cycles)
-        form.addRow(self.report)
-        form.addRow(self.replay)
+        self._form = QFormLayout(self, verticalSpacing=4)
+        self._form.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.button, self._shot_row):
+            self._form.addRow(widget)
+        self._fields = {"Scene": self.scene, "Tags": self.tags, "Notes": self.notes, "Cycles": self.cycles}
+        for label, widget in self._fields.items():
+            self._form.addRow(label, widget)
 
-    def _request_replay(self) -> None:
-        if self._last:
-            self.replay_requested.emit(self._last.folder)
-
-    def refuse(self, reason: str) -> None:
-        self._refusal = reason
-
-    def refresh(self, ready: bool, latest: TakeStatus | None, lost: bool) -> None:
-        self._last = take = latest or self._last
-        recording = bool(latest and latest.recording and not lost)
-        self.button.setEnabled(ready or recording)
-        self.cycles.setEnabled(not recording)
-        self.replay.setVisible(bool(take) and not recording)
+    def refresh(self) -> None:
+        link = self._desk.link
+        take = link.take if link else None
+        recording = take is not None
+        self.button.setEnabled(
+            recording or bool(link and link.status and not link.fault and not self._desk.steering.occupied)
+        )
         if recording != self._recording:
             self._recording = recording
-            colour = "#c62828" if recording else "#3b4252"
-            self.button.setStyleSheet(f"QPushButton {{ font-size: 17px; font-weight: bold; background: {colour}; }}")
+            colours = "background: #c62828; color: white;" * recording
+            self.button.setStyleSheet(f"QPushButton {{ font-size: 17px; font-weight: bold; {colours} }}")
+            for field in self._fields.values():
+                field.setEnabled(not recording)
         stop = "■ Stop now (R)" if take and take.stopping else "■ Stop (R)"
         self.button.setText(stop if recording else "● Record (R)")
-        if self._refusal:
-            self.report.show_text(self._refusal, theme.BAD)
-        elif take and recording:
-            wanted = f" of {take.cycles_wanted}" if take.cycles_wanted else ""
-            state = "Ending on one more opening" if take.stopping else "Recording"
-            self.report.show_text(
-                f"{state}. Cycles: {take.cycles}{wanted}, {take.written_bytes / 1e6:.0f} MB", theme.TEXT
-            )
-        elif take and take.verdict:
-            colour = theme.BAD if not take.verdict.good else theme.WARNING if take.verdict.warnings else theme.GOOD
-            self.report.show_text(f"{take.folder.name}\n{take.verdict}", colour)
-        elif take and lost:
-            self.report.show_text(f"{take.folder.name}\nCapture ended before this take was checked.", theme.BAD)
-        elif take:
-            self.report.show_text(f"{take.folder.name}\n{'Checking…' if latest else 'Saved.'}", theme.FAINT)
+        self._show_next()
+
+    def _label(self) -> None:
+        settings = self._desk.settings
+        typed = {"scene": self.scene.text().strip(), "tags": split_tags(self.tags.text()), "notes": self.notes.text()}
+        settings.labels = settings.labels.model_copy(update=typed)
+
+    def _show_next(self) -> None:
+        settings, routine = self._desk.settings, self._desk.routine
+        self.scene.show_text(settings.labels.scene)
+        self.tags.show_text(", ".join(settings.labels.tags))
+        self.notes.show_text(settings.labels.notes)
+        if self.cycles.value() != settings.cycles:
+            with QSignalBlocker(self.cycles):
+                self.cycles.setValue(settings.cycles)
+        self._form.setRowVisible(self._shot_row, bool(routine.left))
+        if routine.left:
+            left = routine.left[routine.index]
+            state = f"{left} take{'s' * (left > 1)} to go" if left else "done" if any(routine.left) else "all are done"
+            self.shot.show_text(f"Shot {routine.index + 1} of {len(routine.shots)}: {state}")

@@ -1,101 +1,150 @@
 """The controls for A_E, v_A and τ."""
 
-from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QFormLayout, QPushButton, QWidget
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
-from capture_app.calibration.drift import Conditions, DriftCalibration
+from capture_app.calibration.drift import Conditions
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import Status
 from capture_app.gui import theme
-from capture_app.gui.fields import NumberField
+from capture_app.gui.dialogs import ask_limits, ask_text
+from capture_app.gui.fields import NumberField, button, row
+from capture_app.gui.pilot_dialogs import DriftDialog, TuneDialog
 from capture_app.gui.theme import Text
+from capture_app.preview.desk import Desk
+from capture_app.settings import PAPER
+from capture_app.tuning.adaptive import Adaptive
 from drivers.errors import UserError
-from drivers.lenses.base import LensInfo
 
 _BEYOND_ANY_LENS = 9999  # The fields take any number, so that the refusal can name the range.
 
 
 class SchedulePanel(QWidget):
-    changed = Signal(Schedule)
-    cycling_requested = Signal(bool)
-
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__()
-        self.schedule = schedule  # The last one that the lens can follow.
+        self._desk, steering, settings = desk, desk.steering, desk.settings
+        self._status: Status | None = None
+        self._shown: Schedule | None = None
+        self.presets = QComboBox(placeholderText="No preset")
+        self.presets.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.presets.textActivated.connect(lambda name: steering.change(self._presets()[name]))
+        self.store = button("Save…", self._save_or_delete)
+        self.undo = button("Undo", steering.undo, "Ctrl+Z")
         self.fields = {
             "aperture": NumberField(0, _BEYOND_ANY_LENS, 0.05, 3, tip="Fraction of the travel from first light"),
             "speed": NumberField(0, _BEYOND_ANY_LENS, 0.1, 3, tip="Fraction of the lens's top speed"),
             "period": NumberField(0, _BEYOND_ANY_LENS, 0.5, 2, " s", "From one opening to the next"),
             "dwell": NumberField(0, _BEYOND_ANY_LENS, 0.05, 2, " s", "In the dark, before each opening"),
         }
-        self.refusal = Text(colour=theme.BAD, wrap=True)
-        self.refusal.hide()
-        self._timing = Text(colour=theme.FAINT, wrap=True)
-        self._calibration = Text(wrap=True)
-        self._cycling = True
-        self._cycle = QPushButton()
-        self._cycle.clicked.connect(lambda: self.cycling_requested.emit(not self._cycling))
-        self._lens: LensInfo | None = None
+        self.refusal = Text(colour=theme.colours.bad, wrap=True)
+        self._timing, self._calibration = Text(colour=theme.colours.faint, wrap=True), Text(wrap=True)
+        self._test = button("Test (O)", lambda: desk.send("open_soon"), "One opening, now")
+        self.tune = button(
+            "Tune… (T)", lambda: TuneDialog(self.window(), desk).open(), "Find the setting that suits the scene"
+        )
+        self.focus = button("Focus (M)", lambda: steering.set_focusing(not steering.focusing), "Fast cycles", True)
+        self.adaptive = QCheckBox("Adaptive")
+        self.adaptive.setToolTip("Follow the light with A_E and v_A, and the motion with τ")
+        self.adaptive.setChecked(settings.adaptive)
+        self.adaptive.toggled.connect(lambda on: setattr(settings, "adaptive", on))
+        limits = button(
+            "Limits…", lambda: ask_limits(self, settings.limits, lambda new: setattr(settings, "limits", new))
+        )
+        self._rest = button("", lambda: desk.send("set_cycling", not (self._status and self._status.cycling)))
+        self.calibrate = button("Calibrate…", lambda: DriftDialog(self.window(), desk).open())
 
-        form = QFormLayout(self)
-        for label, field in zip(
-            ("Aperture A_E", "Speed v_A", "Period τ", "Dark dwell"), self.fields.values(), strict=True
-        ):
-            form.addRow(label, field)
+        self._form = QFormLayout(self, verticalSpacing=4)
+        self._form.setContentsMargins(4, 6, 4, 0)
+        self._form.addRow(row(self.presets, self.store, self.undo, grow=(self.presets,)))
+        titles = "Aperture A_E", "Speed v_A", "Period τ", "Dark dwell"
+        for title, field in zip(titles, self.fields.values(), strict=True):
+            self._form.addRow(title, field)
             field.valueChanged.connect(self._edited)
-        for widget in (self.refusal, self._timing, self._cycle, self._calibration):
-            form.addRow(widget)
-        self._show(schedule)
+        for widget in (
+            self.refusal,
+            self._timing,
+            row(self._test, self.tune, self.focus),
+            row(self.adaptive, limits, self._rest),
+            row(self._calibration, self.calibrate, grow=(self._calibration,)),
+        ):
+            self._form.addRow(widget)
+        self._form.setRowVisible(self.refusal, False)
 
     def commit(self) -> None:
         """Applies a number that is typed but not yet entered."""
         for field in self.fields.values():
             field.interpretText()
 
-    def refresh(self, status: Status | None, calibration: DriftCalibration | None, recording: bool) -> None:
-        if status and self._lens is None and status.wanted != self.schedule:  # It had to be fitted to this lens.
-            self.schedule = status.wanted
-            self._show(self.schedule)
-        self._lens = status.lens if status else None
+    def refresh(self, status: Status | None) -> None:
+        desk, schedule, self._status = self._desk, self._desk.settings.schedule, status
+        if schedule != self._shown:
+            self._show(schedule)
         self.setEnabled(bool(status and not status.fault))
-        self._cycling = not status or status.cycling
-        self._cycle.setText("Rest the iris" if self._cycling else "Resume cycling")
-        self._cycle.setEnabled(not recording)
-        if not status:
+        idle = not (desk.link and desk.link.busy)
+        for control in (self.tune, self.focus, self.calibrate):
+            control.setEnabled(idle and desk.steering.can_fly)
+        for control in (self._test, self._rest):
+            control.setEnabled(not (desk.link and desk.link.take))
+        self.undo.setEnabled(bool(desk.steering.history))
+        self.focus.setChecked(desk.steering.focusing)
+        self._rest.setText("Resume" if status and not status.cycling else "Rest iris")
+        if not (status and desk.link):
             self._timing.clear()
             self._calibration.clear()
             return
-        ramp = self.schedule.ramp(status.lens)
-        timing = f"δt {ramp:.3f} s, held open {self.schedule.period - 2 * ramp - self.schedule.dwell:.2f} s"
+        ramp, pilot = schedule.ramp(status.lens), desk.steering.pilot
+        lines = [f"δt {ramp:.3f} s, held open {schedule.period - 2 * ramp - schedule.dwell:.2f} s"]
         if not status.cycling:
-            timing += "\nThe iris is resting, open."
-        elif status.schedule != self.schedule:
-            timing += "\nFrom the next opening."
-        self._timing.show_text(timing)
-        conditions = Conditions.of(status.camera, status.lens, self.schedule.aperture, self.schedule.speed)
+            lines.append("The iris is resting, open.")
+        elif desk.steering.focusing:
+            lines.append("Focus mode: cycling fast.")
+        elif status.schedule != status.wanted:
+            lines.append("From the next opening.")
+        self._timing.show_text("\n".join([*lines, pilot.message] if isinstance(pilot, Adaptive) else lines))
+        calibration = desk.link.calibration
         if calibration is None:
-            self._calibration.show_text("No drift calibration.", theme.FAINT)
-        elif mismatches := calibration.mismatches(conditions):
-            self._calibration.show_text(f"Drift calibration does not match: {'; '.join(mismatches)}.", theme.WARNING)
+            self._calibration.show_text("No drift calibration.", theme.colours.faint)
+        elif faults := calibration.mismatches(
+            Conditions.of(status.camera, status.lens, schedule.aperture, schedule.speed)
+        ):
+            self._calibration.show_text(f"⚠ Drift: {'; '.join(faults)}.", theme.colours.warning)
         else:
-            self._calibration.show_text(f"Drift calibration of {calibration.made:%Y-%m-%d}.", theme.FAINT)
+            self._calibration.show_text(f"Drift of {calibration.made:%Y-%m-%d}.", theme.colours.faint)
+
+    def save_preset(self, name: str) -> None:
+        if name != PAPER:
+            self._desk.settings.presets[name], self._shown = self._desk.settings.schedule, None
+
+    def _presets(self) -> dict[str, Schedule]:
+        return {PAPER: Schedule(), **self._desk.settings.presets}
+
+    def _save_or_delete(self) -> None:
+        if self._desk.settings.presets.pop(self.presets.currentText(), None):
+            self._shown = None
+        else:
+            ask_text(self, "A name for this schedule:", self.save_preset)
 
     def _edited(self) -> None:
-        if self._lens is None:
+        if self._status is None:
             return
         wanted = Schedule(**{name: field.value() for name, field in self.fields.items()})
         try:
-            wanted.check(self._lens)
+            wanted.check(self._status.lens)
         except UserError as error:
+            self._show(self._desk.settings.schedule)
             self.refusal.show_text(str(error))
-            self.refusal.show()
-            self._show(self.schedule)
-            return
-        self.refusal.hide()
-        self.schedule = wanted
-        self.changed.emit(wanted)
+            self._form.setRowVisible(self.refusal, True)
+        else:
+            self._desk.steering.change(wanted)
+            self._show(wanted)
 
     def _show(self, schedule: Schedule) -> None:
+        self._shown, presets = schedule, self._presets()
+        self._form.setRowVisible(self.refusal, False)
         for name, field in self.fields.items():
             with QSignalBlocker(field):
                 field.setValue(getattr(schedule, name))
+        self.presets.clear()
+        self.presets.addItems(list(presets))
+        self.presets.setCurrentIndex(max((i for i, one in enumerate(presets.values()) if one == schedule), default=-1))
+        self.store.setText("Delete" if self.presets.currentIndex() > 0 else "Save…")

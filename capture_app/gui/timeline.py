@@ -30,8 +30,7 @@ def _spans(snapshot: Snapshot) -> dict[Phase, list[tuple[int, int]]]:
 
 class Timeline(pg.PlotWidget):
     def __init__(self) -> None:
-        super().__init__(background=theme.BACKGROUND, enableMenu=False)
-        self.setFixedHeight(170)
+        super().__init__(background=theme.colours.background, enableMenu=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMouseEnabled(False, False)
         self.hideButtons()
@@ -39,20 +38,23 @@ class Timeline(pg.PlotWidget):
         ticks = [(4, "10 kev/s"), (6, "1 Mev/s"), (8, "100 Mev/s"), (_IRIS_BASE, "closed"), (_IRIS_BASE + 2, "open")]
         self.getAxis("left").setTicks([ticks])
         self.getAxis("left").setWidth(74)
+        for side in ("left", "bottom"):
+            self.getAxis(side).setTextPen(theme.colours.faint)
         self.getAxis("bottom").tickStrings = lambda values, *_: [f"{value:g} s" for value in values]
         self._shades = {
             phase: pg.PlotCurveItem(pen=None, fillLevel=0, brush=pg.mkBrush(shade)) for phase, shade in _SHADES.items()
         }
-        self._rates = [pg.PlotCurveItem(pen=colour, skipFiniteCheck=True) for colour in (theme.OFF, theme.ON)]
-        self._iris = pg.PlotCurveItem(pen=theme.TEXT)
+        pens = pg.mkPen(theme.colours.off, style=Qt.PenStyle.DotLine), pg.mkPen(theme.colours.on)
+        self._rates = [pg.PlotCurveItem(pen=pen, skipFiniteCheck=True) for pen in pens]
+        self._iris = pg.PlotCurveItem(pen=theme.colours.text)
         for item in (*self._shades.values(), *self._rates, self._iris):
             self.addItem(item)
 
     @staticmethod
     def legend() -> str:
-        lines = (("iris", theme.TEXT), ("ON", theme.ON), ("OFF", theme.OFF))
-        shades = (("closing", theme.OFF), ("opening", theme.ON), ("motion", theme.GOOD))
-        marks = [("━", *line) for line in lines] + [("█", *shade) for shade in shades]
+        lines = (("iris", theme.colours.text), ("ON", theme.colours.on), ("OFF", theme.colours.off))
+        shades = (("closing", theme.colours.off), ("opening", theme.colours.on), ("motion", theme.colours.good))
+        marks = [("┅" if line[0] == "OFF" else "━", *line) for line in lines] + [("█", *shade) for shade in shades]
         return " &nbsp; ".join(f"<span style='color:{colour}'>{mark}</span> {name}" for mark, name, colour in marks)
 
     def refresh(self, snapshot: Snapshot, pixels: int, iris: np.ndarray, length: float | None) -> None:

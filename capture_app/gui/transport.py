@@ -1,10 +1,13 @@
 """Pause and seek, for a replay."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QHBoxLayout, QProxyStyle, QPushButton, QSlider, QStyle, QWidget
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QProxyStyle, QPushButton, QSlider, QStyle, QWidget
 
+from capture_app.gui.fields import button
 from capture_app.gui.theme import Text
 from capture_app.preview.feeds import ReplayFeed
+
+_SLOWINGS = (1, 2, 4, 10)
 
 
 class _JumpOnClick(QProxyStyle):
@@ -27,14 +30,25 @@ class Transport(QWidget):
         self.slider.setStyle(style)
         self.slider.valueChanged.connect(self._seek)
         self._time = Text()
+        self.speed = QComboBox()
+        self.speed.addItems([f"1/{divisor} speed" if divisor > 1 else "Real time" for divisor in _SLOWINGS])
+        self.speed.activated.connect(lambda index: self._feed and self._feed.set_speed(1 / _SLOWINGS[index]))
+        back, onward = (
+            button("◀ Cycle", lambda: self.skip(False), "Page Up"),
+            button("Cycle ▶", lambda: self.skip(True), "Page Down"),
+        )
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.play, self.slider, self._time):
+        for widget in (self.play, back, onward, self.slider, self._time, self.speed):
             layout.addWidget(widget)
 
     def toggle(self) -> None:
         if self._feed:
             self._feed.set_paused(not self._feed.paused)
+
+    def skip(self, onward: bool) -> None:
+        if self._feed:
+            self._feed.skip_cycle(onward)
 
     def step(self, seconds: float) -> None:
         self.slider.setValue(self.slider.value() + round(1000 * seconds))
@@ -46,6 +60,7 @@ class Transport(QWidget):
             return
         first_us, last_us = feed.survey.first_t_us or 0, feed.survey.last_t_us or 0
         elapsed_us = min((feed.position_us or first_us), last_us) - first_us
+        self.speed.setCurrentIndex(_SLOWINGS.index(round(1 / feed.speed)))
         self.play.setText("▶ Play (Space)" if feed.paused else "❚❚ Pause (Space)")
         self._time.show_text(f"{elapsed_us / 1e6:.2f} / {feed.seconds:.2f} s")
         with QSignalBlocker(self.slider):

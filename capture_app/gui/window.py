@@ -2,64 +2,83 @@
 
 import time
 from functools import partial
+from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt, QTimer
+from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QMainWindow, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QMainWindow, QScrollArea, QTabWidget, QWidget
 
 from capture_app.gui.banner import Banner
 from capture_app.gui.camera_panel import CameraPanel
+from capture_app.gui.dialogs import confirm
+from capture_app.gui.fields import column, row
+from capture_app.gui.jobs import Jobs
 from capture_app.gui.lens_panel import LensPanel
+from capture_app.gui.library import Library
 from capture_app.gui.menus import build_menus
-from capture_app.gui.pane import Pane
+from capture_app.gui.openings_panel import OpeningsPanel, advice
 from capture_app.gui.record_panel import RecordPanel
 from capture_app.gui.schedule_panel import SchedulePanel
 from capture_app.gui.status_line import StatusLine
+from capture_app.gui.take_report import TakeReport
+from capture_app.gui.theme import Text
 from capture_app.gui.timeline import Timeline
 from capture_app.gui.transport import Transport
+from capture_app.gui.viewer import Viewer
 from capture_app.preview.desk import Desk
+from capture_app.takes.labels import Choice
 
 _PICTURE_MS = 8
 _PANEL_SECONDS = 0.1
 
 
+def _tabs(**pages: QWidget) -> QTabWidget:
+    tabs = QTabWidget(documentMode=True)
+    for title, page in pages.items():
+        tabs.addTab(page, title)
+    return tabs
+
+
+def _scrolling(panel: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setWidget(panel)
+    return area
+
+
 class Window(QMainWindow):
-    def __init__(self, desk: Desk, notice: str = "") -> None:
+    restyle_requested = Signal()
+
+    def __init__(self, desk: Desk, jobs: Jobs, notice: str = "") -> None:
         super().__init__()
         self.setWindowTitle("AE2VID Capture")
-        self.desk, settings = desk, desk.settings
-        self.banner = Banner(desk)
-        self.main, self.side = Pane(settings.main_view), Pane(settings.side_view or "events")
-        self.side.box.setXLink(self.main.box)
-        self.side.box.setYLink(self.main.box)
-        self.side_by_side = QCheckBox("Side by side (S)")
-        self.side_by_side.setChecked(settings.side_view is not None)
-        self.side_by_side.toggled.connect(self.side.setVisible)
+        self.desk = desk
+        self.banner, self.viewer, self.library = Banner(desk), Viewer(desk), Library(desk, jobs)
         self.timeline, self.transport, self.status_line = Timeline(), Transport(), StatusLine()
-        self.record_panel, self.schedule_panel = RecordPanel(settings.cycles), SchedulePanel(settings.schedule)
-        self.camera_panel, self.lens_panel = CameraPanel(), LensPanel()
+        self.openings, self.advice = OpeningsPanel(), Text(wrap=True)
+        self.record_panel, self.schedule_panel = RecordPanel(desk), SchedulePanel(desk)
+        self.camera_panel, self.lens_panel, self.report = CameraPanel(), LensPanel(), TakeReport(desk)
         self._lay_out()
         self._idle_menus = build_menus(self)
 
-        for pane in (self.main, self.side):
-            pane.full_requested.connect(desk.request_full_result)
-        self.record_panel.refuse(notice)
+        self.report.refuse(notice or desk.routine.problem)
         self.record_panel.pressed.connect(self.toggle_recording)
-        self.record_panel.replay_requested.connect(desk.show_recording)
-        self.schedule_panel.changed.connect(desk.change_schedule)
-        self.schedule_panel.cycling_requested.connect(partial(desk.send, "set_cycling"))
+        for panel in (self.report, self.library):
+            panel.replay_requested.connect(self._replay)
         self.camera_panel.changed.connect(desk.configure_camera)
         self.lens_panel.axis_moved.connect(partial(desk.send, "move_axis"))
         self.lens_panel.backlash_set.connect(partial(desk.send, "set_backlash"))
 
         self._shown_us = 0
         self._panels_due = 0.0
+        self._sure = self._was_focusing = False
         self._timer = QTimer(self, interval=_PICTURE_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._refresh)
         self._timer.start()
-        self.main.setFocus()
-        self.resize(1280, 740)
-        self.restoreGeometry(QByteArray.fromBase64(settings.geometry.encode()))
+        self.viewer.setFocus()
+        self.resize(1340, 700)
+        self.restoreGeometry(QByteArray.fromBase64(desk.settings.geometry.encode()))
         self._refresh()
 
     def toggle_recording(self) -> None:
@@ -67,50 +86,64 @@ class Window(QMainWindow):
             return
         self.schedule_panel.commit()
         self.record_panel.cycles.interpretText()
-        self.record_panel.refuse("")
-        self.desk.send("record_or_stop", self.desk.folder, round(self.record_panel.cycles.value()) or None)
+        self.report.refuse("")
+        self.pages.setCurrentIndex(0)
+        self.desk.record_or_stop()
+
+    def toggle_library(self) -> None:
+        self.pages.setCurrentIndex(1 - self.pages.currentIndex())
+
+    def choose(self, choice: Choice) -> None:
+        (self.library if self.library.isVisible() else self.report).choose(choice)
+
+    def close_without_asking(self) -> None:
+        self._sure = True
+        self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        recording = bool(self.desk.link and self.desk.link.take)
+        if not self._sure and (recording or self.library.jobs.busy):
+            event.ignore()
+            question = (
+                "A take is being recorded. It would end with one more opening."
+                if recording
+                else "An export is under way."
+            )
+            confirm(self, question, "Stop and quit", "Go on", self.close_without_asking)
+            return
         self._timer.stop()
         settings = self.desk.settings
-        settings.cycles = round(self.record_panel.cycles.value())
-        settings.main_view = self.main.view
-        settings.side_view = self.side.view if self.side_by_side.isChecked() else None
+        settings.main_view, settings.side_view = self.viewer.views
         settings.geometry = self.saveGeometry().toBase64().toStdString()
         super().closeEvent(event)
 
-    def _lay_out(self) -> None:
-        def stack(kind: type[QHBoxLayout | QVBoxLayout], *parts: QWidget, grow: tuple[QWidget, ...]) -> QWidget:
-            holder = QWidget()
-            layout = kind(holder)
-            layout.setContentsMargins(0, 0, 0, 0)
-            for part in parts:
-                layout.addWidget(part, stretch=part in grow)
-            return holder
+    def _replay(self, take: Path) -> None:
+        self.pages.setCurrentIndex(0)
+        self.viewer.main.choose("live")
+        self.desk.show_recording(take)
 
-        legend, tabs = QLabel(Timeline.legend()), QTabWidget()
-        for title, panel in (("Iris", self.schedule_panel), ("Camera", self.camera_panel), ("Lens", self.lens_panel)):
-            tabs.addTab(panel, title)
-        tabs.setDocumentMode(True)
-        pictures = stack(QHBoxLayout, self.main, self.side, grow=(self.main, self.side))
-        below = stack(QHBoxLayout, legend, self.side_by_side, grow=(legend,))
-        left = stack(QVBoxLayout, pictures, self.transport, below, self.timeline, grow=(pictures,))
-        right = stack(QVBoxLayout, self.record_panel, tabs, grow=(tabs,))
-        right.setFixedWidth(260)
-        body = stack(QHBoxLayout, left, right, grow=(left,))
-        whole = stack(QVBoxLayout, self.banner, body, grow=(body,))
-        whole.setContentsMargins(8, 4, 8, 0)
+    def _lay_out(self) -> None:
+        self.charts = _tabs(Timeline=self.timeline, Openings=self.openings)
+        self.charts.setFixedHeight(172)
+        self.charts.setCornerWidget(legend := QLabel(Timeline.legend()))
+        self.charts.currentChanged.connect(lambda index: legend.setVisible(index == 0))
+        below = row(self.advice, self.viewer.controls, grow=(self.advice,))
+        left = column(self.viewer, self.transport, below, self.charts, grow=(self.viewer,))
+        panels = _tabs(Iris=_scrolling(self.schedule_panel), Camera=_scrolling(self.camera_panel), Lens=self.lens_panel)
+        right = column(self.record_panel, panels, self.report, grow=(panels,))
+        right.setFixedWidth(290)
+        left.setContentsMargins(6, 0, 0, 0)
+        self.pages = _tabs(**{"Shoot": row(left, right, grow=(left,)), "Library (L)": self.library})
+        self.pages.setTabPosition(QTabWidget.TabPosition.West)
+        whole = column(self.banner, self.pages, grow=(self.pages,))
+        whole.setContentsMargins(6, 4, 6, 0)
         self.setCentralWidget(whole)
         self.setStatusBar(self.status_line)
-        self.side.setVisible(self.side_by_side.isChecked())
 
     def _refresh(self) -> None:
-        desk = self.desk
-        desk.poll()
-        snapshot = desk.snapshot
-        for pane in (self.main, self.side):
-            if not pane.isHidden():
-                pane.refresh(snapshot, desk.preview.last_cycle if desk.preview else None)
+        self.desk.poll()
+        snapshot = self.desk.snapshot
+        self.viewer.refresh(snapshot)
         if snapshot.t_us != self._shown_us:
             self._shown_us = snapshot.t_us
             self.status_line.frame_drawn()
@@ -122,17 +155,26 @@ class Window(QMainWindow):
         desk, link, snapshot = self.desk, self.desk.link, self.desk.snapshot
         status = link.status if link and not link.lost else None
         while link and link.refusals:
-            self.record_panel.refuse(link.refusals.popleft())
-        latest = link.status.takes[-1] if link and link.status and link.status.takes else None
-        self.record_panel.refresh(bool(status and not status.fault), latest, bool(link and link.lost))
-        self.schedule_panel.refresh(status, link.calibration if link else None, bool(link and link.take))
+            self.report.refuse(link.refusals.popleft())
+        self.record_panel.refresh()
+        self.report.refresh()
+        self.schedule_panel.refresh(status)
         self.camera_panel.refresh(status, bool(link and link.busy))
         self.lens_panel.refresh(status, bool(link and link.take))
         for menu in self._idle_menus:
             menu.setEnabled(not (link and link.busy))
+        if desk.steering.focusing and not self._was_focusing:
+            self.charts.setCurrentWidget(self.openings)
+        self._was_focusing = desk.steering.focusing
         self.transport.refresh(desk.replay)
+        self.advice.show_text(*advice(snapshot))
+        self.openings.refresh(snapshot.openings)
         pixels = 0 if snapshot.events is None else snapshot.events.size
-        self.timeline.refresh(snapshot, pixels, desk.iris, desk.replay.seconds if desk.replay else None)
+        if self.timeline.isVisible():
+            self.timeline.refresh(snapshot, pixels, desk.iris, desk.replay.seconds if desk.replay else None)
+        if self.library.isVisible():
+            self.library.refresh()
         backlog_us = status.backlog_us if status and not desk.replaying else 0
-        self.status_line.refresh(snapshot, pixels, backlog_us, link.free_bytes if link else None)
+        free_bytes, rate = link.free_bytes if link else None, status.bytes_per_second if status else 0
+        self.status_line.refresh(snapshot, pixels, backlog_us, free_bytes, rate)
         self.banner.refresh()

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from capture_app.keyframes.levels import first_light_us, repair, sample, to_levels
+from capture_app.keyframes.response import Response, from_opening
 from capture_app.keyframes.tally import SILENT, OpeningTally, Tally
-from capture_app.keyframes.thresholds import Thresholds, from_opening
 
 PLANES = ("level", "later_excess", "opening_excess", "closing_excess", "opening_off", "closing_on", "usual_rise")
 # What a denoiser makes of them: the scene at the opening's end, how far each pixel has got by then (slow ones are
@@ -26,8 +26,10 @@ _LARGEST_EXCESS = 6.0
 @dataclass(frozen=True)
 class Evidence:
     planes: np.ndarray  # As PLANES names them, all in levels.
-    thresholds: Thresholds
-    fired: float  # The share of pixels with an ON event.
+    response: Response
+    travel: np.ndarray | None  # How far each pixel went down and up again, if the closing was seen.
+    silent: np.ndarray
+    first_light_us: float  # From the opening's origin.
 
 
 def medians_by(key: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,8 +54,8 @@ def gather(closing: Tally, opening: OpeningTally, end_us: int, drift: np.ndarray
         return cv2.LUT(entry, np.interp(table, keys, middles).astype(np.float32))
 
     opened, closed = opening.counts.astype(np.float32), closing.counts.astype(np.float32)
-    thresholds = from_opening(level, opened, closed)
-    rise, fall = thresholds.change(opened), -thresholds.change(closed)
+    response = from_opening(level, opened, closed)
+    rise, fall = response.change(opened), -response.change(closed)
     planes = np.zeros((len(PLANES), *level.shape), np.float32)
     planes[0] = level
     if (has_later := ~sample(no_later)).mean() > 0.05:
@@ -62,7 +64,8 @@ def gather(closing: Tally, opening: OpeningTally, end_us: int, drift: np.ndarray
     planes[6] = usual(rise)
     planes[2] = rise - planes[6]
     planes[3] = fall - usual(fall)
-    planes[4] = opened[0] * thresholds.off
-    planes[5] = closed[1] * thresholds.on
+    planes[4] = opened[0] * response.off
+    planes[5] = closed[1] * response.on
     np.clip(planes[1:6], -_LARGEST_EXCESS, _LARGEST_EXCESS, out=planes[1:6])
-    return Evidence(planes, thresholds, 1 - float(silent.mean()))
+    travel = response.travel(opened + closed) if sample(fall).mean() > 0.5 * sample(rise).mean() else None
+    return Evidence(planes, response, travel, silent, zero)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from capture_app.keyframes.learner import Learner
 from capture_app.keyframes.maker import Keyframe
 from capture_app.keyframes.tally import Tally
-from capture_app.keyframes.thresholds import Thresholds, from_motion
 from capture_app.keyframes.tone import Tone
 
 _DARK = 0.02  # Of white: below about this much light, a pixel's events no longer follow its logarithm.
+_CLIPPED = 250  # From here up, a picture no longer says how bright the scene was.
 
 
 class PhotoKeyframes:
@@ -15,15 +16,16 @@ class PhotoKeyframes:
 
     def __init__(self, gamma: float) -> None:
         values = np.linspace(0, 1, 256)
-        levels = np.log(values**gamma + _DARK) + 0.5 * values * (
-            gamma > 1
-        )  # The last term keeps the deepest greys apart.
+        apart = 0.5 * values * (gamma > 1)  # Or the deepest greys would share one level.
+        levels = np.log1p(values**gamma / _DARK) + apart
         self._levels, self._tone = levels.astype(np.float32), Tone(levels, values)
-        self._previous: Keyframe | None = None
+        self._measured: np.ndarray | None = None
+        self.learner = Learner()
 
     def make(self, picture: np.ndarray, motion: Tally, t_us: int, blind_since_us: int) -> Keyframe:
-        levels, thresholds = self._levels[picture], Thresholds()
-        if self._previous:
-            thresholds = from_motion(levels - self._previous.levels, motion.counts, self._previous.thresholds)
-        self._previous = Keyframe(t_us, levels, levels, blind_since_us, levels, self._tone, thresholds, levels)
-        return self._previous
+        levels = self._levels[picture]
+        earlier, self._measured = self._measured, np.where(picture < _CLIPPED, levels, np.float32(np.nan))
+        if earlier is not None:
+            self.learner.compare(earlier, self._measured, motion)
+        response, imbalance = self.learner.begin(self._measured)
+        return Keyframe(t_us, levels, levels, blind_since_us, levels, self._tone, response, levels, imbalance)

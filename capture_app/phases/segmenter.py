@@ -7,6 +7,7 @@ from enum import Enum
 import numpy as np
 
 from capture_app.phases.burst import DOMINANCE, Burst
+from capture_app.phases.flicker import FlickerMeter
 from capture_app.phases.ticks import TICK, TICK_US, TickCounter
 from drivers.events.batch import Batch, Events, Size
 
@@ -54,6 +55,7 @@ class Segmenter:
         self.phase = Phase.MOTION
         self.closing_since_us: int | None = None  # A closing that no opening has followed yet.
         self.rates: deque[tuple[int, float, float]] = deque(maxlen=max(round(history / TICK), _LOOK_BACK_TICKS))
+        self.flicker = FlickerMeter()
         self._ticks = TickCounter(size)
         self._pixels = size.pixels
         self._window = np.zeros((_WINDOW_TICKS - 1, 2, len(self._ticks.grid.pixels)), np.int32)
@@ -83,6 +85,7 @@ class Segmenter:
             self._window = padded[len(counts) :]
             totals = padded.sum(axis=2) / (self._pixels * TICK)
             smooth = sum(totals[shift : shift + len(counts)] for shift in range(_WINDOW_TICKS)) / _WINDOW_TICKS
+            self.flicker.feed(totals[_WINDOW_TICKS - 1 :])
             raw = totals[_WINDOW_TICKS - 1 :].tolist()
             for tick, rates in enumerate(np.asarray(smooth).tolist()):
                 end_us = start_us + (tick + 1) * TICK_US

@@ -3,21 +3,28 @@
 import threading
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from capture_app.calibration.bring_up import Measurement
 from capture_app.capture.process import Launch
 from capture_app.capture.rig import RigChoice
-from capture_app.capture.schedule import Schedule
 from capture_app.places import recordings_folder
 from capture_app.preview import iris_curve
 from capture_app.preview.feeds import ReplayFeed
 from capture_app.preview.rig_link import RigLink
+from capture_app.preview.routine import Routine
+from capture_app.preview.steering import Steering
 from capture_app.preview.worker import Preview, Snapshot
 from capture_app.settings import Settings
 from capture_app.sources import Source
 from drivers.cameras.base import CameraSettings
+
+
+class Pinned(NamedTuple):
+    picture: np.ndarray
+    caption: str
 
 
 class Desk:
@@ -31,6 +38,8 @@ class Desk:
         self._last_link: RigLink | None = None
         self._awaiting_preview = False
         self._retiring: list[threading.Thread] = []
+        self.steering, self.routine = Steering(settings, self.send), Routine(settings, self.folder)
+        self.pinned: Pinned | None = None
 
     @property
     def folder(self) -> Path:
@@ -67,6 +76,7 @@ class Desk:
             # The simulator is never remembered: next time, a camera that is attached must win.
             self.settings.rig = replace(choice, camera=None, lens=None) if choice.camera == "sim" else choice
         launch = Launch(self.choice, self.settings.schedule, self.settings.idle_minutes, calibrate_first)
+        self.steering.reset()
         self.link = RigLink(launch, self.folder, self._last_link)
 
     def configure_camera(self, settings: CameraSettings) -> None:
@@ -91,12 +101,26 @@ class Desk:
         if self.link:
             self.link.send(method, *arguments)
 
-    def change_schedule(self, schedule: Schedule) -> None:
-        self.settings.schedule = schedule
-        self.send("set_schedule", schedule)
+    def record_or_stop(self) -> None:
+        if not (self.link and self.link.take):
+            self.steering.set_focusing(False)
+        self.send("record_or_stop", self.folder, self.settings.cycles or None, self.settings.labels)
+
+    def pin(self) -> None:
+        if (snapshot := self.snapshot).keyframe is not None:
+            self.pinned = Pinned(snapshot.keyframe, self.keyframe_caption)
+
+    @property
+    def keyframe_caption(self) -> str:
+        if not (openings := self.snapshot.openings):
+            return ""
+        scores, status = openings[-1].scores, self.link.status if self.link and not self.replaying else None
+        used = [one.schedule for one in status.openings if one.t_us <= openings[-1].middle_us] if status else []
+        setting = f"A_E {used[-1].aperture:g}, v_A {used[-1].speed:g}: " if used else ""
+        return f"{setting}{scores.fired:.1%} fired, noise {scores.noise:.1%}"
 
     def record_into(self, folder: Path) -> None:
-        self.settings.recordings = folder
+        self.settings.recordings = self.routine.shelf.folder = folder
         if self.link:
             self.link.folder = folder
 
@@ -107,14 +131,18 @@ class Desk:
     def poll(self) -> None:
         link = self.link
         if link and link.status and not (link.lost or self.preview):
-            self.preview, self._awaiting_preview = Preview(link.feed, self._model), True
+            self.preview, self._awaiting_preview = Preview(link.feed, self._model, lambda: link.status), True
         if link and self.preview and self._awaiting_preview and (self.preview.feed or self.preview.failed):
             self._awaiting_preview = False
             link.send("set_cycling", True)  # Only now, or the preview would miss the first opening.
+        status = link.status if link and not link.lost else None
+        self.steering.poll(status, None if self.replaying else self.preview)
+        self.routine.poll(status, self.steering)
 
     def close(self) -> None:
         self._retire_preview()
         self._release_rig()
+        self.routine.shelf.close()
         for thread in self._retiring:
             thread.join()
 

@@ -22,6 +22,7 @@ from drivers.events.files import CHUNK_BYTES, Bookmark
 _NAP = 0.003
 _MOST_LAG_US = 1_500_000
 _SEEK_MARGIN_US = 300_000
+_PAST_KEYFRAME_US = 40_000
 
 
 class Break(Enum):
@@ -32,6 +33,7 @@ class Break(Enum):
 
 class Feed(Protocol):
     size: Size
+    speed: float  # Below 1 in slow motion.
     seeking: bool  # Hurrying towards a place that the user chose.
 
     def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline: ...
@@ -52,7 +54,7 @@ class RigFeed:
         self._sensor, self._roi = camera.size, camera.settings.roi
         self.size = self._roi.size if self._roi else self._sensor
         self._drift = calibration.level_offsets(self._sensor, self._roi) if calibration else None
-        self.seeking = False
+        self.speed, self.seeking = 1.0, False
         self._ring = ring
         self._decoder: Evt3Decoder | None = None
         self._read_us = -1
@@ -60,11 +62,11 @@ class RigFeed:
     def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline:
         return Pipeline(self.size, fps, KeyframeMaker(denoise, self._drift), history)
 
-    def read(self) -> Batch | Break | None:
+    def read(self, most_bytes: int = CHUNK_BYTES) -> Batch | Break | None:
         if self._decoder is None:
             self._read_us = self._ring.skip()
             self._decoder = Evt3Decoder(self._sensor, self._read_us)
-        data = self._ring.read(CHUNK_BYTES)
+        data = self._ring.read(most_bytes)
         if data is None or (self._read_us >= 0 and self._ring.head_us - self._read_us > _MOST_LAG_US):
             self._decoder = None
             return Break.LOST
@@ -89,6 +91,7 @@ class ReplayFeed:
         self.source, self.size = source, source.size
         self.survey = Survey(source)  # Fills in while the replay starts.
         self.paused = self.ended = False
+        self.speed = 1.0
         self._lock = threading.Lock()
         self._position_us: int | None = None
         self._position_at = 0.0
@@ -118,6 +121,19 @@ class ReplayFeed:
         with self._lock:
             self._advance()
             self.paused = paused
+
+    def set_speed(self, speed: float) -> None:
+        """Slow motion has more frames, not longer ones, so the pipeline must start afresh."""
+        position_us, self.speed = self.position_us, speed
+        if position_us is not None:
+            self.seek(position_us)
+
+    def skip_cycle(self, onward: bool) -> None:
+        position_us = self.position_us or 0
+        starts = [cycle.motion_t_us + _PAST_KEYFRAME_US for cycle in self.survey.cycles]
+        later = [t_us for t_us in starts if t_us > position_us]
+        earlier = [t_us for t_us in starts if t_us < position_us - _SEEK_MARGIN_US]
+        self.seek(min(later, default=position_us) if onward else max(earlier, default=self.survey.first_t_us or 0))
 
     def seek(self, t_us: int) -> None:
         """Reads from the closing before the keyframe that the picture at `t_us` rests on."""
@@ -164,7 +180,7 @@ class ReplayFeed:
     def _advance(self) -> int | None:
         now = time.monotonic()
         if self._position_us is not None and not (self.paused or self.seeking):
-            self._position_us += round((now - self._position_at) * 1e6)
+            self._position_us += round((now - self._position_at) * 1e6 * self.speed)
         self._position_at = now
         return self._position_us
 

@@ -1,7 +1,5 @@
 """Runs the pipeline for the window. When it falls behind it sheds inference; only its feed may shed events."""
 
-import os
-import sys
 import threading
 import time
 from collections import deque
@@ -12,13 +10,18 @@ from itertools import takewhile
 
 import numpy as np
 
+from capture_app.capture.status import Status
 from capture_app.keyframes.maker import Keyframe
+from capture_app.keyframes.scores import Opening
+from capture_app.keyframes.tone import Tone
 from capture_app.phases.segmenter import Cycle, Phase
 from capture_app.pipeline import Instant, Item
 from capture_app.preview.feeds import Break, Feed
 from capture_app.preview.last_cycle import LastCycle
+from capture_app.priority import give_way
 from capture_app.reconstruction.live import Live, choose_reduction
 from capture_app.reconstruction.runtime import Model
+from capture_app.tuning.pilot import Pilot
 from capture_app.warm_up import warm_up
 from drivers.errors import UserError
 from drivers.events.batch import Batch, Events
@@ -29,6 +32,7 @@ NO_EVENT, OFF_EVENT, ON_EVENT = range(3)
 
 _FRAME_US = 1_000_000 // FPS
 _MOST_PAINTED = 300_000
+_OPENINGS_KEPT = 40
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,9 @@ class Snapshot:
     live: np.ndarray | None = None
     events: np.ndarray | None = None
     keyframe: np.ndarray | None = None
-    fired: float = 0.0
-    saturated: bool = False
+    tone: Tone | None = None
+    openings: tuple[Opening, ...] = ()  # The latest, oldest first.
+    flickering: bool = False
     stale: bool = False  # Events were lost since the keyframe.
     rates: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))  # Rows of t_us, OFF and ON, per pixel.
     cycles: tuple[Cycle, ...] = ()
@@ -53,8 +58,12 @@ class Snapshot:
 class Preview:
     """The window reads `snapshot`, which is replaced whole and never changed."""
 
-    def __init__(self, open_feed: Callable[[], Feed], model: str) -> None:
+    def __init__(
+        self, open_feed: Callable[[], Feed], model: str, status: Callable[[], Status | None] = lambda: None
+    ) -> None:
         self.snapshot = Snapshot()
+        self.pilot: Pilot | None = None  # It runs on this thread.
+        self._status = status
         self.feed: Feed | None = None
         self.last_cycle = LastCycle()
         self.failed = False
@@ -69,8 +78,7 @@ class Preview:
         self.snapshot = replace(self.snapshot, **changes)  # type: ignore[arg-type]
 
     def _run(self, open_feed: Callable[[], Feed], model_name: str) -> None:
-        if sys.platform == "linux":  # There it lowers this thread alone, and those that it starts: capture comes first.
-            os.nice(5)
+        give_way()
         try:
             with closing(open_feed()) as feed, closing(self.last_cycle):
                 warm_up(lambda message: self._publish(message=message))
@@ -86,6 +94,9 @@ class Preview:
             self._publish(message=str(error) if expected else f"The preview stopped on an internal error: {error!r}")
             if not expected:
                 raise
+        finally:
+            if self.pilot:
+                self.pilot.finish()
 
     def _play(self, feed: Feed) -> None:
         self._restart(feed)
@@ -95,19 +106,23 @@ class Preview:
                 case Batch() as batch:
                     self._unpainted.append(batch.events)
                     self._take_all(self._pipeline.feed(batch), feed)
+                    if (pilot := self.pilot) and not pilot.done and (status := self._status()):
+                        pilot.steer(status, batch.until_us)
                 case Break.END:
                     self._take_all(self._pipeline.finish(), feed)
                     if self._unpainted and self.snapshot.events is None:  # Shorter than one frame.
                         self._show(Instant(self._pipeline.segmenter.clock_us + 1, Phase.MOTION), feed, 0)
                 case Break.LOST:
                     self._restart(feed)
+                    if self.pilot:
+                        self.pilot.lost_sight()
                     self._publish(stale=self.snapshot.live is not None)
                 case Break.JUMP:
                     self._restart(feed)
-                    self._publish(live=None, keyframe=None)
+                    self._publish(live=None, keyframe=None, openings=())
 
     def _restart(self, feed: Feed) -> None:
-        self._pipeline = feed.pipeline(FPS, self._model.denoise, HISTORY)
+        self._pipeline = feed.pipeline(FPS / feed.speed, self._model.denoise, HISTORY)
         self._live = Live(self._model, self._reduction)
         self._unpainted: deque[Events] = deque()
         self._rates = np.zeros((0, 3))
@@ -125,10 +140,11 @@ class Preview:
         if not isinstance(item, Instant):
             list(self._live.feed(item))
             if isinstance(item, Keyframe):
+                openings = (*self.snapshot.openings, item.opening)[-_OPENINGS_KEPT:] if item.opening else ()
                 live = self._live
-                self._publish(
-                    keyframe=live.keyframe, live=live.picture, fired=item.fired, saturated=item.saturated, stale=False
-                )
+                self._publish(keyframe=live.keyframe, live=live.picture, tone=item.tone, openings=openings, stale=False)
+                if self.pilot:
+                    self.pilot.see(item)
             return True
         while (lag_us := feed.lag_us(item.t_us)) is not None and lag_us < 0:
             self.last_cycle.serve(self._model)
@@ -136,7 +152,7 @@ class Preview:
                 return False
         if lag_us is None or self._stopping.is_set():
             return False
-        if lag_us < _FRAME_US or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
+        if lag_us < _FRAME_US * feed.speed or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
             self._show(item, feed, lag_us)
         else:
             self._events_until(item.t_us)
@@ -157,6 +173,7 @@ class Preview:
             phase=instant.phase,
             live=frame.picture if frame else self.snapshot.live,
             events=painted,
+            flickering=self._pipeline.segmenter.flicker.flickering,
             rates=self._rate_history(),
             cycles=tuple(replace(cycle) for cycle in self._pipeline.segmenter.cycles[-60:]),
             delay_us=lag_us + round((self._shown_at - started) * 1e6),

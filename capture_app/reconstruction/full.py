@@ -101,12 +101,12 @@ class Full:
         for frame in self._mix(window, last, times[:seen]):
             yield frame
         if seen < len(times):
-            end = Frame(last.t_us, keyframe_picture(last, gamma))
-            yield from fill_gap(self._model, frame, end, times[seen:])
+            yield from fill_gap(self._model, frame, last, times[seen:])
 
     def _mix(self, window: _Window, last: Keyframe, times: list[int]) -> Iterator[Frame]:
         first, model = window.keyframe, self._model
-        backward = start_pass(model, Start.before(last))
+        start, end = Start.after(first, hindsight=last), Start.before(last)
+        backward = start_pass(model, end, start.picture)
         mixer = _Mixer(model, first.levels.shape)
         mixer.set({"keyframe_1": backward.keyframe})
         with closing(Spool()) as stored:
@@ -114,16 +114,16 @@ class Full:
             for index in reversed(range(len(times))):
                 backward.add(window.events(index + 1))
                 at_keyframe = times[index] == last.blind_since_us
-                planes = {"backward": backward.keyframe if at_keyframe else backward.step(), **backward.evidence()}
+                picture = backward.keyframe if at_keyframe else backward.step(times[index], last.response)
+                planes = {"backward": picture, **backward.evidence()}
                 names = list(planes)
                 stored.append([to_grey(plane) for plane in planes.values()])
             del backward  # Its state is large.
-            forward = start_pass(model, Start.after(first, last.thresholds))  # Those were fitted to this very window.
+            forward = start_pass(model, start, end.picture)
             mixer.set({"keyframe_0": forward.keyframe})
             for index, t_us in enumerate(times):
                 forward.add(window.events(index))
-                mixer.set({"forward": forward.step(), **forward.evidence()})
+                mixer.set({"forward": forward.step(t_us, last.response), **forward.evidence()})
                 mixer.set(dict(zip(names, stored[-1 - index], strict=True)), scale=1 / 255)
-                mixer.set({"time": (t_us - first.t_us) / max(last.blind_since_us - first.t_us, 1)})
                 mixer.set({"frame_share": index / max(len(times) - 1, 1)})
                 yield Frame(t_us, to_grey(mixer.run(), model.manifest.gamma))

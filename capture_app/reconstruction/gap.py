@@ -1,11 +1,14 @@
 """Fills the blind time between a closing's start and the next keyframe: by the bundle's RIFE, or by optical flow."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from capture_app.reconstruction.live import Frame, to_grey
+from capture_app.keyframes.levels import sample
+from capture_app.keyframes.maker import Keyframe
+from capture_app.reconstruction.live import Frame, keyframe_picture, to_grey
 from capture_app.reconstruction.runtime import Model
 
 _MOST_HALVINGS = 3
@@ -13,10 +16,10 @@ _NEAR_US = 2000
 _SMALLEST_SIDE = 32  # OpenCV's flow needs room for its patches.
 
 
-def _flow(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+def optical_flow(source: np.ndarray, target: np.ndarray, quick: bool = False) -> np.ndarray:
     if min(source.shape) < _SMALLEST_SIDE:
         return np.zeros((*source.shape, 2), np.float32)
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST if quick else cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     return flow.calc(source, target, None)  # type: ignore[call-overload]
 
 
@@ -48,11 +51,29 @@ def _halving(model: Model, start: Frame, end: Frame, times: Sequence[int], depth
     yield from _halving(model, middle, end, [t_us for t_us in times if t_us > middle.t_us], depth + 1)
 
 
-def fill_gap(model: Model, start: Frame, end: Frame, times: Sequence[int]) -> Iterator[Frame]:
+def first_events(keyframe: Keyframe, gamma: float = 1.0) -> np.ndarray:
+    """The scene in the middle of the blind time. It is noisy, so it is used only where something has moved since."""
+    change = cv2.bilateralFilter(keyframe.raw_levels, 5, 0.4, 2) - keyframe.levels
+    energy = cv2.blur(np.abs(change), (7, 7))
+    noise = min(float(np.quantile(sample(energy), 0.3)), 0.15) + 0.01
+    return to_grey(keyframe.tone.picture(keyframe.levels + np.clip(energy / noise - 1.6, 0, 1) * change), gamma)
+
+
+def fill_gap(model: Model, start: Frame, keyframe: Keyframe, times: Sequence[int]) -> Iterator[Frame]:
+    gamma = model.manifest.gamma
+    known = [start, Frame(keyframe.t_us, keyframe_picture(keyframe, gamma))]
     if model.interpolates:
-        yield from _halving(model, start, end, times)
+        yield from _halving(model, known[0], known[1], times)
         return
-    onward, back = _flow(start.picture, end.picture), _flow(end.picture, start.picture)
+    if keyframe.opening and start.t_us < keyframe.opening.middle_us < keyframe.t_us:
+        known.insert(1, Frame(keyframe.opening.middle_us, first_events(keyframe, gamma)))
+    for earlier, later in pairwise(known):
+        if between := [t_us for t_us in times if earlier.t_us < t_us <= later.t_us]:
+            yield from _follow_flow(earlier, later, between)
+
+
+def _follow_flow(start: Frame, end: Frame, times: Sequence[int]) -> Iterator[Frame]:
+    onward, back = optical_flow(start.picture, end.picture), optical_flow(end.picture, start.picture)
     grid = np.dstack([*np.indices(start.picture.shape, np.float32)[::-1]])
     for t_us in times:
         share = (t_us - start.t_us) / max(end.t_us - start.t_us, 1)

@@ -64,14 +64,16 @@ class Live:
     def feed(self, item: Item) -> Iterator[Frame]:
         """Leaving out an Instant saves its inference and harms no later frame."""
         if isinstance(item, Keyframe):
-            self._pass = start_pass(self._model, Start.after(item), self._reduction)
+            start = Start.after(item)
+            earlier = self._pass.keyframe if self._pass else start.picture
+            self._pass = start_pass(self._model, start, earlier, self._reduction)
             self.keyframe = to_grey(self._pass.keyframe)
             self.picture = to_grey(self._pass.keyframe, self._model.manifest.gamma)
         elif self._pass and isinstance(item, Events):
             self._pass.add(item)
         elif self._pass and isinstance(item, Instant):
             if item.phase is Phase.MOTION:
-                self.picture = to_grey(self._pass.step(), self._model.manifest.gamma)
+                self.picture = to_grey(self._pass.step(item.t_us, item.response), self._model.manifest.gamma)
             yield Frame(item.t_us, self.picture)
 
     def finish(self) -> Iterator[Frame]:

@@ -8,7 +8,7 @@ from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Item
 from capture_app.reconstruction.cleaning import clean_keyframe
 from capture_app.reconstruction.full import Full
-from capture_app.reconstruction.live import Frame, Live, keyframe_picture
+from capture_app.reconstruction.live import Frame, Live
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
@@ -33,14 +33,17 @@ def reconstruct(
     live: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
+    hdr: bool = False,
 ) -> int:
     """Returns the number of frames. They start at the first keyframe."""
+    if hdr and source.footage:
+        raise UserError(f"The keyframes of {source.path} are 8-bit pictures. Leave --hdr out.")
     items = source.pipeline(fps, model.denoise).run(source.batches(progress))
     count = 0
-    with open_output(out, source.size, fps, overwrite) as output:
+    with open_output(out, source.size, fps, overwrite, hdr) as output:
         for result in frames_of(items, model, live):
             if isinstance(result, Keyframe):
-                output.add_keyframe(keyframe_picture(result))
+                output.add_keyframe(result)
             else:
                 output.add_frame(result)
                 count += 1

@@ -1,28 +1,29 @@
-"""Writes frames as a video or as a folder of pictures. The result appears whole, or not at all."""
+"""Writes frames as a video or as a folder of pictures."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import av
 import cv2
 import numpy as np
 
-from capture_app.reconstruction.live import Frame
+from capture_app.drafts import draft_file, draft_folder
+from capture_app.keyframes.maker import Keyframe
+from capture_app.pictures import write_picture
+from capture_app.reconstruction.live import Frame, keyframe_picture
 from drivers.errors import UserError
 from drivers.events.batch import Size
 
-_FOLDER_ENTRIES = ("frames", "keyframes", "timestamps.txt")
+_FOLDER_ENTRIES = ("frames", "keyframes", "hdr", "timestamps.txt")
 _VIDEO_RANGE = np.round(np.linspace(16, 235, 256)).astype(np.uint8)
 
 
 class FolderOutput:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, hdr: bool) -> None:
         self._folder = folder
-        self._counts = {"frames": 0, "keyframes": 0}
+        self._counts = dict.fromkeys(["frames", "keyframes", *["hdr"] * hdr], 0)
         for name in self._counts:
             (folder / name).mkdir(parents=True)
         self._timestamps = (folder / "timestamps.txt").open("w", encoding="utf-8")
@@ -31,14 +32,16 @@ class FolderOutput:
         self._write("frames", frame.picture)
         self._timestamps.write(f"{frame.t_us}\n")
 
-    def add_keyframe(self, picture: np.ndarray) -> None:
-        self._write("keyframes", picture)
+    def add_keyframe(self, keyframe: Keyframe) -> None:
+        self._write("keyframes", keyframe_picture(keyframe))
+        if "hdr" in self._counts:
+            self._write("hdr", keyframe.light(), ".tiff")
 
     def close(self) -> None:
         self._timestamps.close()
 
-    def _write(self, kind: str, picture: np.ndarray) -> None:
-        (self._folder / kind / f"{self._counts[kind]:06d}.png").write_bytes(cv2.imencode(".png", picture)[1].data)
+    def _write(self, kind: str, picture: np.ndarray, suffix: str = ".png") -> None:
+        write_picture(self._folder / kind / f"{self._counts[kind]:06d}{suffix}", picture)
         self._counts[kind] += 1
 
 
@@ -47,7 +50,7 @@ class VideoOutput:
 
     def __init__(self, path: Path, size: Size, fps: float) -> None:
         width, self._height = (side + side % 2 for side in size)
-        self._container = av.open(str(path), "w", format="mp4")
+        self._container = av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"})
         rate = Fraction(fps).limit_denominator(10_000)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "superfast", "crf": "18"})
         self._stream.width, self._stream.height, self._stream.pix_fmt = width, self._height, "yuv420p"
@@ -58,7 +61,7 @@ class VideoOutput:
         self._planes[: self._height] = np.pad(cv2.LUT(frame.picture, _VIDEO_RANGE), margins, mode="edge")
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(self._planes, "yuv420p")))
 
-    def add_keyframe(self, picture: np.ndarray) -> None:
+    def add_keyframe(self, keyframe: Keyframe) -> None:
         """A video holds the frames alone."""
 
     def close(self) -> None:
@@ -67,22 +70,15 @@ class VideoOutput:
 
 
 @contextmanager
-def open_output(path: Path, size: Size, fps: float, overwrite: bool = False) -> Iterator[FolderOutput | VideoOutput]:
+def open_output(
+    path: Path, size: Size, fps: float, overwrite: bool = False, hdr: bool = False
+) -> Iterator[FolderOutput | VideoOutput]:
     video = path.suffix.lower() == ".mp4"
-    if path.exists() and path.is_dir() == video:
-        raise UserError(f"{path} is a {'folder' if video else 'file'}. Give a folder, or a file ending in .mp4.")
-    if not overwrite and path.exists() and (path.stat().st_size if video else any(path.iterdir())):
-        raise UserError(f"{path} already exists and is not empty. Choose another --out, or add --overwrite.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=path if path.is_dir() else path.parent) as scratch:
-        draft = Path(scratch) / "output"
-        with closing(VideoOutput(draft, size, fps) if video else FolderOutput(draft)) as output:
-            yield output
-        if video:
-            draft.replace(path)
-            return
-        path.mkdir(exist_ok=True)
-        for name in _FOLDER_ENTRIES:  # Whatever else is in the folder is the user's.
-            if (path / name).is_dir():
-                shutil.rmtree(path / name)
-            (draft / name).replace(path / name)
+    if video and hdr:
+        raise UserError("A video cannot hold HDR keyframes. Give a folder as --out.")
+    if video:
+        with draft_file(path, overwrite) as draft, closing(VideoOutput(draft, size, fps)) as encoder:
+            yield encoder
+    else:
+        with draft_folder(path, overwrite, *_FOLDER_ENTRIES) as draft, closing(FolderOutput(draft, hdr)) as folder:
+            yield folder

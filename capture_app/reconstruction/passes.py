@@ -4,8 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
+from capture_app.keyframes.response import Response
 from capture_app.reconstruction import voxels
-from capture_app.reconstruction.planes import Estimate, Start
+from capture_app.reconstruction.estimate import Estimate
+from capture_app.reconstruction.planes import SHARED, Start, pad
 from capture_app.reconstruction.runtime import Model
 from drivers.events.batch import Events
 
@@ -17,7 +19,7 @@ class Pass(Protocol):
 
     def add(self, events: Events) -> None: ...
 
-    def step(self) -> np.ndarray:
+    def step(self, t_us: int, response: Response) -> np.ndarray:
         """Returns the picture after the events added so far."""
 
     def evidence(self) -> dict[str, np.ndarray]:
@@ -25,22 +27,23 @@ class Pass(Protocol):
 
 
 class _EstimatePass:
-    def __init__(self, model: Model, start: Start) -> None:
+    def __init__(self, model: Model, start: Start, other: np.ndarray) -> None:
+        self.keyframe = start.picture
         self._model, self._backward = model, start.backward
-        self._estimate = Estimate(start, model.manifest.multiple)
-        self._inside = np.s_[: start.levels.shape[0], : start.levels.shape[1]]
-        self.keyframe = self._estimate.keyframe[self._inside]
-        self._state = model.seed(self._estimate.keyframe, start.backward)[1]
+        self._estimate = Estimate(start, other, model.manifest.multiple)
+        self._inside = np.s_[..., : start.picture.shape[0], : start.picture.shape[1]]
+        self._state = model.seed(pad(start.picture, model.manifest.multiple), start.backward)[1]
 
     def add(self, events: Events) -> None:
         self._estimate.tally.add(events)
 
-    def step(self) -> np.ndarray:
-        picture, self._state = self._model.step(self._estimate.planes(), self._state, self._backward)
+    def step(self, t_us: int, response: Response) -> np.ndarray:
+        picture, self._state = self._model.step(self._estimate.update(t_us, response), self._state, self._backward)
         return picture[self._inside]
 
     def evidence(self) -> dict[str, np.ndarray]:
-        return {f"{'backward' if self._backward else 'forward'}_activity": self._estimate.activity[self._inside]}
+        names = (f"{'backward' if self._backward else 'forward'}_{name}" for name in SHARED)
+        return dict(zip(names, self._estimate.planes[self._inside], strict=False))
 
 
 class _VoxelPass:
@@ -63,7 +66,7 @@ class _VoxelPass:
         while self._waiting_events > _MOST_WAITING_EVENTS and len(self._waiting) > 1:  # Only if steps are being shed.
             self._waiting_events -= len(self._waiting.pop(0))
 
-    def step(self) -> np.ndarray:
+    def step(self, t_us: int, response: Response) -> np.ndarray:
         standardise = self._model.manifest.standardise_voxels
         self._grid = voxels.voxel_grid(self._waiting, self.keyframe.shape, self._reduction, standardise)
         self._waiting, self._waiting_events = [], 0
@@ -75,8 +78,8 @@ class _VoxelPass:
         return {} if self._backward else dict(zip(voxels.PLANES, self._grid, strict=True))
 
 
-def start_pass(model: Model, start: Start, reduction: int = 1) -> Pass:
-    """`reduction` divides the size that a network of voxels runs at."""
+def start_pass(model: Model, start: Start, other: np.ndarray, reduction: int = 1) -> Pass:
+    """`other` is the picture of another keyframe. `reduction` divides the size that a network of voxels runs at."""
     if model.takes_voxels:
-        return _VoxelPass(model, start.picture(), start.backward, reduction)
-    return _EstimatePass(model, start)
+        return _VoxelPass(model, start.picture, start.backward, reduction)
+    return _EstimatePass(model, start, other)

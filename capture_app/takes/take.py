@@ -1,5 +1,7 @@
 """A take's folder."""
 
+import re
+from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from itertools import count
@@ -8,12 +10,17 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from capture_app.capture.schedule import Schedule
+from capture_app.keyframes.scores import Scores
 from capture_app.stored import Stored
 from drivers.cameras.base import CameraInfo
 from drivers.lenses.base import LensInfo
 from drivers.sim.rig import Simulation
 
 EVENTS, METADATA, JOURNAL, CALIBRATION = "events.raw", "take.json", "journal.jsonl", "drift.json"
+THUMBNAILS = "thumbnails"
+LOCK, RESERVE = ".recording", ".reserve"  # Only while it is being recorded.
+
+_LONGEST_NAME = 50
 
 
 class Ending(StrEnum):
@@ -27,6 +34,8 @@ class Verdict(BaseModel):
     good: bool
     faults: list[str] = []  # Reasons to shoot it again.
     warnings: list[str] = []
+    seconds: float = 0.0
+    openings: list[Scores] = []
 
     def __str__(self) -> str:
         return " ".join(["Good." if self.good else "Reshoot.", *self.faults, *self.warnings])
@@ -43,16 +52,16 @@ class Take(Stored):
     clock_offset_us: int = 0  # The camera's running clock minus this file's: whole wraps.
     ending: Ending = Ending.UNFINISHED
     verdict: Verdict | None = None
-    notes: str = ""
 
 
-def new_folder(parent: Path, started: datetime) -> Path:
+def new_folder(parent: Path, started: datetime, scene: str) -> Path:
     """Creating the folder is what claims the name, so two recorders cannot get the same one."""
-    for attempt in count(1):
-        folder = parent / (f"take_{started:%Y%m%d_%H%M%S}" + (f"_{attempt}" if attempt > 1 else ""))
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
+    if stem := re.sub(r'[\x00-\x1f<>:"/\\|?*.\s]+', "_", scene).strip("_-")[:_LONGEST_NAME]:
+        numbered = (re.fullmatch(rf"{re.escape(stem)}_([0-9]{{3,9}})", path.name) for path in parent.iterdir())
+        names = (f"{stem}_{n:03d}" for n in count(max((int(name[1]) for name in numbered if name), default=0) + 1))
+    else:
+        names = (f"take_{started:%Y%m%d_%H%M%S}" + f"_{n}" * (n > 1) for n in count(1))
+    while True:
+        with suppress(FileExistsError):
+            (folder := parent / next(names)).mkdir()
+            return folder

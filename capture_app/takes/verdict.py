@@ -1,24 +1,45 @@
 """Judges a take by what is in its file."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
 
 from capture_app.calibration.drift import Conditions
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import rig_warnings
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.keyframes.scores import WELL_FIRED
+from capture_app.pictures import write_picture
 from capture_app.pipeline import Pipeline
-from capture_app.sources import Source
+from capture_app.sources import Progress, Source
 from capture_app.survey import Survey
-from capture_app.takes.take import Ending, Take, Verdict
+from capture_app.takes.take import THUMBNAILS, Ending, Take, Verdict
 
-_LEAST_FIRED = 0.6
+_LEAST_FIRED = 0.85
+_MOST_FLICKER = 0.5  # Seconds.
+_THUMBNAIL_SIDE = 192
 
 
-def judge(source: Source, take: Take, known_faults: Sequence[str] = ()) -> Verdict:
-    survey = Survey(source)
+def _save_thumbnail(keyframe: Keyframe, path: Path) -> None:
+    picture = keyframe.tone.picture(keyframe.levels)
+    scale = _THUMBNAIL_SIDE / max(picture.shape)
+    size = [max(round(side * scale), 1) for side in picture.shape[::-1]]
+    with suppress(OSError):  # The verdict matters more.
+        path.parent.mkdir(exist_ok=True)
+        write_picture(path, cv2.convertScaleAbs(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), alpha=255))
+
+
+def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
+    """Also leaves a thumbnail of each keyframe in the take."""
+    survey, scores = Survey(source), []
     pipeline = Pipeline(source.size, 1, KeyframeMaker())
-    scores = [(item.fired, item.saturated) for item in pipeline.run(survey.batches()) if isinstance(item, Keyframe)]
-    fired, saturated = min((share for share, _ in scores), default=1), sum(full for _, full in scores)
+    for item in pipeline.run(survey.batches(progress)):
+        if isinstance(item, Keyframe) and item.opening:
+            scores.append(item.opening.scores)
+            _save_thumbnail(item, source.path / THUMBNAILS / f"{len(scores) - 1:04d}.jpg")
+    fired, saturated = min((one.fired for one in scores), default=1), sum(one.saturated for one in scores)
     survey.cycles = pipeline.segmenter.cycles
 
     journalled = (entry.details["message"] for entry in source.journal if entry.kind == "fault")
@@ -33,6 +54,8 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = ()) -> Verdi
         faults.append(f"The sensor's rate control dropped {survey.dropped_by_sensor:,} events.")
     if saturated:
         faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
+    if pipeline.segmenter.flicker.seconds > _MOST_FLICKER:
+        faults.append("The light flickers with the mains: use daylight or a steady lamp.")
     if missed := survey.missed_openings:
         faults.append(f"{len(missed)} commanded opening(s) never came, the first at {missed[0] / 1e6:.2f} s.")
     elif len(survey.cycles) < 2:
@@ -44,6 +67,8 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = ()) -> Verdi
     warnings += dict.fromkeys(entry.details["message"] for entry in source.journal if entry.kind == "warning")
     if any(entry.kind == "camera" for entry in source.journal):
         warnings.append("The camera's settings changed in mid-take.")
+    if _LEAST_FIRED <= fired < WELL_FIRED:
+        warnings.append(f"Up to {1 - fired:.0%} of the pixels stayed dark, and come out black.")
     if take.ending is Ending.STOPPED:
         warnings.append("It was stopped before its last opening.")
     if source.calibration:
@@ -51,4 +76,5 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = ()) -> Verdi
         conditions = (Conditions.of(take.camera, take.lens, s.aperture, s.speed) for s in (take.schedule, *changes))
         if mismatches := dict.fromkeys(text for now in conditions for text in source.calibration.mismatches(now)):
             warnings.append(f"The drift calibration does not match: {'; '.join(mismatches)}.")
-    return Verdict(good=not faults, faults=faults, warnings=warnings)
+    seconds = ((survey.last_t_us or 0) - (survey.first_t_us or 0)) / 1e6
+    return Verdict(good=not faults, faults=faults, warnings=warnings, seconds=seconds, openings=scores)

@@ -22,6 +22,7 @@ class Hqf(Footage):
         self._path = path
         with self._open() as file:
             stamps = {name: round(float(image.attrs["timestamp"]) * 1e6) for name, image in file["images"].items()}
+            self.gamma = float(file.attrs.get("gamma", 1))
             self._names = sorted(stamps, key=stamps.__getitem__)
             self.frame_times = sorted(stamps.values())
             self.size = Size(*file["images"][self._names[1]].shape[1::-1])
@@ -40,7 +41,6 @@ class Hqf(Footage):
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
-
         try:
             with h5py.File(self._path) as file:
                 yield file

@@ -58,7 +58,7 @@ class SimulatedCamera:
         filters = dict.fromkeys(("rate_control", "trail", "anti_flicker"), False)
         self.info = CameraInfo("sim", "Simulated EVK4", f"SIM{seed:05d}", *size, settings, BIAS_RANGES, filters)
         self.plugged_in = True
-        self._scene, self._motor, self._clock, self._model, self._optics = scene, motor, clock, model, optics
+        self._scene, self._motor, self._clock, self._model, self.optics = scene, motor, clock, model, optics
         self._sensor = Sensor(size, model, np.random.default_rng(seed))
         self._writer = Evt3Writer(size, start_us)
         self._start_us, self._elapsed_us = start_us, 0
@@ -118,9 +118,9 @@ class SimulatedCamera:
         start_us = self._start_us + self._elapsed_us
         middle = (self._elapsed_us + STEP_US / 2) / 1e6
         self._elapsed_us += STEP_US
-        scene = self._optics.blur(self._scene.render(middle), self._motor.working_aperture(started + middle))
-        gain = self._optics.gain(self._motor.aperture(started + middle), self.info.width)
-        events = self._sensor.step(scene, gain, start_us)
+        scene = self.optics.blur(self._scene.render(middle), self._motor.working_aperture(started + middle))
+        gain = self.optics.gain(self._motor.aperture(started + middle), self.info.width)
+        events = self._sensor.step(scene, gain * self.optics.lamp(middle), start_us)
         if self.info.settings.roi or self.info.settings.masked:
             events = events[self._heard[events.y, events.x]]
         return self._writer.encode(events, start_us + STEP_US)

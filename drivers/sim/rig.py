@@ -25,6 +25,8 @@ class Simulation:
     width: int = 640
     height: int = 360
     light: float = 1.0
+    pace: float = 1.0  # How fast the demo scene's objects move.
+    flicker: float = 0.0  # The depth of the light's 100 Hz flicker.
     seed: int = 0
     start_us: int = 0  # What the sensor's clock shows at first.
 
@@ -43,7 +45,7 @@ class SimulatedRig:
         size = Size(simulation.width, simulation.height)
         if not _SMALLEST_SIDE <= min(size) <= max(size) <= MAX_SIDE:
             raise UserError(f"Each side of the simulated sensor must be {_SMALLEST_SIDE} to {MAX_SIDE} pixels.")
-        scene = open_scene(simulation.scene, size)
+        scene = open_scene(simulation.scene, size, simulation.pace)
         self.clock = clock or YieldingClock()
         self.motor = motor or Motor()
         self.controller = LensController(self.motor, self.clock)
@@ -56,7 +58,7 @@ class SimulatedRig:
             self.motor,
             self.clock,
             sensor or SensorModel(),
-            optics or Optics(light=simulation.light),
+            optics or Optics(light=simulation.light, flicker=simulation.flicker),
             settings or CameraSettings(),
             simulation.seed,
             simulation.start_us,

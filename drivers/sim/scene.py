@@ -1,7 +1,7 @@
 """What the simulated camera looks at, in linear light where 1 is white."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -35,6 +35,9 @@ class Sway:
     def at(self, t: float) -> tuple[float, float]:
         x, y = (self.centre[i] + self.reach[i] * np.sin(2 * np.pi * t / self.period[i] + self.phase[i]) for i in (0, 1))
         return x, y
+
+    def hastened(self, pace: float) -> "Sway":
+        return replace(self, period=(self.period[0] / max(pace, 1e-9), self.period[1] / max(pace, 1e-9)))
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,7 @@ def disc(picture: np.ndarray, diameter: int, path: Sway) -> Sprite:
     return Sprite(fill(picture, Size(diameter, diameter)), opacity, path)
 
 
-def open_scene(name: str, size: Size) -> Scene:
+def open_scene(name: str, size: Size, pace: float = 1.0) -> Scene:
     """`name` is demo, white, dark, or the path of a picture or a video."""
     if name in ("white", "dark"):
         return Stage(size, np.full(size.shape, 0.8 * (name == "white"), np.float32))
@@ -147,6 +150,6 @@ def open_scene(name: str, size: Size) -> Scene:
         "cat.jpg": Sway((0.40 * width, 0.10 * height), (0.36 * width, 0.07 * height), (11.0, 4.3), (-1.2, 0.0)),
         "astronaut.jpg": Sway((0.42 * width, 0.62 * height), (0.38 * width, 0.05 * height), (14.0, 3.1), (2.2, 1.0)),
     }
-    pictures = ((read_picture(_PICTURES / file), path) for file, path in paths.items())
+    pictures = ((read_picture(_PICTURES / file), path.hastened(pace)) for file, path in paths.items())
     sprites = [disc(picture, max(height * 3 // 10, 4), path) for picture, path in pictures if picture is not None]
     return Stage(size, fill(backdrop, size), sprites)

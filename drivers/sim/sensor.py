@@ -27,6 +27,7 @@ class SensorModel:
     jitter: float = 0.04  # And between one pixel's events.
     lag: float = 3e-4  # The time constant in seconds at an intensity of 1.
     dark_current: float = 1e-3
+    lowpass: bool = False  # The other usual model: log intensity through a filter whose bandwidth goes with the light.
     refractory_us: float = 100.0
     trail_us: int = 0  # Drops an event that repeats its pixel's polarity within this time, as the TRAIL filter does.
     noise_hz: float = 0.2  # Per pixel, in the light.
@@ -44,6 +45,14 @@ def _expose(
     for y in range(scene.shape[0]):
         for x in range(scene.shape[1]):
             now[y, x] = (before[y, x] + rate) / (np.float32(1) + rate * (scene[y, x] * gain[x] + dark_current))
+
+
+def _expose_lowpass(
+    scene: np.ndarray, gain: np.ndarray, dark_current: np.float32, rate: np.float32, before: np.ndarray, now: np.ndarray
+) -> None:
+    intensity = scene * gain + dark_current
+    speed = rate * intensity
+    np.multiply(before, np.exp(np.log(intensity * before) * speed / (-1 - speed)), out=now)
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
@@ -151,7 +160,8 @@ class Sensor:
         if self._limits is None:
             self._limits = self._settle(scene * gain)
         self._darkness = before, now = self._darkness[1], self._darkness[0]
-        _expose(scene, gain, np.float32(model.dark_current), np.float32(_STEP / model.lag), before, now)
+        expose = _expose_lowpass if model.lowpass else _expose
+        expose(scene, gain, np.float32(model.dark_current), np.float32(_STEP / model.lag), before, now)
         count, self._row = _read_out(
             self._darkness,
             self._limits,

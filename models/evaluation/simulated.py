@@ -23,7 +23,7 @@ def simulated_pairs(
     take = source.take
     if take is None or take.simulation is None:
         raise UserError(f"{source.path} has no true frames. Give a simulated take, HQF, EvAid or DAVIS footage.")
-    scene = open_scene(take.simulation.scene, take.camera.size)
+    scene = open_scene(take.simulation.scene, take.camera.size, take.simulation.pace)
     histograms = np.zeros((2, 256))
     with closing(Spool()) as pairs:
         for frame in frames_of(source.pipeline(_FPS, model.denoise).run(source.batches(progress)), model, live):

@@ -1,0 +1,127 @@
+"""The Python interface. The rest of the package may change from one release to the next."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from capture_app.capture.engine import Engine
+from capture_app.capture.schedule import Schedule
+from capture_app.capture.startup import running_engine
+from capture_app.cli.rig_options import RigOptions
+from capture_app.export.windows import events_in
+from capture_app.keyframes.maker import Keyframe
+from capture_app.phases.segmenter import Cycle
+from capture_app.reconstruction.live import Frame
+from capture_app.reconstruction.offline import frames_of
+from capture_app.reconstruction.runtime import Model
+from capture_app.sources import Source
+from capture_app.survey import Survey
+from capture_app.takes.labels import Labels
+from capture_app.takes.recovery import recover
+from capture_app.takes.take import Verdict
+from drivers.errors import UserError
+from drivers.events.batch import Events
+
+__all__ = ["Cycle", "Events", "Frame", "Recording", "Rig", "UserError", "connect", "open_take"]
+
+StrPath = str | PathLike[str]
+
+
+class Recording:
+    """Times are microseconds on the file's own clock."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self._source = Source(self.path)
+        self.width, self.height = self._source.size
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        take = recover(self.path) if self._source.take else None
+        return take.verdict if take else None
+
+    @property
+    def labels(self) -> Labels:
+        return Labels.of(self.path)
+
+    @property
+    def cycles(self) -> list[Cycle]:
+        """One for each opening."""
+        return self._survey.cycles
+
+    def events(self) -> Iterator[Events]:
+        """Yields every event, in chunks."""
+        return (batch.events for batch in self._source.batches() if len(batch.events))
+
+    def motion_events(self, cycle: Cycle) -> Events:
+        """Returns those from the end of this cycle's opening to the start of its closing."""
+        later = (other.open_t_us for other in self.cycles if other.open_t_us > cycle.open_t_us)
+        span = cycle.motion_t_us, cycle.close_t_us or next(later, 1 << 62)
+        start = self._survey.bookmark_before(span[0] - 10_000)
+        batches = (batch for batch, _ in self._source.read(start=start))
+        return Events.join([events for _, events in events_in(batches, [span])])
+
+    def keyframes(self, model: str = "compact") -> Iterator[Frame]:
+        """Yields float32 pictures, linear in light and on one scale."""
+        if self._source.footage:
+            raise UserError(f"The keyframes of {self.path} are its own pictures.")
+        items = self._source.pipeline(0.01, Model(model).denoise).run(self._source.batches())
+        return (Frame(item.t_us, item.light()) for item in items if isinstance(item, Keyframe))
+
+    def frames(
+        self, fps: float = 30, mode: Literal["full", "live"] = "full", model: str = "compact"
+    ) -> Iterator[Frame]:
+        """Yields uint8 pictures, as `reconstruct` writes them."""
+        if mode not in ("full", "live"):
+            raise UserError(f"The mode must be full or live, not {mode!r}.")
+        bundle = Model(model)
+        items = self._source.pipeline(fps, bundle.denoise).run(self._source.batches())
+        return (result for result in frames_of(items, bundle, mode == "live") if isinstance(result, Frame))
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self._source).run()
+
+
+def open_take(path: StrPath) -> Recording:
+    """Opens whatever the commands take as a SOURCE."""
+    return Recording(path)
+
+
+class Rig:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def record(
+        self,
+        out: StrPath,
+        cycles: int,
+        *,
+        aperture: float = Schedule.aperture,
+        speed: float = Schedule.speed,
+        period: float = Schedule.period,
+        dwell: float = Schedule.dwell,
+        name: str = "",
+        tags: Iterable[str] = (),
+        notes: str = "",
+    ) -> Recording:
+        """Records one take into a new folder under `out`, and waits for its verdict."""
+        if cycles < 1:
+            raise UserError(f"A take needs at least one cycle, not {cycles}.")
+        labels = Labels(scene=name, tags=(tags,) if isinstance(tags, str) else tuple(tags), notes=notes)
+        self._engine.set_schedule(Schedule(aperture, speed, period, dwell))
+        folder = self._engine.record(Path(out), cycles, labels)
+        while not self._engine.status().takes[-1].verdict:
+            time.sleep(0.02)
+        return Recording(folder)
+
+
+@contextmanager
+def connect(**options: Any) -> Iterator[Rig]:
+    """Takes `record`'s rig options, such as `camera="sim"`. On leaving, the iris is left open and still."""
+    with running_engine(RigOptions(**options).choice(), Schedule(), lambda _: None, adapt=True) as engine:
+        yield Rig(engine)

@@ -1,0 +1,108 @@
+"""The commands that make something of a recording, or of each take in a folder."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from capture_app.cli import options
+from capture_app.cli.console import progress_bar, say
+from capture_app.cli.options import Mode
+from drivers.errors import UserError
+
+if TYPE_CHECKING:
+    from capture_app.export.jobs import Job
+
+Sources = Annotated[Path, Argument(metavar="SOURCE", help=f"{options.SOURCE_HELP} Or a folder of takes.")]
+Fps = Annotated[float, Option(help="Frames per second of sensor time.")]
+Rejected = Annotated[bool, Option("--include-rejected", help="A folder of takes: do the rejected ones too.")]
+Workers = Annotated[int | None, Option("--jobs", min=1, help="A folder of takes: how many at once.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A folder of takes: run on this Dask cluster.")]
+
+
+class Format(StrEnum):
+    AMED = "amed"
+    H5 = "h5"
+    MP4 = "mp4"
+
+
+def reconstruct(
+    source: Sources,
+    out: Annotated[Path, Option(help="A video if it ends in .mp4, else a folder of pictures.")],
+    mode: options.ModeOption = Mode.FULL,
+    fps: Fps = 30,
+    model: options.ModelOption = "compact",
+    calibration: options.CalibrationOption = None,
+    keyframe_every: options.KeyframeEvery = None,
+    hdr: Annotated[bool, Option("--hdr", help="Also write the keyframes as float TIFF, linear in light.")] = False,
+    video: Annotated[bool, Option("--video", help="A folder of takes: write a video for each.")] = False,
+    include_rejected: Rejected = False,
+    jobs: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Turn a recording into video."""
+    from capture_app.export.jobs import Job
+
+    named_video = out.suffix.lower() == ".mp4"
+    job = Job("mp4" if video or named_video else "frames", mode.value, fps, model, calibration, keyframe_every, hdr)
+    if not _holds_takes(source):
+        if video and not named_video:
+            raise UserError("For one video, give an --out that ends in .mp4.")
+        _run_one(job, source, out, overwrite, scheduler)
+    elif named_video:
+        raise UserError(f"{source} holds several takes. Give a folder as --out, with --video.")
+    else:
+        _run_all(job, source, out, overwrite, scheduler, include_rejected, jobs)
+
+
+def export(
+    source: Sources,
+    product: Annotated[Format, Option("--format", help="amed is the AE2VID authors' layout, and h5 is HQF's.")],
+    out: Annotated[Path, Option(metavar="DIR")],
+    fps: Fps = 30,
+    calibration: options.CalibrationOption = None,
+    include_rejected: Rejected = False,
+    jobs: Workers = None,
+    scheduler: Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a take, or a folder of takes with a manifest, as a data set."""
+    from capture_app.export.jobs import Job
+
+    job = Job(product.value, fps=fps, calibration=calibration)
+    if _holds_takes(source):
+        _run_all(job, source, out, overwrite, scheduler, include_rejected, jobs)
+        return
+    if job.suffix and out.suffix.lower() != job.suffix:
+        out /= (source.resolve().name if source.is_dir() else source.stem) + job.suffix
+    _run_one(job, source, out, overwrite, scheduler)
+
+
+def _holds_takes(folder: Path) -> bool:
+    from capture_app.takes.library import is_take, take_folders
+
+    return folder.is_dir() and not is_take(folder) and bool(take_folders(folder))
+
+
+def _run_one(job: "Job", source: Path, out: Path, overwrite: bool, scheduler: str | None) -> None:
+    if scheduler:
+        raise UserError("--scheduler shares out a folder of takes. For one recording, leave it out.")
+    with progress_bar("Working") as progress:
+        made = job.run(source, out, overwrite, progress, say)
+    typer.echo(f"Wrote {made} to {out}")
+
+
+def _run_all(
+    job: "Job", source: Path, out: Path, overwrite: bool, scheduler: str | None, rejected: bool, workers: int | None
+) -> None:
+    from capture_app.export.batch import MANIFEST, run_batch
+
+    with progress_bar("Working") as progress:
+        manifest = run_batch(job.portable(), source, out, progress, say, rejected, overwrite, workers, scheduler)
+    statuses = [result.status for result in manifest.takes]
+    typer.echo(f"Wrote {statuses.count('done')} of {len(statuses)} takes, and {out / MANIFEST}")
+    if failed := [result for result in manifest.takes if result.status == "failed"]:
+        raise UserError(f"{len(failed)} take(s) failed, first {failed[0].name}: {failed[0].error}")

@@ -1,0 +1,68 @@
+"""`tune`: finds the schedule that suits the scene."""
+
+import json
+from contextlib import closing
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from capture_app.cli import options
+from capture_app.cli.console import progress_bar, say
+from capture_app.cli.rig_options import RigOptions, with_rig_options
+from drivers.errors import UserError
+
+
+@with_rig_options
+def tune(
+    rig: RigOptions,
+    out: Annotated[
+        Path | None, Option(metavar="PNG", help="The contact sheet; tune_DATE_TIME.png unless given.")
+    ] = None,
+    as_json: options.Json = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Sweep A_E and v_A on the scene in view, write a contact sheet, and recommend a setting."""
+    from capture_app.capture.ring import Ring
+    from capture_app.capture.schedule import Schedule
+    from capture_app.capture.startup import running_engine
+    from capture_app.drafts import draft_file
+    from capture_app.pictures import write_picture
+    from capture_app.reconstruction.runtime import Model
+    from capture_app.tuning.sheet import contact_sheet
+    from capture_app.tuning.sweep import Sweep
+    from capture_app.tuning.watcher import Watcher, sender
+
+    out = out or Path(f"tune_{datetime.now():%Y%m%d_%H%M%S}.png")
+    if out.suffix.lower() != ".png":
+        raise UserError(f"--out must end in .png, not '{out.name}'.")
+    with draft_file(out, overwrite) as draft, closing(Ring()) as ring:
+        with (
+            running_engine(rig.choice(), Schedule(), say, ring, adapt=True) as engine,
+            progress_bar("Tuning") as progress,
+        ):
+            say("Keep the camera still. This takes about a minute.")
+            sweep = Sweep(sender(engine))
+            watcher = Watcher(engine, ring, sweep, Model().denoise)
+            while not sweep.done:
+                watcher.turn()
+                watcher.check()
+                progress(sweep.share)
+        write_picture(draft, contact_sheet(sweep.trials, sweep.best))
+    if not sweep.best:
+        raise UserError(f"{sweep.message} See {out}.")
+    if as_json:
+        trials = [
+            trial.setting._asdict() | {"estimated_psnr": trial.psnr, "openings": list(map(asdict, trial.scores))}
+            for trial in sweep.trials
+        ]
+        typer.echo(
+            json.dumps({"recommended": sweep.best.setting._asdict(), "sheet": str(out), "trials": trials}, indent=2)
+        )
+        return
+    for trial in sweep.trials:
+        typer.echo(f"{trial.setting!s:45} {trial.outcome}")
+    typer.echo(f"{sweep.message}. The contact sheet is {out}")

@@ -1,0 +1,86 @@
+"""What became of the last take, or of the one being replayed."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
+
+from capture_app.capture.status import TakeStatus
+from capture_app.gui import theme
+from capture_app.gui.fields import button, column, row
+from capture_app.gui.pictures import film_strip
+from capture_app.gui.theme import Text
+from capture_app.preview.desk import Desk
+from capture_app.takes.labels import Choice
+from capture_app.takes.library import Shelved
+from capture_app.takes.take import Verdict
+
+CHOSEN = {"undecided": "", "keep": "✓ Kept", "reject": "✗ Rejected"}
+
+
+def verdict_colour(verdict: Verdict) -> str:
+    return theme.colours.bad if not verdict.good else theme.colours.warning if verdict.warnings else theme.colours.good
+
+
+class TakeReport(QWidget):
+    replay_requested = Signal(Path)
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.words, self._strip = Text(wrap=True), QLabel()
+        self._keep = button("", lambda: self.choose("keep"), checkable=True)
+        self._reject = button("", lambda: self.choose("reject"), checkable=True)
+        self.replay = button("Replay", self._replay)
+        self._saved = column(self._strip, row(self._keep, self._reject, self.replay))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.words)
+        layout.addWidget(self._saved)
+        self._last: TakeStatus | None = None
+        self._shown: Shelved | None = None
+        self._refusal = ""
+
+    def refuse(self, reason: str) -> None:
+        self._refusal, self._desk.routine.problem = reason, ""
+
+    def choose(self, choice: Choice) -> None:
+        """Choosing the same again takes it back."""
+        if take := self._shown:
+            self._desk.routine.relabel(take.folder, choice="undecided" if take.labels.choice == choice else choice)
+
+    def refresh(self) -> None:
+        desk, link = self._desk, self._desk.link
+        self._last = link.status.takes[-1] if link and link.status and link.status.takes else self._last
+        folder = None if link and link.take else desk.replaying or (self._last.folder if self._last else None)
+        before, self._shown = self._shown, desk.routine.shelved(folder) if folder else None
+        self.words.show_text(*self._describe())
+        self._saved.setVisible(self._shown is not None)
+        if shown := self._shown:
+            for choice, control, title in (("keep", self._keep, "Keep (K)"), ("reject", self._reject, "Reject (X)")):
+                control.setChecked(shown.labels.choice == choice)
+                control.setText(CHOSEN[choice] if control.isChecked() else title)
+            if shown is not before:
+                self._strip.setPixmap(film_strip(shown.thumbnails, 36, self.width()))
+
+    def _replay(self) -> None:
+        if self._shown:
+            self.replay_requested.emit(self._shown.folder)
+
+    def _describe(self) -> tuple[str, str]:
+        desk, link, last, shown, colours = self._desk, self._desk.link, self._last, self._shown, theme.colours
+        if problem := self._refusal or desk.routine.problem:
+            return problem, colours.bad
+        if link and (take := link.take):
+            wanted = f" of {take.cycles_wanted}" if take.cycles_wanted else ""
+            state = "Ending on one more opening" if take.stopping else "Recording"
+            return f"{state}. Cycles: {take.cycles}{wanted}, {take.written_bytes / 1e6:.0f} MB", colours.text
+        if last and last.verdict and not desk.replaying:
+            return f"{last.folder.name}\n{last.verdict}", verdict_colour(last.verdict)
+        if shown and shown.take and shown.take.verdict:
+            return f"{shown.folder.name}\n{shown.take.verdict}", verdict_colour(shown.take.verdict)
+        if not last or desk.replaying:
+            return "", colours.text
+        if link and link.busy:
+            return f"{last.folder.name}\nChecking…", colours.faint
+        return f"{last.folder.name}\nCapture ended before this take was checked.", colours.bad

@@ -1,0 +1,63 @@
+"""Keeps an eye on the folder of takes, and recovers those that were cut off."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from capture_app.priority import give_way
+from capture_app.takes.library import Shelved, shelve, take_folders
+from capture_app.takes.recovery import recover_all
+
+_EVERY = 1.5
+
+
+class Shelf:
+    """`takes` is replaced whole, and only when something has changed. The newest come first."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.news = folder, ""
+        self.takes: list[Shelved] | None = None
+        self._known: dict[Path, tuple[int, Shelved]] = {}
+        self._wake, self._closed = threading.Event(), False
+        self._thread = threading.Thread(target=self._run, name="shelf")
+        self._thread.start()
+
+    def look_again(self, take: Path) -> None:
+        self._known.pop(take, None)
+        self._wake.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._wake.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        give_way()
+        recovered = None
+        while not self._closed:
+            self._wake.clear()
+            with suppress(OSError):  # The disk may be unplugged, and come back.
+                self._scan()
+                if recovered != self.folder:
+                    recover_all(recovered := self.folder, self._announce, self._check_open)
+                    continue
+            self._wake.wait(_EVERY)
+
+    def _scan(self) -> None:
+        known = {}
+        for folder in take_folders(self.folder):
+            changed, old = folder.stat().st_mtime_ns, self._known.get(folder)
+            settled = old and old[0] == changed and (not old[1].take or old[1].take.verdict)
+            known[folder] = old if old and settled else (changed, shelve(folder))
+        self._known = known
+        takes = [take for _, take in known.copy().values()]
+        takes.sort(key=lambda item: item.take.started.timestamp() if item.take else 0, reverse=True)
+        if takes != self.takes:
+            self.takes = takes
+
+    def _announce(self, message: str) -> None:
+        self.news = f"{message.partition('. ')[0]}, which was cut off: see the library."
+
+    def _check_open(self, _: float) -> None:
+        if self._closed:
+            raise InterruptedError

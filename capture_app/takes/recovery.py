@@ -1,0 +1,49 @@
+"""Gives a verdict to a take whose recorder never got to."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from capture_app.sources import Progress, Source
+from capture_app.takes.library import shelve, take_folders
+from capture_app.takes.take import LOCK, METADATA, RESERVE, Ending, Take
+from capture_app.takes.verdict import judge
+from drivers.errors import UserError
+
+
+def being_recorded(folder: Path) -> bool:
+    """The system drops a lock when its process dies, however it dies."""
+    if not (folder / LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False
+
+
+def recover(folder: Path, progress: Progress | None = None) -> Take | None:
+    """Returns the take, with a verdict unless it is still being recorded. The events are never touched."""
+    source = Source(folder)
+    if (take := source.take) is None or take.verdict or being_recorded(folder):
+        return take
+    ends = [entry.details["ending"] for entry in source.journal if entry.kind == "end"]
+    take.ending = Ending(ends[-1]) if ends else take.ending
+    take.verdict = judge(source, take, progress=progress)
+    with suppress(OSError):  # A take on a read-only disk is judged afresh each time.
+        for name in (RESERVE, LOCK):
+            (folder / name).unlink(missing_ok=True)
+        take.save(folder / METADATA)
+    return take
+
+
+def recover_all(parent: Path, announce: Callable[[str], None], progress: Progress | None = None) -> None:
+    for item in map(shelve, take_folders(parent)):
+        if item.take and not item.take.verdict and not being_recorded(item.folder):
+            with suppress(OSError, UserError):  # One damaged take must not hold up a shoot. The library shows it.
+                take = recover(item.folder, progress)
+                announce(f"Recovered {item.folder.name}. {take and take.verdict}")

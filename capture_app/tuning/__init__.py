@@ -1,0 +1,1 @@
+"""Pilots: they watch the openings, and steer the schedule."""

@@ -1,0 +1,92 @@
+"""Estimates, without any true picture, how far each setting's keyframes are from the scene."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_app.keyframes.maker import Keyframe
+from capture_app.keyframes.scores import Scores, sharpness
+from capture_app.reconstruction.gap import first_events
+from capture_app.reconstruction.live import keyframe_picture
+
+# What each fault adds to a picture's mean square error. They were fitted on the simulator.
+_NOISE, _SILENCE, _BLUR, _GHOSTS = 0.033, 0.004, 2.2e-5, 0.03
+
+
+class Setting(NamedTuple):
+    aperture: float
+    speed: float
+    dwell: float
+    bias_diff_on: int
+
+    def __str__(self) -> str:
+        extras = f", dwell {self.dwell:g} s" * bool(self.dwell) + f", ON {self.bias_diff_on:+}" * bool(
+            self.bias_diff_on
+        )
+        return f"A_E {self.aperture:.3g}, v_A {self.speed:.3g}{extras}"
+
+
+@dataclass(eq=False)
+class Trial:
+    setting: Setting
+    ramp: float
+    missed: bool
+    times_us: list[int] = field(default_factory=list)
+    pictures: list[np.ndarray] = field(default_factory=list)
+    scores: list[Scores] = field(default_factory=list)
+    movement: list[float] = field(default_factory=list)  # The mean square change since the first events.
+    sharpness: float = 0.0
+    error: float = np.inf  # The estimated mean square error, once ranked.
+
+    @staticmethod
+    def of(setting: Setting, ramp: float, keyframes: Sequence[Keyframe | None]) -> Trial:
+        trial = Trial(setting, ramp, missed=not all(keyframes))
+        for keyframe in keyframes:
+            if keyframe and keyframe.opening:
+                trial.times_us.append(keyframe.t_us)
+                trial.pictures.append(keyframe_picture(keyframe))
+                trial.scores.append(keyframe.opening.scores)
+                trial.movement.append(float(np.mean(((first_events(keyframe) - 1.0 * trial.pictures[-1]) / 255) ** 2)))
+        trial.sharpness = sum(sharpness(picture / np.float32(255)) for picture in trial.pictures) / len(keyframes)
+        return trial
+
+    @property
+    def saturated(self) -> bool:
+        return any(scores.saturated for scores in self.scores)
+
+    @property
+    def fired(self) -> float:
+        return 0.0 if self.missed else min(scores.fired for scores in self.scores)
+
+    @property
+    def outcome(self) -> str:
+        if self.missed:
+            return "no opening seen"
+        return f"about {self.psnr:.1f} dB, {self.fired:.1%} fired" + ", SATURATED" * self.saturated
+
+    @property
+    def psnr(self) -> float | None:
+        return None if self.missed else float(-10 * np.log10(self.error + 1e-9))
+
+
+def rank(trials: Sequence[Trial]) -> Trial | None:
+    """Sets each trial's `error`, and returns the best of those that did not saturate."""
+    if not (seen := [trial for trial in trials if not trial.missed]):
+        return None
+    most_fired = max(trial.fired for trial in seen)
+    full = [trial for trial in seen if trial.fired > most_fired - 0.01]
+    sharpest = max(float(np.quantile([trial.sharpness for trial in full], 0.8)), 1e-6)
+    # How much moves differs from one opening to the next, so every trial is charged at the sweep's usual pace.
+    pace = float(np.median([movement / trial.ramp**0.5 for trial in full for movement in trial.movement]))
+    for trial in seen:
+        trial.error = (
+            _NOISE * float(np.mean([scores.noise for scores in trial.scores])) ** 2
+            + _SILENCE * (most_fired - trial.fired)
+            + _BLUR * max(sharpest - trial.sharpness, 0) ** 2
+            + _GHOSTS * pace * (1 + trial.ramp)
+        )
+    return min((trial for trial in seen if not trial.saturated), key=lambda trial: trial.error, default=None)

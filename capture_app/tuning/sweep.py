@@ -1,0 +1,92 @@
+"""Tries settings in turn."""
+
+from dataclasses import replace
+
+from capture_app.capture.schedule import Schedule
+from capture_app.capture.status import Commanded, Status
+from capture_app.keyframes.maker import Keyframe
+from capture_app.tuning.pilot import Pilot, Send
+from capture_app.tuning.ranking import Setting, Trial, rank
+
+APERTURES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
+SPEEDS = (1.0, 1 / 2, 1 / 4)
+
+_LONGEST_RAMP = 1.1
+_HOLD = 0.5
+_OPENINGS = 3  # The first follows a closing of the setting before, and does not count.
+_RAISED_BIASES, _DWELLS = (25, 50), (0.0, 0.1)
+
+
+class Sweep(Pilot):
+    """Leaves the rig as it found it."""
+
+    def __init__(self, send: Send) -> None:
+        super().__init__(send)
+        self.trials: list[Trial] = []
+        self.best: Trial | None = None
+        self._plan: list[Setting] = []
+        self._keyframes_seen: list[Keyframe | None] = []
+        self._extended = False
+        self._found: Status | None = None
+
+    def _begin(self, status: Status) -> None:
+        self._found, bias = status, status.camera.settings.biases.get("bias_diff_on", 0)
+        wanted = (Schedule(a, v, dwell=status.wanted.dwell).fitted(status.lens) for v in SPEEDS for a in APERTURES)
+        quick = (one for one in wanted if one.ramp(status.lens) <= _LONGEST_RAMP or one.speed == SPEEDS[0])
+        self._plan = list(dict.fromkeys(Setting(one.aperture, one.speed, one.dwell, bias) for one in quick))
+        self._send("set_cycling", True)
+        self._try_next(status)
+
+    def _opened(self, commanded: Commanded, keyframe: Keyframe | None, status: Status) -> None:
+        setting = self._plan[len(self.trials)]
+        if commanded.schedule != self._schedule(setting, status):
+            return
+        self._keyframes_seen.append(keyframe)
+        if len(self._keyframes_seen) < _OPENINGS:
+            return
+        self.trials.append(Trial.of(setting, commanded.ramp, self._keyframes_seen[1:]))
+        self._keyframes_seen = []
+        if len(self.trials) == len(self._plan) and not self._extended:
+            self._extend(status)
+        if len(self.trials) < len(self._plan):
+            self._try_next(status)
+        else:
+            self.best = rank(self.trials)
+            self.finish()
+
+    def _extend(self, status: Status) -> None:
+        """What saturated gets another chance with fewer events."""
+        self._extended = True
+        rank(self.trials)
+        if saturated := [trial for trial in self.trials if trial.saturated]:
+            base = min(saturated, key=lambda trial: trial.error).setting
+            highest = status.camera.bias_ranges["bias_diff_on"][1]
+            more = (
+                base._replace(bias_diff_on=min(base.bias_diff_on + step, highest), dwell=dwell)
+                for step in _RAISED_BIASES
+                for dwell in _DWELLS
+            )
+            self._plan = list(dict.fromkeys([*self._plan, *more]))
+
+    def _try_next(self, status: Status) -> None:
+        setting, settings = self._plan[len(self.trials)], status.camera.settings
+        self.share = len(self.trials) / len(self._plan)
+        self.message = f"Trying {len(self.trials) + 1} of {len(self._plan)}: {setting}"
+        self._send(
+            "configure_camera", replace(settings, biases=settings.biases | {"bias_diff_on": setting.bias_diff_on})
+        )
+        self._send("set_schedule", self._schedule(setting, status))
+        self._send("open_soon")
+
+    @staticmethod
+    def _schedule(setting: Setting, status: Status) -> Schedule:
+        return Schedule(setting.aperture, setting.speed, dwell=setting.dwell).brisk(status.lens, _HOLD)
+
+    def _end(self) -> None:
+        if self._found:
+            self._send("configure_camera", self._found.camera.settings)
+            self._send("set_schedule", self._found.wanted)
+        unusable = "No setting gave a usable opening. Check the cap, the light and the iris's calibration."
+        self.message = (
+            f"Recommended: {self.best.setting}" if self.best else "Cancelled." if self._cancelled else unusable
+        )
