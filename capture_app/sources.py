@@ -44,7 +44,7 @@ class Source:
     """A take uses its own copy of the drift calibration, and a bare file none, unless `calibration` names one."""
 
     def __init__(self, path: Path, calibration: Path | None = None, keyframe_every: int | None = None) -> None:
-        self.path, self._keyframe_every = path, keyframe_every or 1
+        self.path, self.keyframe_every = path, keyframe_every or 1
         self.take = Take.load(path / METADATA) if path.is_dir() and (path / METADATA).exists() else None
         self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
         self.file = _open(path)
@@ -80,7 +80,7 @@ class Source:
         photos = (
             Photo(times[index], picture)
             for index, picture in enumerate(footage.pictures())
-            if index % self._keyframe_every == 0 or index == len(times) - 1
+            if index % self.keyframe_every == 0 or index == len(times) - 1
         )
         instants = footage.instants or frame_times(fps, times[0], times[-1])
         return PhotoPipeline(self.size, footage.gamma, photos, instants, history)

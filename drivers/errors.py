@@ -1,5 +1,8 @@
 """Errors that a user can act on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(Exception):
     """Shown without a traceback, so the message names the cause and the remedy."""
@@ -17,3 +20,11 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error) if isinstance(error, UserError | OSError) else f"An internal error: {error!r}"
+
+
+@contextmanager
+def needs_torch(work: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(f'{work} needs {error.name}. In a checkout, run: pip install ".[models]"') from None

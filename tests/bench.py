@@ -77,3 +77,9 @@ def peer_events(path):
 def assert_same(actual, expected):
     for ours, theirs in zip(actual.columns, expected.columns, strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def held_open(truth):
+    """Which of rig/sample.npz's frames are scored."""
+    holds = zip(truth["open_end_t"] + 40_000, truth["close_t"][1:], strict=False)
+    return np.any([(truth["frame_t"] >= start) & (truth["frame_t"] <= end) for start, end in holds], axis=0)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import typer
 
 from capture_app.priority import give_way
-from drivers.errors import UserError
 
 PLAIN_PROGRESS = "AE2VID_PROGRESS"  # The window sets it for its background work. Progress then comes as lines: 42%.
 
@@ -41,11 +40,3 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)
-
-
-@contextmanager
-def needs_torch(work: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise UserError(f'{work} needs {error.name}. In a checkout, run: pip install ".[models]"') from None

@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 from capture_app.cli import options
-from capture_app.cli.console import needs_torch, progress_bar, say
-from drivers.errors import UserError
+from capture_app.cli.console import progress_bar, say
+from drivers.errors import UserError, needs_torch
 
 
 def evaluate(

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from capture_app.cli.console import needs_torch, progress_bar, say
+from capture_app.cli.console import progress_bar, say
+from drivers.errors import needs_torch
 
 app = typer.Typer(help="Make and list models.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -14,6 +14,12 @@ class Mode(StrEnum):
     LIVE = "live"
 
 
+class Method(StrEnum):
+    FULL = "full"
+    LIVE = "live"
+    FIT = "fit"
+
+
 ModeOption = Annotated[Mode, Option(help="live uses only the past, as the preview does.")]
 KeyframeEvery = Annotated[int | None, Option(min=1, metavar="N", help="DAVIS: every Nth frame, and the last.")]
 SourceArgument = Annotated[Path, Argument(metavar="SOURCE", help=SOURCE_HELP)]

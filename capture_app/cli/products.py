@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
-from capture_app.cli.options import Mode
+from capture_app.cli.options import Method
 from drivers.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,6 +22,13 @@ Workers = Annotated[int | None, Option("--jobs", min=1, help="A folder of takes:
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A folder of takes: run on this Dask cluster.")]
 
 
+class Bayer(StrEnum):
+    RGGB = "RGGB"
+    GRBG = "GRBG"
+    GBRG = "GBRG"
+    BGGR = "BGGR"
+
+
 class Format(StrEnum):
     AMED = "amed"
     H5 = "h5"
@@ -31,12 +38,14 @@ class Format(StrEnum):
 def reconstruct(
     source: Sources,
     out: Annotated[Path, Option(help="A video if it ends in .mp4, else a folder of pictures.")],
-    mode: options.ModeOption = Mode.FULL,
+    mode: Annotated[Method, Option(help="live uses only the past, and fit no trained network.")] = Method.FULL,
     fps: Fps = 30,
     model: options.ModelOption = "compact",
     calibration: options.CalibrationOption = None,
     keyframe_every: options.KeyframeEvery = None,
     hdr: Annotated[bool, Option("--hdr", help="Also write the keyframes as float TIFF, linear in light.")] = False,
+    exposure: Annotated[float, Option(metavar="SECONDS", help="fit: how long each frame is exposed.")] = 0,
+    bayer: Annotated[Bayer | None, Option(help="fit: a colour DAVIS's filter, if its frames are mosaics.")] = None,
     video: Annotated[bool, Option("--video", help="A folder of takes: write a video for each.")] = False,
     include_rejected: Rejected = False,
     jobs: Workers = None,
@@ -46,8 +55,22 @@ def reconstruct(
     """Turn a recording into video."""
     from capture_app.export.jobs import Job
 
+    if mode is not Method.FIT and (exposure or bayer):
+        raise UserError("--exposure and --bayer are for --mode fit.")
+    if mode is Method.FIT and model != "compact":
+        raise UserError("--mode fit uses no model. Leave --model out.")
     named_video = out.suffix.lower() == ".mp4"
-    job = Job("mp4" if video or named_video else "frames", mode.value, fps, model, calibration, keyframe_every, hdr)
+    job = Job(
+        "mp4" if video or named_video else "frames",
+        mode.value,
+        fps,
+        model,
+        calibration,
+        keyframe_every,
+        hdr,
+        exposure,
+        bayer,
+    )
     if not _holds_takes(source):
         if video and not named_video:
             raise UserError("For one video, give an --out that ends in .mp4.")

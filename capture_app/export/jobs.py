@@ -15,6 +15,7 @@ from capture_app.reconstruction.bundle import built_in_names, find_bundle
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
+from drivers.errors import UserError, needs_torch
 
 Product = Literal["frames", "mp4", "amed", "h5"]
 
@@ -28,6 +29,8 @@ class Job:
     calibration: Path | None = None
     keyframe_every: int | None = None
     hdr: bool = False
+    exposure: float = 0
+    bayer: str | None = None
 
     @property
     def suffix(self) -> str:
@@ -51,7 +54,10 @@ class Job:
     ) -> str:
         """Returns what it made, in words."""
         check_fps(self.fps)
-        source, model = Source(path, self.calibration, self.keyframe_every), Model(self.model, threads)
+        source = Source(path, self.calibration, self.keyframe_every)
+        if self.mode == "fit":
+            return self._fit(source, out, overwrite, progress, announce)
+        model = Model(self.model, threads)
         if self.product in ("frames", "mp4"):
             announce(model.whereabouts)
             count = reconstruct(source, out, model, self.fps, self.mode == "live", overwrite, progress, self.hdr)
@@ -60,3 +66,20 @@ class Job:
         with output as draft, closing(Windows(source, model.denoise, progress)) as windows:
             write_hqf(windows, draft) if self.suffix else write_amed(windows, draft, self.fps)
         return f"{len(windows.spans)} cycle{'s' * (len(windows.spans) != 1)}"
+
+    def _fit(
+        self, source: Source, out: Path, overwrite: bool, progress: Progress, announce: Callable[[str], None]
+    ) -> str:
+        if self.hdr:
+            raise UserError("--mode fit writes no HDR keyframes. Leave --hdr out.")
+        with needs_torch("The fit"):
+            from models.fit.reconstruct import reconstruct_by_fit
+
+        count, report = reconstruct_by_fit(source, out, self.fps, self.exposure, self.bayer, overwrite, progress)
+        if report["sampled_events"]:
+            announce(
+                "Thresholds: ON {on_threshold:.3f}, OFF {off_threshold:.3f}. Residual: {residual:.3f}.".format(**report)
+            )
+        else:
+            announce("Nothing moves between two keyframes, so the thresholds could not be fitted.")
+        return f"{count} frame{'s' * (count != 1)}"

@@ -61,18 +61,21 @@ def first_events(keyframe: Keyframe, gamma: float = 1.0) -> np.ndarray:
 
 def fill_gap(model: Model, start: Frame, keyframe: Keyframe, times: Sequence[int]) -> Iterator[Frame]:
     gamma = model.manifest.gamma
-    known = [start, Frame(keyframe.t_us, keyframe_picture(keyframe, gamma))]
     if model.interpolates:
-        yield from _halving(model, known[0], known[1], times)
-        return
+        return _halving(model, start, Frame(keyframe.t_us, keyframe_picture(keyframe, gamma)), times)
+    return follow_flow(start, keyframe, times, gamma)
+
+
+def follow_flow(start: Frame, keyframe: Keyframe, times: Sequence[int], gamma: float = 1.0) -> Iterator[Frame]:
+    known = [start, Frame(keyframe.t_us, keyframe_picture(keyframe, gamma))]
     if keyframe.opening and start.t_us < keyframe.opening.middle_us < keyframe.t_us:
         known.insert(1, Frame(keyframe.opening.middle_us, first_events(keyframe, gamma)))
     for earlier, later in pairwise(known):
         if between := [t_us for t_us in times if earlier.t_us < t_us <= later.t_us]:
-            yield from _follow_flow(earlier, later, between)
+            yield from _between(earlier, later, between)
 
 
-def _follow_flow(start: Frame, end: Frame, times: Sequence[int]) -> Iterator[Frame]:
+def _between(start: Frame, end: Frame, times: Sequence[int]) -> Iterator[Frame]:
     onward, back = optical_flow(start.picture, end.picture), optical_flow(end.picture, start.picture)
     grid = np.dstack([*np.indices(start.picture.shape, np.float32)[::-1]])
     for t_us in times:

@@ -8,7 +8,7 @@ from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Item
 from capture_app.reconstruction.cleaning import clean_keyframe
 from capture_app.reconstruction.full import Full
-from capture_app.reconstruction.live import Frame, Live
+from capture_app.reconstruction.live import Frame, Live, keyframe_picture
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
@@ -43,13 +43,17 @@ def reconstruct(
     with open_output(out, source.size, fps, overwrite, hdr) as output:
         for result in frames_of(items, model, live):
             if isinstance(result, Keyframe):
-                output.add_keyframe(result)
+                output.add_keyframe(keyframe_picture(result), result.light() if hdr else None)
             else:
                 output.add_frame(result)
                 count += 1
         if not count:
-            raise UserError(
-                f"{source.path} holds no iris opening, so there is no keyframe to reconstruct from. "
-                "Record with the iris cycling; `gui` shows this file's events."
-            )
+            raise no_opening(source)
     return count
+
+
+def no_opening(source: Source) -> UserError:
+    return UserError(
+        f"{source.path} holds no iris opening, so there is no keyframe to reconstruct from. "
+        "Record with the iris cycling; `gui` shows this file's events."
+    )

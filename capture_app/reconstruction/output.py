@@ -10,19 +10,21 @@ import cv2
 import numpy as np
 
 from capture_app.drafts import draft_file, draft_folder
-from capture_app.keyframes.maker import Keyframe
 from capture_app.pictures import write_picture
-from capture_app.reconstruction.live import Frame, keyframe_picture
+from capture_app.reconstruction.live import Frame
+from capture_app.reconstruction.planes import pad
 from drivers.errors import UserError
 from drivers.events.batch import Size
 
-_FOLDER_ENTRIES = ("frames", "keyframes", "hdr", "timestamps.txt")
+FIT_REPORT = "fit.json"
+
+_FOLDER_ENTRIES = ("frames", "keyframes", "hdr", "timestamps.txt", FIT_REPORT)
 _VIDEO_RANGE = np.round(np.linspace(16, 235, 256)).astype(np.uint8)
 
 
 class FolderOutput:
     def __init__(self, folder: Path, hdr: bool) -> None:
-        self._folder = folder
+        self.folder = folder
         self._counts = dict.fromkeys(["frames", "keyframes", *["hdr"] * hdr], 0)
         for name in self._counts:
             (folder / name).mkdir(parents=True)
@@ -32,16 +34,16 @@ class FolderOutput:
         self._write("frames", frame.picture)
         self._timestamps.write(f"{frame.t_us}\n")
 
-    def add_keyframe(self, keyframe: Keyframe) -> None:
-        self._write("keyframes", keyframe_picture(keyframe))
-        if "hdr" in self._counts:
-            self._write("hdr", keyframe.light(), ".tiff")
+    def add_keyframe(self, picture: np.ndarray, light: np.ndarray | None = None) -> None:
+        self._write("keyframes", picture)
+        if light is not None:
+            self._write("hdr", light, ".tiff")
 
     def close(self) -> None:
         self._timestamps.close()
 
     def _write(self, kind: str, picture: np.ndarray, suffix: str = ".png") -> None:
-        write_picture(self._folder / kind / f"{self._counts[kind]:06d}{suffix}", picture)
+        write_picture(self.folder / kind / f"{self._counts[kind]:06d}{suffix}", picture)
         self._counts[kind] += 1
 
 
@@ -57,11 +59,14 @@ class VideoOutput:
         self._planes = np.full((self._height * 3 // 2, width), 128, np.uint8)
 
     def add_frame(self, frame: Frame) -> None:
-        margins = [(0, side % 2) for side in frame.picture.shape]
-        self._planes[: self._height] = np.pad(cv2.LUT(frame.picture, _VIDEO_RANGE), margins, mode="edge")
+        picture = pad(frame.picture if frame.picture.ndim == 2 else frame.picture.transpose(2, 0, 1), 2)
+        if picture.ndim == 2:
+            self._planes[: self._height] = cv2.LUT(picture, _VIDEO_RANGE)
+        else:
+            self._planes[:] = cv2.cvtColor(cv2.merge(list(picture)), cv2.COLOR_BGR2YUV_I420)
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(self._planes, "yuv420p")))
 
-    def add_keyframe(self, keyframe: Keyframe) -> None:
+    def add_keyframe(self, picture: np.ndarray, light: np.ndarray | None = None) -> None:
         """A video holds the frames alone."""
 
     def close(self) -> None:

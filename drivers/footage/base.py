@@ -21,10 +21,21 @@ class Footage(ABC):
     window: int  # How many frames the paper puts between two keyframes.
     size: Size
     frame_times: list[int]
+    exposure_spans: list[tuple[int, int]] | None = None
+    bayer: str | None = None  # Its colour filter, by rows.
 
     @abstractmethod
     def pictures(self) -> Iterator[np.ndarray]:
         """Yields one 8-bit grey picture for each of `frame_times`."""
+
+    def originals(self) -> Iterator[np.ndarray]:
+        """The same, but RGB where the recording is."""
+        return self.pictures()
+
+    @property
+    def exposures(self) -> list[tuple[int, int]]:
+        """Each picture's start and end, or its instant twice."""
+        return self.exposure_spans or [(t_us, t_us) for t_us in self.frame_times]
 
     @abstractmethod
     def events(self) -> Iterator[Events]: ...

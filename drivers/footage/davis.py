@@ -20,18 +20,23 @@ class Davis(Footage):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.frame_times = []
+        self.frame_times, self.exposure_spans = [], []
         for frame in self._packets("frame"):
             self.size = Size(frame["width"], frame["height"])
-            self.frame_times.append((frame["exposure_begin_t"] + frame["exposure_end_t"]) // 2 or frame["t"])
+            self.bayer = "RGGB" if frame["pixels"].ndim == 3 else None
+            begin_us, end_us = frame["exposure_begin_t"] or frame["t"], frame["exposure_end_t"] or frame["t"]
+            self.exposure_spans.append((begin_us, end_us))
+            self.frame_times.append((begin_us + end_us) // 2)
         if len(self.frame_times) < 2:
             raise FormatError(f"{path} holds fewer than two frames, so it has no keyframes. Record frames too.")
         self.window = max(round(_WINDOW_US / max(float(np.median(np.diff(self.frame_times))), 1)), 1)
 
     def pictures(self) -> Iterator[np.ndarray]:
-        for frame in self._packets("frame"):
-            pixels = frame["pixels"]
+        for pixels in self.originals():
             yield pixels if pixels.ndim == 2 else cv2.cvtColor(pixels[..., :3], cv2.COLOR_RGB2GRAY)
+
+    def originals(self) -> Iterator[np.ndarray]:
+        return (frame["pixels"] for frame in self._packets("frame"))
 
     def events(self) -> Iterator[Events]:
         for events in self._packets("events"):

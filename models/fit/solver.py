@@ -1,0 +1,84 @@
+"""Learns the thresholds, and a confidence for each event."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from models.fit.spline import chain, exposed
+from models.fit.tracks import Tracks
+
+GLOBAL_ITERATIONS, TILE_ITERATIONS = 1000, 30
+
+_THRESHOLD_LIMITS = 0.01, 1.8
+_DARK_LIMITS = 1e-4, 0.2
+_GAMMA_GAIN = 20  # The weights are stored this much smaller, which raises their learning rate.
+_LEVEL_DOUBT, _CONFIDENCE_DOUBT = 0.12, 0.25
+
+
+class Sensor(nn.Module):
+    """What all pixels share. Each pair is for OFF, then ON."""
+
+    def __init__(self, dark: float) -> None:
+        """`dark` is a first guess at what the pixels see in darkness, as a share of white. A 0 stays 0."""
+        super().__init__()
+        self.thresholds = nn.Parameter(torch.full((2,), 0.15))
+        self.omega, self.beta = nn.Parameter(torch.ones(2)), nn.Parameter(torch.zeros(2))
+        self.dark_gain, self.usual_dark = nn.Parameter(torch.zeros(())), dark
+
+    @property
+    def dark(self) -> Tensor:
+        return (self.usual_dark * (3 * self.dark_gain).exp()).clamp(*_DARK_LIMITS) * bool(self.usual_dark)
+
+    def confidences(self, on: Tensor, weights: Tensor) -> Tensor:
+        """They are 1 at first, and may fall to 0 or rise to 1.37."""
+        gamma = 1 + _GAMMA_GAIN * weights
+        return torch.sigmoid(_by_polarity(self.omega, on) * gamma + _by_polarity(self.beta, on)) / 0.7310586
+
+    def steps(self, on: Tensor, confidences: Tensor) -> Tensor:
+        return _by_polarity(self.thresholds * torch.tensor([-1, 1]), on) * confidences
+
+
+def _by_polarity(pair: Tensor, on: Tensor) -> Tensor:
+    return pair[0] + (pair[1] - pair[0]) * on
+
+
+def learning_rate(iteration: int, iterations: int) -> float:
+    """The supplement's schedule, squeezed into any number of iterations."""
+    place = iteration * 999 / max(iterations - 1, 1)
+    if place < 100:
+        return 1e-2 * (place / 100 if iteration else 1)
+    return 1e-3 + 9e-3 * (1 - (place - 100) / 900) ** 1.5
+
+
+def bends(tracks: Tracks, steps: Tensor, sensor: Sensor) -> Tensor:
+    """By how much the chain must be bent to get from each exposure to the next. Clipped ones give 0."""
+    missed = (tracks.light + sensor.dark).log() - exposed(tracks, chain(tracks, steps))
+    light = (tracks.light[:, 1:] + tracks.light[:, :-1]) / 2
+    scale = (light + sensor.dark) / (light + sensor.usual_dark)  # Or a higher dark level would shrink every error.
+    return missed.diff(dim=1) * scale * ~(tracks.clipped[:, 1:] | tracks.clipped[:, :-1])
+
+
+def solve(
+    sensor: Sensor, tiles: Sequence[Tracks], shared: bool, confident: bool, progress: Callable[[float], None]
+) -> list[Tensor]:
+    """Returns each tile's steps. With `shared` the sensor is learnt too. With `confident`, every confidence stays 1."""
+    iterations = GLOBAL_ITERATIONS if shared else 0 if confident else TILE_ITERATIONS
+    weights = [torch.zeros(len(tile.on), requires_grad=not confident) for tile in tiles]
+    optimiser = torch.optim.Adam([*weights, *sensor.requires_grad_(shared).parameters()], fused=True)
+
+    def confidences(tile: Tracks, own: Tensor) -> Tensor:
+        return torch.ones_like(own) if confident else sensor.confidences(tile.on, own)
+
+    for iteration in range(iterations):
+        optimiser.param_groups[0]["lr"] = learning_rate(iteration, iterations)
+        optimiser.zero_grad()
+        for tile, own in zip(tiles, weights, strict=True):
+            trust = confidences(tile, own)
+            linearity = (1 + (bends(tile, sensor.steps(tile.on, trust), sensor) / _LEVEL_DOUBT).square()).sqrt()
+            (2 * linearity.sum() + ((trust - 1) / _CONFIDENCE_DOUBT).square().sum()).backward()
+        optimiser.step()
+        sensor.thresholds.data.clamp_(*_THRESHOLD_LIMITS)
+        progress((iteration + 1) / iterations)
+    with torch.no_grad():
+        return [sensor.steps(tile.on, confidences(tile, own)) for tile, own in zip(tiles, weights, strict=True)]
