@@ -16,8 +16,8 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(VENV)/.app
-	$(BIN)/python -m benchmarks.live $(ARGS)
+benchmark: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

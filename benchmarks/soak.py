@@ -60,7 +60,11 @@ def main(minutes: float = 30) -> None:
     rng, samples = np.random.default_rng(0), []
     choice = RigChoice("sim", simulation=Simulation(width=320, height=180))
     with TemporaryDirectory() as scratch, (sent := Path(scratch) / "sent").open("wb") as copy:
-        with closing(Ring(capacity=1 << 24)) as ring, open_rig(choice) as rig, closing(Engine(rig, Schedule(), None, ring)) as engine:
+        with (
+            closing(Ring(capacity=1 << 24)) as ring,
+            open_rig(choice) as rig,
+            closing(Engine(rig, Schedule(), None, ring)) as engine,
+        ):
             tap(rig.camera, copy)
             engine.start()
             preview = Preview(lambda: RigFeed(Ring(ring.name), rig.camera.info, None), "compact")
@@ -69,7 +73,9 @@ def main(minutes: float = 30) -> None:
                 time.sleep(_CHANGE_EVERY)
                 engine.set_schedule(Schedule(rng.uniform(0.3, 0.5), rng.uniform(0.6, 1), rng.uniform(2, 6)))
                 settings = rig.camera.info.settings
-                engine.configure_camera(replace(settings, biases=settings.biases | {"bias_diff_on": int(rng.integers(20))}))
+                engine.configure_camera(
+                    replace(settings, biases=settings.biases | {"bias_diff_on": int(rng.integers(20))})
+                )
                 samples.append(usage())
             engine.stop()
             while not (verdict := engine.status().takes[-1].verdict):
@@ -80,7 +86,8 @@ def main(minutes: float = 30) -> None:
         same, size = matches(take, sent), (take / EVENTS).stat().st_size
     quarters = np.array_split(np.array(samples), 4)
     early, late = quarters[1].max(axis=0), quarters[3].max(axis=0)
-    print(f"{verdict.seconds / 60:.1f} minutes, {len(verdict.openings)} openings, {verdict.seconds * 1e6 // WRAP_US:.0f} wraps.")
+    wraps = verdict.seconds * 1e6 // WRAP_US
+    print(f"{verdict.seconds / 60:.1f} minutes, {len(verdict.openings)} openings, {wraps:.0f} wraps.")
     print(f"{verdict}\n{size:,} bytes on disk, {'the same as' if same else 'NOT the same as'} those sent.")
     for name, before, after in zip(("MB", "threads", "open files"), early, late, strict=True):
         print(f"Most {name}: {before:.0f} in the second quarter, {after:.0f} in the last.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from capture_app.ahead import ahead
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.keyframes.maker import Denoiser, KeyframeMaker, undenoised
 from capture_app.photo_pipeline import Photo, PhotoPipeline
@@ -45,9 +46,9 @@ class Source:
 
     def __init__(self, path: Path, calibration: Path | None = None, keyframe_every: int | None = None) -> None:
         self.path, self.keyframe_every = path, keyframe_every or 1
-        self.take = Take.load(path / METADATA) if path.is_dir() and (path / METADATA).exists() else None
-        self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
         self.file = _open(path)
+        self.take = Take.of(path) if path.is_dir() and (path / METADATA).exists() else None
+        self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
         self.footage = self.file if isinstance(self.file, Footage) else None
         if keyframe_every and not self.footage:
             raise UserError(f"The keyframes of {path} are its iris's openings. Leave --keyframe-every out.")
@@ -64,7 +65,7 @@ class Source:
         self.drift = self.calibration.level_offsets(self.file.size, self.roi) if self.calibration else None
 
     def read(self, progress: Progress | None = None, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
-        for batch, place in self.file.read(start):
+        for batch, place in ahead(self.file.read(start)):
             yield self.roi.crop(batch) if self.roi else batch, place
             if progress:
                 progress(self.file.progress(place))

@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from drivers.errors import FormatError
+from drivers.limits import MOST_STORED_BYTES, check_size
 
 
 class Stored(BaseModel):
@@ -19,8 +20,8 @@ class Stored(BaseModel):
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            fields = json.loads(path.read_bytes())
-        except ValueError as error:
+            fields = json.loads(check_size(path, MOST_STORED_BYTES).read_bytes())
+        except (ValueError, RecursionError) as error:
             raise FormatError(f"{path} is not valid JSON ({error}). Repair it or restore a copy.") from None
         version = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(version, int) and version > cls.NEWEST_FORMAT:

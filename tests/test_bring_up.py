@@ -182,3 +182,8 @@ def test_doctor_tells_a_lenss_troubles_apart(monkeypatch, on_bus, listed, opens,
     monkeypatch.setattr(doctor, "attached_lenses", lambda: {"A": b"a"} if listed else {})
     monkeypatch.setattr(doctor, "open_device", open_device)
     assert doctor._lens().status == status
+
+
+def test_doctor_notices_two_builds_of_onnx_runtime(monkeypatch):
+    monkeypatch.setattr(doctor, "version", lambda _: "1.0")
+    assert doctor._onnx().status == "conflict"

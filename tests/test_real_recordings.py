@@ -10,7 +10,7 @@ from capture_app.reconstruction.offline import reconstruct
 from capture_app.sources import Source
 from capture_app.survey import Survey
 from drivers.events.batch import Batch, Size
-from tests.bench import assert_same, peer_events, read_events
+from tests.bench import assert_same, held_open, peer_events, read_events
 
 KEYS = ("width", "height", "events", "on_events", "triggers", "first_t_us", "last_t_us")
 FILES = {
@@ -54,15 +54,16 @@ def test_another_simulators_phases(data):
     assert close.min() >= -30_000 and close.max() <= 80_000
 
 
-@pytest.mark.parametrize("live", [True, False])
-def test_another_simulators_video_beats_plain_integration(data, model, tmp_path, live):
+@pytest.mark.parametrize(("live", "least"), [(True, (27.1, 20.9, 0.84)), (False, (28.6, 22.4, 0.88))])
+def test_another_simulators_video_beats_the_simple_methods(data, model, tmp_path, live, least):
     out = tmp_path / "out"
     reconstruct(Source(data / "rig/sample.raw"), out, model, fps=25, live=live)
     times = np.loadtxt(out / "timestamps.txt", np.int64).tolist()
     with np.load(data / "rig/sample.npz") as truth:
-        frames = [cv2.imread(str(out / f"frames/{times.index(t):06d}.png"), 0) for t in truth["frame_t"]]
-        scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth["frames"])
-    assert scores["psnr"] > 23.2 and scores["moving"] > 16.6 and scores["ssim"] > 0.76
+        held = held_open(truth)
+        frames = [cv2.imread(str(out / f"frames/{times.index(t):06d}.png"), 0) for t in truth["frame_t"][held]]
+        scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth["frames"][held])
+    assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], least))
 
 
 @pytest.mark.parametrize("slowness", [0.4, 3, 8])

@@ -34,7 +34,7 @@ def test_a_list_reads_as_spreadsheets_save_it(tmp_path, text):
         (b"scene,cycles\n,2", "no name"),
         (b"place,cycles\na,2", "no column titled 'scene'"),
         ("scene\nCafé".encode("cp1252"), "CSV UTF-8"),
-        (b"scene\n" + b"a\n" * 600_000, "over 1 MB"),
+        (b"scene\n" + b"a\n" * 600_000, "limit for its kind is 1 MB"),
     ],
     ids=range(8),
 )

@@ -1,9 +1,16 @@
+import os
+import subprocess
+import sys
+from contextlib import closing
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 
 from capture_app.capture.rig import RigChoice
+from capture_app.preview import feeds
 from capture_app.settings import Settings, load_settings, settings_path
 from capture_app.sources import Source
 from capture_app.survey import Survey
@@ -169,3 +176,39 @@ def test_settings_persist_and_a_broken_file_is_kept():
     settings, notice = load_settings()
     assert settings == Settings() and "not valid JSON" in notice
     assert [path.read_text() for path in settings_path().parent.iterdir()] == ["{oops"]
+
+
+def test_a_replay_keeps_the_recordings_pace(take, monkeypatch):
+    now = SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr(feeds, "time", now)
+    with closing(feeds.ReplayFeed(Source(take))) as feed:
+        assert feed.lag_us(200_000) == 0 and feed.lag_us(700_000) == -500_000
+        now.monotonic = lambda: 0.5
+        assert feed.lag_us(700_000) == 0
+        feed.speed, now.monotonic = 0.25, lambda: 1.5
+        assert feed.position_us == 950_000
+
+
+def test_darkness_keeps_the_display_going_and_trigger_edges_are_counted(open_window, wait, tmp_path):
+    lone = Events(np.array([100]), *(np.ones(1, kind) for kind in (np.uint16, np.uint16, np.uint8)))
+    path = write_raw(tmp_path / "dark.raw", SIZE, [Batch(lone, None, 500_000)])
+    path.write_bytes(path.read_bytes() + b"\x01\xa0\x00\xa0")
+    with open_window(path) as window:
+        wait(
+            lambda: (
+                window.desk.snapshot.t_us > 450_000 and "2 trigger edges" in window.status_line.figures["events"].text()
+            )
+        )
+
+
+def test_the_app_starts_beside_another_qt_and_ends_on_sigterm(qapp, take, tmp_path):
+    (tmp_path / "libqxcb.so").write_text("not a plugin")
+    code = """
+import signal, capture_app.cli, capture_app.gui.launch as launch
+launch.Shell._save_changes = lambda _: signal.raise_signal(signal.SIGTERM)
+launch._SAVE_EVERY_MS = 100
+capture_app.cli.main()
+"""
+    environment = os.environ | {"QT_QPA_PLATFORM_PLUGIN_PATH": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code, "gui", take], check=True, env=environment, cwd=RELEASED.parents[2])
+    assert settings_path().exists()

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -39,6 +40,10 @@ def _open_window_by_default(context: typer.Context) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too parks the iris and clears up.
+    if isinstance(sys.stdout, TextIOWrapper):  # A take's name may have letters that the terminal lacks.
+        sys.stdout.reconfigure(
+            errors="surrogateescape" if sys.getfilesystemencoding() == sys.stdout.encoding else "replace"
+        )
     try:
         sys.exit(app(prog_name="ae2vid-capture", standalone_mode=False))
     except typer.TyperException as error:

@@ -1,5 +1,6 @@
 """Runs the window until it is closed."""
 
+import os
 import signal
 from contextlib import closing, suppress
 
@@ -60,6 +61,7 @@ class Shell:
 
 
 def run_window(settings: Settings, choice: RigChoice, model: str, source: Source | None, notice: str) -> None:
+    os.environ.pop("QT_QPA_PLATFORM_PLUGIN_PATH", None)  # OpenCV's full build points it at a Qt of its own.
     app = QApplication(["AE2VID Capture"])
     with closing(Desk(settings, choice, model)) as desk:
         if source:

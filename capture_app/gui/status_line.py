@@ -31,7 +31,8 @@ class StatusLine(QStatusBar):
         since = time.monotonic() - 1
         minutes = max((free_bytes or 0) - RESERVE_BYTES, 0) / bytes_per_second / 60 if bytes_per_second else None
         texts = {
-            "events": f"Events {rate / 1e6:.2f} Mev/s",
+            "events": f"Events {rate / 1e6:.2f} Mev/s"
+            + f", {snapshot.triggers:,} trigger edges" * bool(snapshot.triggers),
             "frames": f"Preview {sum(drawn > since for drawn in self._drawn)} frames/s",
             "delay": f"Delay {(snapshot.delay_us + backlog_us) / 1000:.0f} ms",
             "dropped": f"Preview frames dropped {snapshot.dropped_frames}",

@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 from enum import Enum
+from functools import reduce
 
 import numpy as np
 
@@ -48,6 +49,10 @@ class Change:
     opened: Cycle | None = None
 
 
+def _settle(background: float, surplus: float) -> float:
+    return background + TICK * (1.5 * surplus - background)
+
+
 class Segmenter:
     def __init__(self, size: Size, history: float = 0.0) -> None:
         """Keeps the last `history` seconds of event rates in `rates`, as (t_us, OFF, ON) per pixel and second."""
@@ -83,14 +88,17 @@ class Segmenter:
         for start_us, counts in self._ticks.feed(batch):
             padded = np.concatenate([self._window, counts])
             self._window = padded[len(counts) :]
-            totals = padded.sum(axis=2) / (self._pixels * TICK)
+            totals = padded.sum(axis=2, dtype=np.int32) / (self._pixels * TICK)
             smooth = sum(totals[shift : shift + len(counts)] for shift in range(_WINDOW_TICKS)) / _WINDOW_TICKS
-            self.flicker.feed(totals[_WINDOW_TICKS - 1 :])
-            raw = totals[_WINDOW_TICKS - 1 :].tolist()
-            for tick, rates in enumerate(np.asarray(smooth).tolist()):
-                end_us = start_us + (tick + 1) * TICK_US
-                self.rates.append((end_us - TICK_US, raw[tick][_OFF], raw[tick][_ON]))
-                if change := self._step(end_us, rates, padded[tick : tick + _WINDOW_TICKS]):
+            raw = totals[_WINDOW_TICKS - 1 :]
+            self.flicker.feed(raw)
+            history = zip(range(start_us, start_us + len(raw) * TICK_US, TICK_US), *raw.T.tolist(), strict=True)
+            if self._pass_calmly(np.asarray(smooth)):
+                self.rates.extend(history)
+                continue
+            for tick, (rates, latest) in enumerate(zip(np.asarray(smooth).tolist(), history, strict=True)):
+                self.rates.append(latest)
+                if change := self._step(latest[0] + TICK_US, rates, padded[tick : tick + _WINDOW_TICKS]):
                     changes.append(change)
         return changes
 
@@ -99,6 +107,17 @@ class Segmenter:
         rise = self._bursts[_ON]
         opened = self._end_rise(rise, self.clock_us + 1) if rise else None
         return [Change(opened.motion_t_us, Phase.MOTION, opened.motion_t_us, opened)] if opened else []
+
+    def _pass_calmly(self, rates: np.ndarray) -> bool:
+        """Takes a whole block of ticks at once, if nothing can begin or end in it."""
+        if self.phase is not Phase.MOTION or any(self._bursts):
+            return False
+        surplus = np.maximum(rates - DOMINANCE * rates[:, ::-1], 0)
+        if (surplus > _LEAST_RATE).any():
+            return False
+        for polarity in (_OFF, _ON):
+            self._background[polarity] = reduce(_settle, surplus[:, polarity].tolist(), self._background[polarity])
+        return True
 
     def _note_first_rate(self, events: Events) -> None:
         if len(events):
@@ -114,7 +133,7 @@ class Segmenter:
             burst = self._bursts[polarity]
             if burst is None:
                 if surplus <= _LEAST_RATE + self._background[polarity]:
-                    self._background[polarity] += TICK * (1.5 * surplus - self._background[polarity])
+                    self._background[polarity] = _settle(self._background[polarity], surplus)
                     continue
                 burst = self._bursts[polarity] = Burst(now_us - 2 * TICK_US, self._ticks.grid)
             cells = window.mean(axis=0)

@@ -26,19 +26,20 @@ def _count(
 ) -> tuple[int, int]:
     """Stops at the first event beyond `counts`. Returns its index and the latest time counted."""
     ts, xs, ys, ps = events
-    tick_end_us, tick = (first_tick + 1) * TICK_US, 0
-    cells = counts[0]
-    for index in range(start, len(ts)):
-        if ts[index] < clock_us:
-            ts[index] = clock_us
-        if ts[index] >= tick_end_us:
-            tick = ts[index] // TICK_US - first_tick
-            if tick >= len(counts):
-                return index, clock_us
-            tick_end_us, cells = (first_tick + tick + 1) * TICK_US, counts[tick]
-        clock_us = ts[index]
-        cells[ps[index], ys[index] >> shift, xs[index] >> shift] += 1
-    return len(ts), clock_us
+    index, rows, columns = start, counts.shape[2], counts.shape[3]
+    while index < len(ts):
+        tick = max(ts[index], clock_us) // TICK_US - first_tick
+        if tick >= len(counts):
+            break
+        tick_end_us, cells = (first_tick + tick + 1) * TICK_US, counts[tick].reshape(-1)
+        while index < len(ts) and ts[np.uint64(index)] < tick_end_us:
+            at = np.uint64(index)  # Unsigned, it needs no check for counting from the end.
+            if ts[at] < clock_us:
+                ts[at] = clock_us
+            clock_us = ts[at]
+            cells[np.uint64((ps[at] * rows + (ys[at] >> shift)) * columns + (xs[at] >> shift))] += 1
+            index += 1
+    return index, clock_us
 
 
 class Grid(NamedTuple):
@@ -65,14 +66,14 @@ class TickCounter:
             if not len(events):
                 return
             self.start_us = self.clock_us = int(events.t[0])
-        end_us = max(self.clock_us, batch.until_us, int(events.t.max(initial=0)))
-        index = 0
+        end_us, index = max(self.clock_us, batch.until_us, *events.t[-1:].tolist()), 0
         while True:
             first = self.clock_us // TICK_US
             finished = min(end_us // TICK_US - first, _BLOCK_TICKS)
             counts = np.zeros((finished + 1, *self._partial.shape), np.int32)
             counts[0] = self._partial
             index, clock_us = _count(events.columns, index, self.clock_us, first, self._shift, counts)
+            end_us = max(end_us, clock_us, *events.t[index : index + 1].tolist())
             self._partial = counts[-1]
             self.clock_us = max(clock_us, min(end_us, (first + finished) * TICK_US))
             if finished:

@@ -42,6 +42,7 @@ class Snapshot:
     live: np.ndarray | None = None
     events: np.ndarray | None = None
     keyframe: np.ndarray | None = None
+    keyframe_us: int = 0
     tone: Tone | None = None
     openings: tuple[Opening, ...] = ()  # The latest, oldest first.
     flickering: bool = False
@@ -50,6 +51,7 @@ class Snapshot:
     cycles: tuple[Cycle, ...] = ()
     delay_us: int = 0
     dropped_frames: int = 0
+    triggers: int = 0  # Edges so far.
     provider: str = ""
     whereabouts: str = ""  # Why the model runs where it does.
     message: str = "Starting…"
@@ -105,6 +107,8 @@ class Preview:
             match feed.read():
                 case Batch() as batch:
                     self._unpainted.append(batch.events)
+                    if len(batch.triggers):
+                        self._publish(triggers=self.snapshot.triggers + len(batch.triggers))
                     self._take_all(self._pipeline.feed(batch), feed)
                     if (pilot := self.pilot) and not pilot.done and (status := self._status()):
                         pilot.steer(status, batch.until_us)
@@ -119,7 +123,7 @@ class Preview:
                     self._publish(stale=self.snapshot.live is not None)
                 case Break.JUMP:
                     self._restart(feed)
-                    self._publish(live=None, keyframe=None, openings=())
+                    self._publish(live=None, keyframe=None, openings=(), triggers=0)
 
     def _restart(self, feed: Feed) -> None:
         self._pipeline = feed.pipeline(FPS / feed.speed, self._model.denoise, HISTORY)
@@ -142,7 +146,14 @@ class Preview:
             if isinstance(item, Keyframe):
                 openings = (*self.snapshot.openings, item.opening)[-_OPENINGS_KEPT:] if item.opening else ()
                 live = self._live
-                self._publish(keyframe=live.keyframe, live=live.picture, tone=item.tone, openings=openings, stale=False)
+                self._publish(
+                    keyframe=live.keyframe,
+                    keyframe_us=item.t_us,
+                    live=live.picture,
+                    tone=item.tone,
+                    openings=openings,
+                    stale=False,
+                )
                 if self.pilot:
                     self.pilot.see(item)
             return True

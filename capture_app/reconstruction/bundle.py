@@ -8,6 +8,7 @@ from capture_app.keyframes import evidence
 from capture_app.reconstruction import planes, voxels
 from capture_app.stored import Stored
 from drivers.errors import UserError
+from drivers.limits import MOST_GRAPH_BYTES, check_size
 
 BUILT_IN = Path(__file__).parents[1] / "bundles"
 DEFAULT_MODEL = "compact"
@@ -53,4 +54,6 @@ def find_bundle(name_or_folder: str) -> tuple[Path, Manifest]:
         raise UserError(f"The model in {folder} asks for inputs that this version does not make. Upgrade the app.")
     if missing := [graph for graph in manifest.planes if not (folder / f"{graph}.onnx").is_file()]:
         raise UserError(f"The model in {folder} lacks {missing[0]}.onnx. Make the bundle again.")
+    for graph in manifest.planes:
+        check_size(folder / f"{graph}.onnx", MOST_GRAPH_BYTES)
     return folder, manifest

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from capture_app.ahead import ahead
 from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Item
 from capture_app.reconstruction.cleaning import clean_keyframe
@@ -13,6 +14,8 @@ from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
 from drivers.errors import UserError
+
+_ITEMS_AHEAD = 16
 
 
 def frames_of(items: Iterable[Item], model: Model, live: bool) -> Iterator[Frame | Keyframe]:
@@ -41,7 +44,7 @@ def reconstruct(
     items = source.pipeline(fps, model.denoise).run(source.batches(progress))
     count = 0
     with open_output(out, source.size, fps, overwrite, hdr) as output:
-        for result in frames_of(items, model, live):
+        for result in ahead(frames_of(ahead(items, _ITEMS_AHEAD), model, live)):
             if isinstance(result, Keyframe):
                 output.add_keyframe(keyframe_picture(result), result.light() if hdr else None)
             else:

@@ -13,14 +13,17 @@ PLANES = tuple(f"voxel_{index}" for index in range(BINS))
 @njit(nogil=True, cache=True)
 def _spread(events: Columns, first_us: int, span_us: int, reduction: int, grid: np.ndarray) -> None:
     ts, xs, ys, ps = events
-    bins_per_us, weight = (BINS - 1) / span_us, 1 / reduction**2
+    cells, plane, width = grid.reshape(-1), np.uint64(grid[0].size), np.uint64(grid.shape[2])
+    bins_per_us, weight = np.float32((BINS - 1) / span_us), np.float32(1 / reduction**2)
     for index in range(len(ts)):
-        place = min(max((ts[index] - first_us) * bins_per_us, 0.0), BINS - 1.0)
-        lower = min(int(place), BINS - 2)
-        sign = weight * (2.0 * ps[index] - 1)
+        place = min(max(np.float32(ts[index] - first_us) * bins_per_us, np.float32(0)), np.float32(BINS - 1))
+        lower = min(np.int32(place), np.int32(BINS - 2))
+        sign = np.float32(2 * ps[index] - 1.0) * weight
+        upper = sign * (place - np.float32(lower))
         x, y = (xs[index], ys[index]) if reduction == 1 else (xs[index] // reduction, ys[index] // reduction)
-        grid[lower, y, x] += sign * (lower + 1 - place)
-        grid[lower + 1, y, x] += sign * (place - lower)
+        cell = np.uint64(lower) * plane + np.uint64(y) * width + np.uint64(x)  # Unsigned, it needs no range check.
+        cells[cell] += sign - upper
+        cells[cell + plane] += upper
 
 
 def reduced(shape: tuple[int, ...], reduction: int) -> tuple[int, int]:

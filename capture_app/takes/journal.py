@@ -1,10 +1,23 @@
 """A take's journal: one JSON object a line, only ever appended to."""
 
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+
+from drivers.limits import MOST_JOURNAL_LINE_BYTES
+
+_MOVE = {"position": int, "ramp_s": Real}
+_DETAILS: dict[str, dict[str, type]] = {  # What readers rely on, by kind.
+    "closing": _MOVE,
+    "opening": _MOVE,
+    "schedule": {"aperture": Real, "speed": Real},
+    "warning": {"message": str},
+    "fault": {"message": str},
+    "end": {"ending": str},
+}
 
 
 class Entry(BaseModel):
@@ -18,10 +31,14 @@ class Entry(BaseModel):
 
 
 def read_journal(path: Path) -> list[Entry]:
-    """The journal is only a cross-check: a missing one, or a line that was cut off, does not keep a take shut."""
+    """The journal is only a cross-check: a missing one, or a damaged or overlong line, does not keep a take shut."""
     entries = []
     with suppress(FileNotFoundError), path.open("rb") as file:
-        for line in file:
+        while line := file.readline(MOST_JOURNAL_LINE_BYTES):
             with suppress(ValidationError):
-                entries.append(Entry.model_validate_json(line))
+                entry = Entry.model_validate_json(line)
+                if all(
+                    isinstance(entry.details.get(name), kind) for name, kind in _DETAILS.get(entry.kind, {}).items()
+                ):
+                    entries.append(entry)
     return entries

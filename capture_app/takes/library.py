@@ -37,7 +37,7 @@ def take_folders(parent: Path) -> list[Path]:
 def shelve(folder: Path) -> Shelved:
     try:
         thumbnails = tuple(sorted((folder / THUMBNAILS).glob("*.jpg")))
-        take, size = Take.load(folder / METADATA), (folder / EVENTS).stat().st_size
+        take, size = Take.of(folder), (folder / EVENTS).stat().st_size
         return Shelved(folder, take, Labels.of(folder), size, thumbnails)
     except (OSError, UserError) as error:
         return Shelved(folder, None, Labels(), problem=str(error))

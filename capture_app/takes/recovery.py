@@ -32,7 +32,7 @@ def recover(folder: Path, progress: Progress | None = None) -> Take | None:
     if (take := source.take) is None or take.verdict or being_recorded(folder):
         return take
     ends = [entry.details["ending"] for entry in source.journal if entry.kind == "end"]
-    take.ending = Ending(ends[-1]) if ends else take.ending
+    take.ending = next((ending for ending in Ending if ending in ends), take.ending)
     take.verdict = judge(source, take, progress=progress)
     with suppress(OSError):  # A take on a read-only disk is judged afresh each time.
         for name in (RESERVE, LOCK):

@@ -12,8 +12,7 @@ from capture_app.capture.schedule import Schedule
 from capture_app.takes.labels import split_tags
 from capture_app.takes.library import Shelved
 from drivers.errors import FormatError
-
-MOST_BYTES = 1 << 20
+from drivers.limits import MOST_SETTINGS_BYTES, check_size
 
 _TITLES = {
     "scene": ("scene", "scenename", "name", "shot", "shotname"),
@@ -86,8 +85,7 @@ def _table(text: str) -> list[list[str]]:
 
 
 def read_shot_list(path: Path) -> list[Shot]:
-    if path.stat().st_size > MOST_BYTES:
-        raise FormatError(f"{path} is over {MOST_BYTES >> 20} MB, so it is no shot list.")
+    check_size(path, MOST_SETTINGS_BYTES)
     try:
         rows = _table(path.read_text("utf-8-sig"))
     except (UnicodeDecodeError, csv.Error):
@@ -103,7 +101,7 @@ def read_shot_list(path: Path) -> list[Shot]:
         try:
             if any(cell.strip() for cell in row[len(header) :]):
                 raise ValueError("there are more cells than titles. Put quotes round text with a separator in it")
-            if any(cells.values()) and row != header and not row[0].startswith("# "):
+            if any(cells.values()) and row != header and not row[0].startswith(("# ", "```")):
                 shots.append(_shot(cells, seen))
         except ValueError as error:
             raise FormatError(f"In row {number} of {path}, {error}.") from None

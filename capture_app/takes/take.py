@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
@@ -35,6 +36,7 @@ class Verdict(BaseModel):
     faults: list[str] = []  # Reasons to shoot it again.
     warnings: list[str] = []
     seconds: float = 0.0
+    file_bytes: int | None = None  # Of the events that were judged.
     openings: list[Scores] = []
 
     def __str__(self) -> str:
@@ -52,6 +54,17 @@ class Take(Stored):
     clock_offset_us: int = 0  # The camera's running clock minus this file's: whole wraps.
     ending: Ending = Ending.UNFINISHED
     verdict: Verdict | None = None
+
+    @classmethod
+    def of(cls, folder: Path) -> Self:
+        """A verdict holds only for the file that it was given to, and a copy may have been cut short."""
+        take, size = cls.load(folder / METADATA), (folder / EVENTS).stat().st_size
+        if take.verdict and take.verdict.file_bytes not in (None, size):
+            take.verdict.good = False
+            take.verdict.faults.append(
+                f"{EVENTS} has {size:,} bytes, and had {take.verdict.file_bytes:,}. Copy it again."
+            )
+        return take
 
 
 def new_folder(parent: Path, started: datetime, scene: str) -> Path:

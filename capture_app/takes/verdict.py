@@ -15,7 +15,7 @@ from capture_app.pictures import write_picture
 from capture_app.pipeline import Pipeline
 from capture_app.sources import Progress, Source
 from capture_app.survey import Survey
-from capture_app.takes.take import THUMBNAILS, Ending, Take, Verdict
+from capture_app.takes.take import EVENTS, THUMBNAILS, Ending, Take, Verdict
 
 _LEAST_FIRED = 0.85
 _MOST_FLICKER = 0.5  # Seconds.
@@ -69,12 +69,28 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         warnings.append("The camera's settings changed in mid-take.")
     if _LEAST_FIRED <= fired < WELL_FIRED:
         warnings.append(f"Up to {1 - fired:.0%} of the pixels stayed dark, and come out black.")
+    if (
+        len(survey.cycles) > sum(entry.kind == "opening" for entry in source.journal) > 0
+        and take.ending is Ending.COMPLETED
+    ):
+        warnings.append("It has an opening that was not commanded: the light went off and on.")
     if take.ending is Ending.STOPPED:
         warnings.append("It was stopped before its last opening.")
     if source.calibration:
-        changes = (Schedule(**entry.details) for entry in source.journal if entry.kind == "schedule")
+        changes = (
+            Schedule(entry.details["aperture"], entry.details["speed"])
+            for entry in source.journal
+            if entry.kind == "schedule"
+        )
         conditions = (Conditions.of(take.camera, take.lens, s.aperture, s.speed) for s in (take.schedule, *changes))
         if mismatches := dict.fromkeys(text for now in conditions for text in source.calibration.mismatches(now)):
             warnings.append(f"The drift calibration does not match: {'; '.join(mismatches)}.")
     seconds = ((survey.last_t_us or 0) - (survey.first_t_us or 0)) / 1e6
-    return Verdict(good=not faults, faults=faults, warnings=warnings, seconds=seconds, openings=scores)
+    return Verdict(
+        good=not faults,
+        faults=faults,
+        warnings=warnings,
+        seconds=seconds,
+        file_bytes=(source.path / EVENTS).stat().st_size,
+        openings=scores,
+    )

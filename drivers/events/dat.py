@@ -1,9 +1,27 @@
 """Decodes the records of a DAT file."""
 
 import numpy as np
+from numba import njit
 
 from drivers.events.batch import TRIGGER, Batch, Events
 from drivers.events.decoder import Decoder
+
+_TRUSTED_STEP_US = 65_000  # A longer step must be borne out by the next time.
+_WRAP_US = 1 << 32
+
+
+@njit(nogil=True, cache=True)
+def _extend(t: np.ndarray, count: int, previous: int) -> int:
+    """Adds the overflows, which come every 71.6 minutes, and mends a lone corrupt time. Returns the last one."""
+    for index in range(count):
+        step = t[index] - previous % _WRAP_US
+        onward = (t[index + 1] - previous) % _WRAP_US if index + 1 < len(t) else _WRAP_US
+        if previous < 0:
+            previous = t[index]
+        elif abs(step) <= _TRUSTED_STEP_US or onward >= step % _WRAP_US:
+            previous += step + _WRAP_US * (step < -0xF0000000)
+        t[index] = previous
+    return previous
 
 
 class DatDecoder(Decoder):
@@ -14,21 +32,17 @@ class DatDecoder(Decoder):
         return np.array([start_us], np.int64)
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
-        t, address = words["t"].astype(np.int64), words["address"]
-        if len(t):
-            # The time overflows every 71.6 minutes. Any other step back is taken as it comes.
-            before = int(self._state[0]) if self._state[0] >= 0 else int(t[0])
-            overflows = np.diff(t, prepend=before & 0xFFFFFFFF) < -0xF0000000
-            t += ((before >> 32) + np.cumsum(overflows)) << 32
-            self._state[0] = t[-1]
+        used = len(words) if last else max(len(words) - 1, 0)  # Each time is checked against the next.
+        t, address = words["t"].astype(np.int64), words["address"][:used]
+        self._state[0] = _extend(t, used, int(self._state[0]))
         x = (address & ((1 << self.x_bits) - 1)).astype(np.uint16)
         y = (address >> self.x_bits & ((1 << self.y_bits) - 1)).astype(np.uint16)
-        events = Events(t, x, y, (address >> (self.x_bits + self.y_bits) & 1).astype(np.uint8))
+        events = Events(t[:used], x, y, (address >> (self.x_bits + self.y_bits) & 1).astype(np.uint8))
         inside = (x < self.size.width) & (y < self.size.height)
         if not inside.all():
             events = events[inside]
         until_us = int(events.t[-1]) if len(events) else -1
-        return len(words), Batch(events, np.empty(0, TRIGGER), until_us, len(words) - len(events))
+        return used, Batch(events, np.empty(0, TRIGGER), until_us, used - len(events))
 
 
 class OldDatDecoder(DatDecoder):

@@ -9,24 +9,43 @@ from drivers.events.decoder import Decoder
 _ON, _TIME_HIGH, _EXT_TRIGGER = 1, 8, 10
 _WRAP_US = 1 << 34
 _WRAP_MARGIN_US = 10_000
+_TRUSTED_STEP_US = 65_000  # A longer step of TIME_HIGH must be borne out by the next one.
+_LOOK_AHEAD = 1 << 16
+
+
+@njit(nogil=True, cache=True)
+def _next_high(words: np.ndarray, start: int) -> int:
+    for index in range(start, min(start + _LOOK_AHEAD, len(words))):
+        if words[index] >> 28 == _TIME_HIGH:
+            return int(np.int64(words[index]) & 0xFFFFFFF) << 6
+    return -1
 
 
 @njit(nogil=True, cache=True)
 def _decode(
     words: np.ndarray,
+    last: bool,
     state: np.ndarray,
     size: Size,
     out: Columns,
     triggers: np.ndarray,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     epoch, timed = state
     ts, xs, ys, ps = out
     count = trigger_count = outside = 0
+    used = len(words)
     for index in range(len(words)):
         word = np.int64(words[index])
         kind, now = word >> 28, epoch | (word >> 22) & 0x3F
         if kind == _TIME_HIGH:
             new = max(epoch, 0) // _WRAP_US * _WRAP_US + ((word & 0xFFFFFFF) << 6)
+            if timed and abs(new - epoch) > _TRUSTED_STEP_US:
+                following = _next_high(words, index + 1)
+                if following < 0 and not last and len(words) - index <= _LOOK_AHEAD:
+                    used = index
+                    break
+                if following >= 0 and (following - epoch) % _WRAP_US < (new - epoch) % _WRAP_US:
+                    continue  # The count goes on from before it, so this word is corrupt.
             epoch = new + _WRAP_US * (epoch - new >= _WRAP_US - _WRAP_MARGIN_US)
             timed = 1
         elif timed and kind <= _ON:
@@ -41,7 +60,7 @@ def _decode(
             trigger.t, trigger.rising, trigger.channel = now, word & 1, (word >> 8) & 0x1F
             trigger_count += 1
     state[:] = epoch, timed
-    return count, trigger_count, outside
+    return used, count, trigger_count, outside
 
 
 class Evt2Decoder(Decoder):
@@ -52,5 +71,5 @@ class Evt2Decoder(Decoder):
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
         events, triggers = Events.allocate(len(words)), np.empty(len(words), TRIGGER)
-        count, edges, outside = _decode(words, self._state, self.size, events.columns, triggers)
-        return len(words), Batch(events[:count], triggers[:edges].copy(), int(self._state[0]), outside)
+        used, count, edges, outside = _decode(words, last, self._state, self.size, events.columns, triggers)
+        return used, Batch(events[:count], triggers[:edges].copy(), int(self._state[0]), outside)

@@ -1,4 +1,8 @@
-"""Decodes EVT3, the EVK4's stream of 16-bit words."""
+"""Decodes EVT3, the EVK4's stream of 16-bit words.
+
+Most words set a row, a time or a column, in an order that no CPU can predict. So those are not told apart: tables say
+which part of one packed record each kind replaces, and whether the record is then an event.
+"""
 
 import numpy as np
 from numba import njit
@@ -11,20 +15,28 @@ CONTINUED_4, TIME_HIGH, EXT_TRIGGER, OTHERS, CONTINUED_12 = 7, 8, 10, 14, 15
 WRAP_US = 1 << 24
 
 _COUNT_IN, _COUNT_OUT = 0x014, 0x016  # The rate controller's counts of events, every 200 µs.
-_NO_ROW, _NO_BASE, _NO_COUNTER = -1, -1, -1
+_NO_BASE, _NO_COUNTER = -1, -1
 _TRUSTED_STEP = 16  # A longer step of TIME_HIGH must be borne out by the next one.
 _LOOK_AHEAD = 1 << 16
+
+# A record's bits, from the lowest: 11 of column, 1 of polarity, 13 of row, and the time since the chunk's origin.
+_ROW_SHIFT, _TIME_SHIFT = 12, 25
+_NO_ROW, _ROW_BITS = 0x1000, 0x1FFF << _ROW_SHIFT
+_KEPT, _PLACE, _FIRES = _TABLES = np.array([[-1] * 16, [0] * 16, [0] * 16], np.int64)
+_TABLES[:, ADDR_X] = ~0xFFF, 1, 1
+_TABLES[:, ADDR_Y] = ~_ROW_BITS, 1 << _ROW_SHIFT, 0
+_TABLES[:, TIME_LOW] = ~(0xFFF << _TIME_SHIFT), 1 << _TIME_SHIFT, 0
 
 
 @njit(nogil=True, cache=True)
 def _count(words: np.ndarray) -> tuple[int, int]:
     """Returns upper bounds on the events and the triggers."""
-    events = triggers = 0
+    events = triggers = np.int32(0)  # The narrower, the more of them the CPU adds at once.
     for index in range(len(words)):
         kind = words[index] >> 12
-        events += (kind == ADDR_X) + 12 * (kind == VECT_12) + 8 * (kind == VECT_8)
-        triggers += kind == EXT_TRIGGER
-    return events, triggers
+        events = np.int32(events + (kind == ADDR_X) + 12 * (kind == VECT_12) + 8 * (kind == VECT_8))
+        triggers = np.int32(triggers + (kind == EXT_TRIGGER))
+    return int(events), int(triggers)
 
 
 @njit(nogil=True, cache=True)
@@ -40,32 +52,31 @@ def _decode(
     words: np.ndarray,
     last: bool,
     state: np.ndarray,
-    size: Size,
-    out: Columns,
+    origin: int,
+    records: np.ndarray,
     triggers: np.ndarray,
     counted: np.ndarray,
-) -> tuple[int, int, int, int, int]:
+) -> tuple[int, int, int, int]:
     # `epoch` is the time of the latest TIME_HIGH, wraps included.
     epoch, now, row, base, polarity, timed, counter, bit_shift = state
-    width, height = size
-    ts, xs, ys, ps = out
+    record = (now - origin) << _TIME_SHIFT | row << _ROW_SHIFT
     count = np.uint64(0)
-    trigger_count = outside = jumps = 0
+    trigger_count = jumps = 0
     used = len(words)
+    rare = np.ones(1 << 16, np.bool_)  # By word. Before the first TIME_HIGH, all are.
+    if timed:
+        _mark_common(rare)
+        rare[TIME_HIGH << 12 | (epoch >> 12) & 0xFFF] = False
     for index in range(len(words)):
-        word = int(np.int64(words[index]))
-        kind, value = word >> 12, word & 0xFFF
-        if kind == ADDR_X:
-            if row != _NO_ROW:
-                if (value & 0x7FF) < width and row < height:
-                    ts[count], xs[count], ys[count], ps[count] = now, value & 0x7FF, row, value >> 11
-                    count += np.uint64(1)
-                else:
-                    outside += 1
-        elif kind == TIME_HIGH:
+        word = words[index]
+        kind, value = word >> np.uint16(12), int(np.int64(word & np.uint16(0xFFF)))
+        if not rare[word]:
+            record = record & _KEPT[kind] | value * _PLACE[kind]
+            records[count] = record
+            count += np.uint64(_FIRES[kind])
+            continue
+        if kind == TIME_HIGH:
             high = (epoch >> 12) & 0xFFF
-            if timed and value == high:
-                continue
             step = (value - high) & 0xFFF
             if timed and _TRUSTED_STEP < step < 4096 - _TRUSTED_STEP:
                 following = _next_high(words, index + 1)
@@ -76,38 +87,56 @@ def _decode(
                     continue  # The count goes on where it was, so this word is corrupt.
             jumps += timed and step != 1
             wraps = 0 if epoch < 0 else (epoch >> 24) + (high - value >= 2048)
-            epoch = now = (wraps << 24) | (value << 12)
-            timed = 1
+            epoch = (wraps << 24) | (value << 12)
+            record = (epoch - origin) << _TIME_SHIFT | record & _ROW_BITS
+            rare[TIME_HIGH << 12 | high], rare[word] = True, False
+            if not timed:
+                timed = 1
+                _mark_common(rare)
         elif not timed:
             continue
-        elif kind == ADDR_Y:
-            row = value
-        elif kind == TIME_LOW:
-            now = epoch | value
         elif kind == VECT_BASE_X:
             base, polarity = value & 0x7FF, value >> 11
         elif kind in (VECT_12, VECT_8) and base != _NO_BASE:
-            length = 12 if kind == VECT_12 else 8
-            for bit in range(length if row != _NO_ROW else 0):
-                present = (value >> bit) & 1
-                inside = base + bit < width and row < height
-                ts[count], xs[count], ys[count], ps[count] = now, base + bit, row, polarity
-                count += np.uint64(present & inside)
-                outside += present & (not inside)
+            length, rest = 12 if kind == VECT_12 else 8, record & ~0xFFF | polarity << 11
+            for bit in range(length):
+                # A column beyond 11 bits is on no sensor. It gets a row that is on none either.
+                records[count] = rest | base + bit if base + bit <= 0x7FF else rest | 0xFFF << _ROW_SHIFT
+                count += np.uint64((value >> bit) & 1)
             base += length
         elif kind == EXT_TRIGGER:
             trigger = triggers[trigger_count]
-            trigger.t, trigger.rising, trigger.channel = now, value & 1, value >> 8
+            trigger.t, trigger.rising, trigger.channel = origin + (record >> _TIME_SHIFT), value & 1, value >> 8
             trigger_count += 1
         elif kind == OTHER_ROW:
-            row = _NO_ROW
+            record = record & ~_ROW_BITS | _NO_ROW << _ROW_SHIFT
         elif kind == OTHERS:
             counter, bit_shift = 0 if value == _COUNT_IN else 1 if value == _COUNT_OUT else _NO_COUNTER, 0
         elif kind in (CONTINUED_12, CONTINUED_4) and counter != _NO_COUNTER and bit_shift <= 24:
             counted[counter] += (value if kind == CONTINUED_12 else value & 0xF) << bit_shift
             bit_shift += 12
+    now, row = origin + (record >> _TIME_SHIFT), (record & _ROW_BITS) >> _ROW_SHIFT
     state[:] = epoch, now, row, base, polarity, timed, counter, bit_shift
-    return used, int(count), trigger_count, outside, jumps
+    return used, int(count), trigger_count, jumps
+
+
+@njit(nogil=True, cache=True)
+def _mark_common(rare: np.ndarray) -> None:
+    for kind in (ADDR_X, ADDR_Y, TIME_LOW):
+        rare[kind << 12 : kind + 1 << 12] = False
+
+
+@njit(nogil=True, cache=True)
+def _unpack(origin: int, size: Size, events: Columns) -> bool:
+    """The times hold the records. Returns whether every event is on the sensor."""
+    ts, xs, ys, ps = events
+    strays = np.uint8(0)
+    for index in range(len(ts)):
+        record = ts[index]
+        x, y = np.uint16(record & 0x7FF), np.uint16((record & _ROW_BITS) >> _ROW_SHIFT)
+        ts[index], xs[index], ys[index], ps[index] = origin + (record >> _TIME_SHIFT), x, y, (record >> 11) & 1
+        strays |= np.uint8((x >= size.width) | (y >= size.height))
+    return not strays
 
 
 class Evt3Decoder(Decoder):
@@ -120,11 +149,10 @@ class Evt3Decoder(Decoder):
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
         most_events, most_triggers = _count(words)
-        events, triggers = Events.allocate(most_events), np.empty(most_triggers, TRIGGER)
-        counted = np.zeros(2, np.int64)
-        used, count, edges, outside, jumps = _decode(
-            words, last, self._state, self.size, events.columns, triggers, counted
-        )
-        return used, Batch(
-            events[:count], triggers[:edges], max(int(self._state[0]), -1), outside, jumps, *counted.tolist()
-        )
+        events, triggers = Events.allocate(most_events + 1), np.empty(most_triggers, TRIGGER)
+        counted, origin, outside = np.zeros(2, np.int64), int(self._state[0]), 0
+        used, count, edges, jumps = _decode(words, last, self._state, origin, events.t, triggers, counted)
+        if not _unpack(origin, self.size, (events := events[:count]).columns):
+            inside = (events.x < self.size.width) & (events.y < self.size.height)
+            outside, events = int(np.count_nonzero(~inside & (events.y < _NO_ROW))), events[inside]
+        return used, Batch(events, triggers[:edges], max(int(self._state[0]), -1), outside, jumps, *counted.tolist())

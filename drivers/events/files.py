@@ -14,7 +14,7 @@ from drivers.events.evt2 import Evt2Decoder
 from drivers.events.evt3 import Evt3Decoder
 from drivers.events.header import MAX_SIDE, raw_encoding, read_header, stated_size
 
-CHUNK_BYTES = 1 << 18  # Small enough for its events to stay in the CPU's cache.
+CHUNK_BYTES = 1 << 19  # Small enough for its events to stay in the CPU's cache.
 
 _RAW_DECODERS: dict[str, type[Decoder]] = {"EVT2": Evt2Decoder, "EVT3": Evt3Decoder}
 _MOST_JUMPS, _HOUR_US = 1000, 3_600_000_000  # In one chunk. Random bytes would read as weeks of silence.

@@ -11,6 +11,7 @@ from drivers.errors import FormatError
 from drivers.events.batch import TRIGGER, Batch, Events, Size
 from drivers.events.files import Bookmark
 from drivers.events.header import MAX_SIDE
+from drivers.limits import MOST_PICTURE_BYTES, check_size
 
 
 class Footage(ABC):
@@ -64,10 +65,13 @@ def make_events(t_us: np.ndarray, x: np.ndarray, y: np.ndarray, polarity: np.nda
 
 
 def read_grey(path: Path) -> np.ndarray:
-    data = np.fromfile(path, np.uint8)
+    data = np.fromfile(check_size(path, MOST_PICTURE_BYTES), np.uint8)
+    too_large = FormatError(f"{path} is larger than {MAX_SIDE} pixels on a side, which no supported sensor is.")
+    if data[12:16].tobytes() == b"IHDR" and len(data) > 24 and data[16:24].view(">u4").max() > MAX_SIDE:
+        raise too_large  # A small PNG can unpack to gigabytes.
     picture = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if len(data) else None
     if picture is None:
         raise FormatError(f"Cannot read {path} as a picture. Restore it from a copy.")
     if max(picture.shape) > MAX_SIDE:
-        raise FormatError(f"{path} is larger than {MAX_SIDE} pixels on a side, which no supported sensor is.")
+        raise too_large
     return picture

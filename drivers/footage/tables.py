@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from drivers.errors import FormatError
+from drivers.limits import MOST_TABLE_BYTES, check_size
 
 _NAMES = (("t", "ts", "time", "timestamp", "timestamps"), ("x", "xs"), ("y", "ys"), ("p", "ps", "pol", "polarity"))
 _SEPARATORS = str.maketrans(dict.fromkeys(",;\"'\u00a0", " "))
@@ -15,6 +16,7 @@ _SEPARATORS = str.maketrans(dict.fromkeys(",;\"'\u00a0", " "))
 
 def read_table(path: Path) -> np.ndarray:
     """Returns N×4 float64."""
+    check_size(path, MOST_TABLE_BYTES)
     try:
         table = _from_npz(path) if path.suffix.lower() == ".npz" else _from_text(path.read_text(encoding="utf-8-sig"))
         if not table.size:
@@ -27,12 +29,14 @@ def read_table(path: Path) -> np.ndarray:
         if not np.isin(table[:, 3], (-1, 0, 1)).all():
             raise ValueError("its last column is not a polarity of 1, and 0 or -1")
         return table
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise FormatError(f"Cannot read {path}: {error}. It must be a table of t, x, y and p.") from None
 
 
 def _from_npz(path: Path) -> np.ndarray:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        assert arrays.zip is not None
+        check_size(path, MOST_TABLE_BYTES, sum(member.file_size for member in arrays.zip.infolist()))
         if "arr_0" not in arrays and len(arrays) != 1:
             raise ValueError(f"it holds {', '.join(arrays) or 'nothing'} instead of arr_0")
         return arrays["arr_0" if "arr_0" in arrays else arrays.files[0]]

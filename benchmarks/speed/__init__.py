@@ -1,0 +1,1 @@
+"""Every speed target at 1280×720, beside the peers."""

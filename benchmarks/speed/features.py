@@ -1,0 +1,73 @@
+"""The other features, as their users call them. None has a target."""
+
+import shutil
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.speed.clips import SIZE, Row, timed, write_cycles
+from benchmarks.speed.files import run_command
+from capture_app.api import connect, open_take
+from capture_app.calibration.board import calibrate_drift
+from capture_app.preview.feeds import ReplayFeed
+from capture_app.preview.shelf import Shelf
+from capture_app.preview.worker import Preview
+from capture_app.sources import Source
+from drivers.sim.scene import open_scene
+from drivers.sim.shoot import iris_curve, shoot, write_raw
+
+
+def _until(done: Callable[[], object]) -> None:
+    while not done():
+        time.sleep(0.002)
+
+
+def _seek(path: Path) -> float:
+    """To the end of a hold, which is the farthest from its keyframe."""
+    feed = ReplayFeed(Source(path))
+    feed.set_paused(True)
+    preview = Preview(lambda: feed, "compact")
+    _until(lambda: len(feed.survey.cycles) == 3 and preview.snapshot.t_us)
+    feed.seek(wanted_us := feed.survey.cycles[2].open_t_us - 300_000)
+    seconds = timed(lambda: _until(lambda: preview.snapshot.t_us > wanted_us - 40_000))
+    preview.stop()
+    preview.thread.join()
+    return seconds
+
+
+def rows(scratch: Path) -> Iterator[Row]:
+    write_cycles("objects", 2, path := scratch / "clip.raw")
+    yield "Seek in a replay, at worst", "", f"{_seek(path):.2f} s"
+    for product in ("amed", "h5"):
+        seconds, gigabytes = run_command("export", path, "--format", product, "--out", scratch / product)
+        yield f"export --format {product}, 2 cycles", "", f"{seconds:.1f} s in {gigabytes:.2f} GB"
+    take = open_take(path)
+    yield (
+        "API: cycles; one cycle's events; keyframes",
+        "",
+        "; ".join(
+            f"{timed(work):.2f} s"
+            for work in (
+                lambda: take.cycles,
+                lambda: take.motion_events(take.cycles[1]),
+                lambda: deque(take.keyframes(), 0),
+            )
+        ),
+    )
+    board = write_raw(
+        scratch / "board.raw", SIZE, shoot(SIZE, open_scene("white", SIZE), iris_curve([0.2, 0.6, 1]), 1.2)
+    )
+    yield "Drift from 3 openings", "", f"{timed(lambda: calibrate_drift(Source(board))):.1f} s"
+    with connect(camera="sim", size="96x64") as rig:
+        small = rig.record(scratch, 1, period=0.5).path
+    for number in range(200):
+        shutil.copytree(small, scratch / "takes" / str(number))
+    with closing(Shelf(scratch / "takes")) as shelf:
+        yield "Library of 200 takes", "", f"{timed(lambda: _until(lambda: shelf.takes)):.2f} s"
+    seconds, _ = run_command("export", scratch / "takes", "--format", "amed", "--out", scratch / "set")
+    yield "export of those 200 tiny takes", "", f"{seconds:.1f} s"
+    write_cycles("objects", 1, path)
+    seconds, gigabytes = run_command("reconstruct", path, "--mode", "fit", "--out", scratch / "fit.mp4")
+    yield "reconstruct --mode fit, 1 cycle", "", f"{seconds:.0f} s in {gigabytes:.2f} GB"

@@ -1,0 +1,103 @@
+"""Reading and reconstructing files."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import evt3
+import numpy as np
+import psutil
+import torch
+
+from benchmarks.speed.clips import FPS, SIZE, Row, timed, write_cycles
+from capture_app.reconstruction.offline import reconstruct
+from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.voxels import BINS, voxel_grid
+from capture_app.sources import Source
+from capture_app.survey import Survey
+from drivers.events.batch import Events
+from drivers.events.files import EventFile
+
+_REAL = ("openings/evtemmap_hdr.raw", "prophesee/faery_imx636_evt3.raw")
+
+
+def _peer_decode(path: Path) -> None:
+    decoder = evt3.Decoder()
+    with path.open("rb") as file:
+        file.seek(-EventFile(path).data_bytes, os.SEEK_END)
+        while chunk := file.read(1 << 17):  # Its fastest way.
+            decoder.feed(chunk)
+
+
+def phases(name: str, path: Path) -> Row:
+    events = Survey(Source(path)).run().events / 1e6
+    ours, theirs = timed(lambda: Survey(Source(path)).run(), 5), timed(lambda: _peer_decode(path), 5)
+    return f"Bytes to phases, {name}", "2× evt3's decode", f"{theirs / ours:.1f}× ({events / ours:.0f} Mev/s)"
+
+
+def voxels(path: Path) -> Row:
+    opening = Events.join(
+        [b.events.split(300_000)[1].split(430_000)[0] for b in Source(path).batches() if b.until_us < 5e5]
+    )
+    t, x, y, p = (torch.from_numpy(column.astype(np.int64)) for column in opening.columns)
+
+    def with_torch() -> torch.Tensor:
+        place = (t - t[0]).float() * ((BINS - 1) / float(t[-1] - t[0]))
+        lower, sign = place.long().clamp(max=BINS - 2), 2.0 * p - 1
+        cell, upper = (lower * SIZE.height + y) * SIZE.width + x, sign * (place - lower)
+        return (
+            torch.zeros(BINS * SIZE.pixels).index_add_(0, cell, sign - upper).index_add_(0, cell + SIZE.pixels, upper)
+        )
+
+    np.testing.assert_allclose(voxel_grid([opening], SIZE.shape).ravel(), with_torch(), atol=1e-3)
+    ours, theirs = timed(lambda: voxel_grid([opening], SIZE.shape), 5), timed(with_torch, 5)
+    return "Voxel grid", "3× index_add_", f"{theirs / ours:.1f}× ({len(opening) / ours / 1e6:.0f} Mev/s)"
+
+
+def _pie_net_seconds() -> float | None:
+    try:
+        from pie_net import load_model
+    except ImportError:
+        return None
+    network, grid = load_model(pretrained=True, device="cpu").eval(), torch.randn(1, BINS, *SIZE.shape)
+    with torch.no_grad():
+        return timed(lambda: network(grid), 3)
+
+
+def run_command(*arguments: object) -> tuple[float, float]:
+    """Returns a command's seconds and its most gigabytes."""
+    started, most = time.perf_counter(), 0
+    with psutil.Popen(
+        [sys.executable, "-m", "capture_app", *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        while process.poll() is None:
+            most = max(most, process.memory_info().rss)
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return time.perf_counter() - started, most / 1e9
+
+
+def rows(scratch: Path) -> Iterator[Row]:
+    model, peer, path, video = Model(), _pie_net_seconds(), scratch / "clip.raw", scratch / "clip.mp4"
+    for name in ("sparse", "panning", "objects"):
+        seconds = write_cycles(name, 1, path)
+        yield phases(name, path)
+        frame = timed(lambda: reconstruct(Source(path), video, model, FPS, True, True), 2) / (seconds * FPS)
+        ratio = f"{peer / frame:.0f}×" if peer else "event-pienet is not installed"
+        yield f"A live frame into the MP4, {name}", "70× PIE-Net", f"{ratio} ({1000 * frame:.1f} ms)"
+        full = timed(lambda: reconstruct(Source(path), video, model, FPS, False, True))
+        yield f"Full to MP4, {name}", "3× the clip", f"{full / seconds:.2f}×"
+    if data := os.environ.get("AE2VID_TEST_DATA"):
+        yield from (phases(f"real {Path(name).stem}", Path(data, name)) for name in _REAL)
+    yield voxels(path)
+    runs = []
+    for cycles in (1, 10):
+        write_cycles("objects", cycles, path)
+        runs.append(run_command("reconstruct", path, "--out", video, "--overwrite"))
+    yield "Full, 1 and 10 cycles", "Linear, and flat", " and ".join(f"{s:.0f} s in {gb:.2f} GB" for s, gb in runs)
+    yield "--help", "0.3 s", f"{min(run_command('--help')[0] for _ in range(3)):.2f} s"
