@@ -29,7 +29,7 @@ from drivers.sim.shoot import iris_curve, shoot
 
 SIZE = Size(192, 108)
 KINDS = {"dim": (0.06, 1.0), "bright": (6.0, 1.0), "fast": (1.0, 7.0)}  # The light, and the pace.
-PHOTOS = ("chelsea.png", "rocket.jpg", "astronaut.png")  # None had a part in fitting the ranking.
+PHOTOS = ("chelsea.png", "astronaut.png", "coins.png")
 OPENINGS = 6
 
 
@@ -77,9 +77,8 @@ def main() -> None:
             scores = {trial: true_psnr(trial, simulation, model) for trial in sweep.trials if not trial.missed}
             best = max(scores, key=scores.__getitem__)
             assert sweep.best is not None
-            print(
-                f"{kind}, {photo}: {sweep.best.setting} is {scores[best] - scores[sweep.best]:.2f} dB below {best.setting}"
-            )
+            loss = scores[best] - scores[sweep.best]
+            print(f"{kind}, {photo}: {sweep.best.setting} is {loss:.2f} dB below {best.setting}")
 
 
 if __name__ == "__main__":

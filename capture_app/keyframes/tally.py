@@ -14,19 +14,20 @@ _WATCHED_TICKS = 256
 @njit(nogil=True, cache=True)
 def _count(events: Columns, weight: int, counts: np.ndarray) -> None:
     _, xs, ys, ps = events
+    cells, height, width = counts.reshape(-1), counts.shape[1], counts.shape[2]
     for index in range(len(xs)):
-        counts[ps[index], ys[index], xs[index]] += weight
+        cells[np.uint64((ps[index] * height + ys[index]) * width + xs[index])] += weight
 
 
 @njit(nogil=True, cache=True)
-def _count_and_time(events: Columns, origin_us: int, pixels: np.ndarray, rows: np.ndarray) -> None:
+def _count_and_time(events: Columns, origin_us: int, counts: np.ndarray, times: np.ndarray, rows: np.ndarray) -> None:
     ts, xs, ys, ps = events
     for index in range(len(xs)):
-        pixel = pixels[ys[index], xs[index]]
-        pixel[ps[index]] += 1
-        rows[min((ts[index] - origin_us) // TICK_US, len(rows) - 1), ys[index]] += 1
-        if ps[index] and (pixel[1] == 1 or pixel[1] == LATER_EVENT):
-            pixel[2 if pixel[1] == 1 else 3] = ts[index] - origin_us
+        y, x, p, elapsed = ys[index], xs[index], ps[index], np.uint32(ts[index] - origin_us)
+        count = counts[p, y, x] = counts[p, y, x] + 1
+        rows[min(elapsed // np.uint32(TICK_US), np.uint32(len(rows) - 1)), y] += 1
+        if p and (count == 1 or count == LATER_EVENT):
+            times[np.uint8(count > 1), y, x] = elapsed
 
 
 class Tally:
@@ -52,10 +53,8 @@ class OpeningTally:
     def __init__(self, size: Size, origin_us: int) -> None:
         self.origin_us = origin_us
         self.rows = np.zeros((_WATCHED_TICKS, size.height), np.int32)  # By tick and row. The last takes the rest.
-        self._pixels = np.zeros((*size.shape, 4), np.int32)  # One cache line serves a pixel's counts and times.
-        self._pixels[..., 2:] = SILENT
-        planes = self._pixels.transpose(2, 0, 1)
-        self.counts, self.first, self.later = planes[:2], planes[2], planes[3]
+        self.counts = np.zeros((2, *size.shape), np.int16)  # Every event touches these, so they must fit the cache.
+        self.first, self.later = self._times = np.full((2, *size.shape), SILENT, np.int32)
 
     def add(self, events: Events) -> None:
-        _count_and_time(events.columns, self.origin_us, self._pixels, self.rows)
+        _count_and_time(events.columns, self.origin_us, self.counts, self._times, self.rows)

@@ -1,17 +1,15 @@
-"""Arrays set aside for later: in memory while they are few, and on disk beyond that."""
+"""Arrays set aside for later. The system keeps their file in memory for as long as it has room."""
 
 import os
 from collections.abc import Sequence
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 
 import numpy as np
-
-_IN_MEMORY_BYTES = 300 << 20
 
 
 class Spool:
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._file = TemporaryFile()  # noqa: SIM115
         self._entries: list[tuple[int, list[tuple[tuple[int, ...], np.dtype]]]] = []
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from capture_app.takes.labels import Labels
 from capture_app.takes.take import EVENTS, METADATA, THUMBNAILS, Take
-from drivers.errors import UserError
+from drivers.errors import UserError, explain
 
 
 @dataclass(frozen=True)
@@ -40,4 +40,4 @@ def shelve(folder: Path) -> Shelved:
         take, size = Take.of(folder), (folder / EVENTS).stat().st_size
         return Shelved(folder, take, Labels.of(folder), size, thumbnails)
     except (OSError, UserError) as error:
-        return Shelved(folder, None, Labels(), problem=str(error))
+        return Shelved(folder, None, Labels(), problem=explain(error))

@@ -36,7 +36,8 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     survey, scores = Survey(source), []
     pipeline = Pipeline(source.size, 1, KeyframeMaker())
     for item in pipeline.run(survey.batches(progress)):
-        if isinstance(item, Keyframe) and item.opening:
+        # An opening that the file's end cut short says nothing of the light.
+        if isinstance(item, Keyframe) and item.opening and item.t_us <= pipeline.segmenter.clock_us:
             scores.append(item.opening.scores)
             _save_thumbnail(item, source.path / THUMBNAILS / f"{len(scores) - 1:04d}.jpg")
     fired, saturated = min((one.fired for one in scores), default=1), sum(one.saturated for one in scores)

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from capture_app.keyframes.levels import sample
 from capture_app.keyframes.maker import Keyframe
 from capture_app.keyframes.scores import Scores, sharpness
 from capture_app.reconstruction.gap import first_events
 from capture_app.reconstruction.live import keyframe_picture
 
 # What each fault adds to a picture's mean square error. They were fitted on the simulator.
-_NOISE, _SILENCE, _BLUR, _GHOSTS = 0.033, 0.004, 2.2e-5, 0.03
+_NOISE, _SILENCE, _BLUR, _GHOSTS = 0.033, 0.0015, 2.2e-5, 0.03
 
 
 class Setting(NamedTuple):
@@ -82,10 +83,13 @@ def rank(trials: Sequence[Trial]) -> Trial | None:
     sharpest = max(float(np.quantile([trial.sharpness for trial in full], 0.8)), 1e-6)
     # How much moves differs from one opening to the next, so every trial is charged at the sweep's usual pace.
     pace = float(np.median([movement / trial.ramp**0.5 for trial in full for movement in trial.movement]))
+    greys = np.sort(sample(max(seen, key=lambda trial: trial.fired).pictures[0])) / 255
     for trial in seen:
+        flattened = greys[: int((1 - trial.fired) * len(greys)) + 1]  # What is black anyway loses little by silence.
         trial.error = (
             _NOISE * float(np.mean([scores.noise for scores in trial.scores])) ** 2
             + _SILENCE * (most_fired - trial.fired)
+            + (1 - trial.fired) * float(flattened.var())
             + _BLUR * max(sharpest - trial.sharpness, 0) ** 2
             + _GHOSTS * pace * (1 + trial.ramp)
         )
