@@ -18,7 +18,7 @@ from drivers.events.batch import Size
 from drivers.footage.base import make_events
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
-from models.compact import Compact
+from models.compact import untrained_graphs
 from models.export import write_bundle
 from models.released.checkpoints import import_checkpoints, read_weights
 from tests.bench import RELEASED
@@ -127,7 +127,7 @@ def test_wrong_checkpoints_are_named(checkpoints, tmp_path):
 
 
 def test_half_precision_keeps_single_precision_at_its_edges(tmp_path):
-    graphs = {name: graph for name, graph in Compact().graphs().items() if name != "denoise"}
+    graphs = {name: graph for name, graph in untrained_graphs().items() if name != "denoise"}
     write_bundle(graphs, tmp_path, half=True, description="")
     assert (tmp_path / "step.onnx").stat().st_size < 0.7 * (BUILT_IN / "compact/step.onnx").stat().st_size
     assert {slot.type for slot in open_session(tmp_path / "step.onnx").get_inputs()} == {"tensor(float)"}
