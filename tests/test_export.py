@@ -137,6 +137,9 @@ def test_a_batch_survives_a_bad_take_and_resumes(shoot, take, tmp_path):
     shutil.copy(take / "events.raw", shoot / "damaged")
     assert statuses(run_batch(job, shoot, out, ignore, ignore, rejected=True)) == ["done"] * 4
     assert (out / "a").stat().st_mtime_ns == written
+    (shoot / "a/events.raw").touch()
+    run_batch(job, shoot, out, ignore, ignore)
+    assert (out / "a").stat().st_mtime_ns > written
     with pytest.raises(UserError, match="other takes or options"):
         run_batch(Job("amed", fps=10), shoot, out, ignore, ignore)
 

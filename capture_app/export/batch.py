@@ -63,9 +63,12 @@ def _do(
         result.labels, result.take = Labels.of(folder), recover(folder)
         if result.labels.choice == "reject" and not rejected:
             result.status = "rejected"
+            result.error = f"An earlier run's {target.name} is still there." * target.exists()
             return result
         if result.take and not result.take.verdict:
             raise UserError("It is still being recorded.")
+        # A take that was deleted gives its number to the next, whose result this is not.
+        redo |= target.exists() and target.stat().st_mtime < (folder / EVENTS).stat().st_mtime
         if redo or not holds_something(target):
             job.run(folder, target, redo, progress or (lambda _: None), lambda _: None, threads)
         files = sorted(path for path in [target, *target.rglob("*")] if path.is_file())
