@@ -1,6 +1,6 @@
 """python -m benchmarks.speed [files] [window] [features]
 
-The window's part needs a display, Linux, and 5 GB in the temporary folder.
+The window's part needs a display, Linux, and 5 GB in /dev/shm.
 """
 
 import json
@@ -26,7 +26,7 @@ capture_app.cli.main()
 
 
 def _watch(scene: str) -> dict[str, float]:
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory(dir="/dev/shm" if scene == FLOOD else None) as folder:  # Faster than any disk.
         return json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks.speed.window", scene, folder]))
 
 

@@ -2,6 +2,8 @@
 
 import threading
 
+import numpy as np
+
 from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Instant, Item
 from capture_app.reconstruction.live import Frame
@@ -9,32 +11,51 @@ from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
 from drivers.events.batch import Events
 
-_MOST_EVENTS = 20_000_000
+_MOST_EVENTS, _MOST_UNASKED_EVENTS = 40_000_000, 3_000_000  # Large cycles are kept only for someone who looks.
 _MOST_FRAMES = 240  # A longer cycle is shown at a lower frame rate.
+
+
+class _Packed:
+    """Events in four bytes instead of thirteen. Their times keep 9 bits, of a span that is at most one frame."""
+
+    def __init__(self, events: Events) -> None:
+        self._start_us, self._shift = int(events.t[0]), (int(events.t[-1] - events.t[0]) >> 9).bit_length()
+        self._words = ((events.t - self._start_us) >> self._shift).astype(np.uint32)
+        for column, bits in ((events.y, 11), (events.x, 11), (events.p, 1)):
+            self._words <<= bits
+            self._words |= column
+
+    def events(self) -> Events:
+        words = self._words
+        x, y = ((words >> shift & 0x7FF).astype(np.uint16) for shift in (1, 12))
+        return Events(self._start_us + ((words >> 23).astype(np.int64) << self._shift), x, y, (words & 1).astype(np.uint8))
 
 
 class LastCycle:
     def __init__(self) -> None:
         self.frames: list[Frame] = []
         self.message = "The full result needs a whole cycle, from one opening to the next."
-        self._current: list[Item] = []
-        self._events = 0
-        self._whole: list[Item] = []
+        self._current: list[Item | _Packed] = []
+        self._events, self._most_events = 0, _MOST_UNASKED_EVENTS
+        self._whole: list[Item | _Packed] = []
         self._wanted = self._closed = False
         self._thread: threading.Thread | None = None
 
     def request(self) -> None:
-        self._wanted = True
+        self._wanted, self._most_events = True, _MOST_EVENTS
 
     def add(self, item: Item) -> None:
         if isinstance(item, Keyframe):
             self._whole = [*self._current, item] if self._current else []
             self._current, self._events = [item], 0
-        elif self._current:
+        elif self._current and isinstance(item, Instant):
             self._current.append(item)
-            self._events += len(item) if isinstance(item, Events) else 0
-            if self._events > _MOST_EVENTS:
+        elif self._current and isinstance(item, Events) and len(item):
+            self._current.append(_Packed(item))
+            self._events += len(item)
+            if self._events > self._most_events:
                 self._current = []
+            if self._events > _MOST_EVENTS:
                 self.message = "This cycle has too many events to keep. Record it, then use `reconstruct`."
 
     def interrupt(self) -> None:
@@ -53,14 +74,13 @@ class LastCycle:
         if self._thread:
             self._thread.join(2)
 
-    def _render(self, model: Model, items: list[Item]) -> None:
+    def _render(self, model: Model, items: list[Item | _Packed]) -> None:
         instants = [item for item in items if isinstance(item, Instant)]
         kept = set(instants[:: len(instants) // _MOST_FRAMES + 1])
         frames: list[Frame] = []
         self.message = "Working on the last cycle…"
-        for result in frames_of(
-            (item for item in items if not isinstance(item, Instant) or item in kept), model, False
-        ):
+        wanted = (item for item in items if not isinstance(item, Instant) or item in kept)
+        for result in frames_of((item.events() if isinstance(item, _Packed) else item for item in wanted), model, False):
             if self._closed:
                 return
             frames += [result] if isinstance(result, Frame) else []

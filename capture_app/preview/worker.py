@@ -31,6 +31,7 @@ HISTORY = 12.0
 NO_EVENT, OFF_EVENT, ON_EVENT = range(3)
 
 _FRAME_US = 1_000_000 // FPS
+_FRAMES_CAUGHT_UP = 2.4  # A frame later than this is dropped.
 _MOST_PAINTED = 300_000
 _OPENINGS_KEPT = 40
 
@@ -163,7 +164,7 @@ class Preview:
                 return False
         if lag_us is None or self._stopping.is_set():
             return False
-        if lag_us < _FRAME_US * feed.speed or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
+        if lag_us < _FRAME_US * feed.speed * (1 if feed.seeking else _FRAMES_CAUGHT_UP) or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
             self._show(item, feed, lag_us)
         else:
             self._events_until(item.t_us)

@@ -14,6 +14,8 @@ from capture_app.reconstruction.planes import pad
 from capture_app.reconstruction.providers import CPU, Providers, choose_providers
 from drivers.errors import UserError
 
+_BAND_PIXELS, _BAND_MARGIN = 320_000, 32
+
 State = list[onnxruntime.OrtValue]  # It stays on the device that the model runs on.
 
 
@@ -64,9 +66,15 @@ class Model:
         """From an opening's evidence. A bundle without such a graph gets the built-in one."""
         if self.manifest.planes.get("denoise") != evidence.PLANES:
             return self._built_in.denoise(planes)
-        height, width = planes.shape[1:]
-        levels = self._session("denoise").run(None, {"planes": pad(planes, self.manifest.multiple)[None]})[0]
-        return np.ascontiguousarray(levels[0, :, :height, :width])
+        (height, width), multiple = planes.shape[1:], self.manifest.multiple
+        levels = np.empty((len(evidence.RESULTS), height, width), np.float32)
+        step = -(-height // -(-height * width // _BAND_PIXELS) // multiple) * multiple
+        for top in range(0, height, step):  # Whole, a large picture would take more memory than all the rest.
+            start = max(top - _BAND_MARGIN, 0)
+            band = np.ascontiguousarray(pad(planes[:, start : top + step + _BAND_MARGIN], multiple))
+            result = self._session("denoise").run(None, {"planes": band[None]})[0]
+            levels[:, top : top + step] = result[0, :, top - start : min(top + step, height) - start, :width]
+        return levels
 
     def run(self, graph: str, planes: np.ndarray) -> np.ndarray:
         """For a graph that makes one picture and has no state."""
