@@ -57,7 +57,7 @@ def double_integration(davis: SimulatedDavis, threshold: float) -> dict[int, np.
 
 def main() -> None:
     backdrop = str(Path(skimage.__file__).with_name("data") / "motorcycle_left.png")
-    davis = SimulatedDavis(SIZE, open_scene(backdrop, SIZE, pace=1.2), SECONDS, SENSOR)
+    davis = SimulatedDavis(SIZE, open_scene(backdrop, SIZE, pace=2.1), SECONDS, SENSOR)
 
     def stretches(fps: float, exposure_us: int) -> Iterator[Stretch]:
         return photo_stretches(davis, davis.pictures(), 1, fps, exposure_us, lambda _: None)

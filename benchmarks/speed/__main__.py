@@ -34,7 +34,8 @@ def window_rows(_: Path) -> Iterator[Row]:
     for scene in ("sparse", "objects", "panning"):
         cycle(scene)
         words = (
-            "{frames_per_second:.1f}/s; {delay_ms:.0f} ms; {keyframe_ms:.0f} ms; {stall_ms:.0f} ms; {gigabytes:.2f} GB"
+            "{frames_per_second:.1f}/s; {delay_ms:.0f} ms; {keyframe_ms:.0f} ms (worst {worst_ms:.0f}); "
+            "{stall_ms:.0f} ms; {gigabytes:.2f} GB"
         )
         title = f"Window, {scene}: frames; delay; keyframe; stall; memory"
         yield title, "30/s; 100 ms; 300 ms; 100 ms; 1 GB", words.format(**_watch(scene))

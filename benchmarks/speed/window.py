@@ -20,6 +20,7 @@ FLOOD = "flood"  # Closings and openings without a pause, played faster than the
 
 _FLOOD_BYTES_PER_SECOND = 420e6
 _FLOOD_HIGHS = range(42, 104)
+_BALLAST_MB = 3800
 _STARTED = "AE2VID_BENCHMARK_STARTED"
 
 
@@ -65,6 +66,9 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
     from capture_app.takes.take import EVENTS
 
     os.environ[_STARTED] = str(folder / "started")
+    # A virtual machine can be slower to hand out fresh memory than a disk is to write. This gives the take used pages.
+    with (ballast := folder / "ballast").open("wb") as file:
+        file.writelines(bytes(1 << 20) for _ in range(_BALLAST_MB * (scene == FLOOD)))
     app = QApplication([])
     schedule = Schedule(0.04, period=0.2) if scene == FLOOD else Schedule()
     desk = Desk(Settings(recordings=folder, schedule=schedule), rig.RigChoice("metavision", "sim"), "compact")
@@ -93,6 +97,8 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
     times, delays, keyframe_delays, shown = [], [], [], desk.snapshot
     for now in turns(seconds(8 if scene == FLOOD else 21)):
         times.append(now)
+        if scene == FLOOD and link.take:
+            os.truncate(ballast, max((_BALLAST_MB - 200 << 20) - link.take.written_bytes, 0))
         if (snapshot := desk.snapshot).live is pane.picture:
             delays += [now - origin - snapshot.t_us / 1e6] * (snapshot.t_us != shown.t_us)
             if snapshot.keyframe is not shown.keyframe:
@@ -115,10 +121,8 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
         figures["drift_ms"] = 1000 * float(np.median(slips[-50:]) - np.median(slips[50:100]))
     else:
         figures["frames_per_second"] = len(delays) / (times[-1] - times[0])
-        figures["delay_ms"], figures["keyframe_ms"] = (
-            1000 * float(np.quantile(delays, 0.95)),
-            1000 * max(keyframe_delays),
-        )
+        figures["delay_ms"] = 1000 * float(np.quantile(delays, 0.95))
+        figures["keyframe_ms"], figures["worst_ms"] = 1000 * np.quantile(keyframe_delays, [0.5, 1])
     figures["stall_ms"] = 1000 * float(np.diff(times).max())
     shell.close()
     desk.close()

@@ -28,7 +28,9 @@ class _Packed:
     def events(self) -> Events:
         words = self._words
         x, y = ((words >> shift & 0x7FF).astype(np.uint16) for shift in (1, 12))
-        return Events(self._start_us + ((words >> 23).astype(np.int64) << self._shift), x, y, (words & 1).astype(np.uint8))
+        return Events(
+            self._start_us + ((words >> 23).astype(np.int64) << self._shift), x, y, (words & 1).astype(np.uint8)
+        )
 
 
 class LastCycle:
@@ -80,7 +82,9 @@ class LastCycle:
         frames: list[Frame] = []
         self.message = "Working on the last cycle…"
         wanted = (item for item in items if not isinstance(item, Instant) or item in kept)
-        for result in frames_of((item.events() if isinstance(item, _Packed) else item for item in wanted), model, False):
+        for result in frames_of(
+            (item.events() if isinstance(item, _Packed) else item for item in wanted), model, False
+        ):
             if self._closed:
                 return
             frames += [result] if isinstance(result, Frame) else []

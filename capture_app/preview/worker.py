@@ -164,7 +164,9 @@ class Preview:
                 return False
         if lag_us is None or self._stopping.is_set():
             return False
-        if lag_us < _FRAME_US * feed.speed * (1 if feed.seeking else _FRAMES_CAUGHT_UP) or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
+        if lag_us < _FRAME_US * feed.speed * (1 if feed.seeking else _FRAMES_CAUGHT_UP) or (
+            not feed.seeking and time.monotonic() - self._shown_at > 0.25
+        ):
             self._show(item, feed, lag_us)
         else:
             self._events_until(item.t_us)

@@ -54,7 +54,7 @@ class VideoOutput:
         width, self._height = (side + side % 2 for side in size)
         self._container = av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"})
         rate = Fraction(fps).limit_denominator(10_000)
-        self._stream = self._container.add_stream("libx264", rate, {"preset": "superfast", "crf": "18"})
+        self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "18"})
         self._stream.width, self._stream.height, self._stream.pix_fmt = width, self._height, "yuv420p"
         self._planes = np.full((self._height * 3 // 2, width), 128, np.uint8)
 
