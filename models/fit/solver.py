@@ -13,7 +13,7 @@ GLOBAL_ITERATIONS, TILE_ITERATIONS = 1000, 30
 _THRESHOLD_LIMITS = 0.01, 1.8
 _DARK_LIMITS = 1e-4, 0.2
 _GAMMA_GAIN = 20  # The weights are stored this much smaller, which raises their learning rate.
-_LEVEL_DOUBT, _CONFIDENCE_DOUBT = 0.12, 0.25
+_LEVEL_DOUBT, _DISTRUST_COST = 0.12, 64
 
 
 class Sensor(nn.Module):
@@ -76,7 +76,9 @@ def solve(
         for tile, own in zip(tiles, weights, strict=True):
             trust = confidences(tile, own)
             linearity = (1 + (bends(tile, sensor.steps(tile.on, trust), sensor) / _LEVEL_DOUBT).square()).sqrt()
-            (2 * linearity.sum() + ((trust - 1) / _CONFIDENCE_DOUBT).square().sum()).backward()
+            # Without the threshold, large ones would be cheap to trim, and grow. With its square, they would shrink.
+            distrust = _DISTRUST_COST * _by_polarity(sensor.thresholds, tile.on) * (trust - 1).square()
+            (2 * linearity.sum() + distrust.sum()).backward()
         optimiser.step()
         sensor.thresholds.data.clamp_(*_THRESHOLD_LIMITS)
         progress((iteration + 1) / iterations)
