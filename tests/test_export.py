@@ -144,6 +144,13 @@ def test_a_batch_survives_a_bad_take_and_resumes(shoot, take, tmp_path):
         run_batch(Job("amed", fps=10), shoot, out, ignore, ignore)
 
 
+def test_a_result_that_an_overwriting_run_left_is_never_taken_as_done(shoot, tmp_path):
+    run_batch(Job("amed"), shoot, tmp_path / "out", ignore, ignore, rejected=True)
+    run_batch(Job("amed", fps=5), shoot, tmp_path / "out", ignore, ignore, overwrite=True)
+    with pytest.raises(UserError, match="--overwrite"):
+        run_batch(Job("amed", fps=5), shoot, tmp_path / "out", ignore, ignore, rejected=True)
+
+
 def test_an_interrupted_batch_has_no_manifest(shoot, tmp_path):
     def interrupt(_):
         raise KeyboardInterrupt

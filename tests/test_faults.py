@@ -16,11 +16,16 @@ import psutil
 import pytest
 
 from capture_app.capture import intake, recorder, take_files
+from capture_app.capture.rig import RigChoice
 from capture_app.capture.schedule import Schedule
+from capture_app.cli.capture import record_take
 from capture_app.sources import Source
 from capture_app.stored import Stored
 from capture_app.survey import Survey
 from capture_app.takes.recovery import recover, recover_all
+from capture_app.tuning.adaptive import Limits
+from capture_app.tuning.watcher import Watcher
+from drivers.sim.rig import Simulation
 from tests.bench import Bench
 
 APP = Path(__file__).parents[1] / "app.py"
@@ -129,6 +134,12 @@ def test_a_step_of_the_wall_clock(tmp_path, monkeypatch, step):
     now = time.time
     verdict = strike(tmp_path, lambda *_: monkeypatch.setattr(time, "time", lambda: now() + step)).verdict
     assert str(verdict) == "Good." and len(verdict.openings) == 4
+
+
+def test_a_crash_of_adaptive_mode_spares_the_take(tmp_path, monkeypatch):
+    monkeypatch.setattr(Watcher, "turn", lambda _: 1 / 0)
+    choice = RigChoice("sim", simulation=Simulation(width=96, height=64))
+    assert Source(record_take(choice, QUICK, tmp_path, 1, limits=Limits())).take.verdict.good
 
 
 def record(folder, *options):

@@ -12,7 +12,7 @@ from typer import Option
 from capture_app.cli import options, products
 from capture_app.cli.console import progress_bar, say
 from capture_app.cli.rig_options import CameraKind, RigOptions, Scene, SimSize, with_rig_options
-from drivers.errors import UserError
+from drivers.errors import UserError, explain
 
 if TYPE_CHECKING:
     from capture_app.capture.rig import RigChoice
@@ -103,7 +103,11 @@ def record_take(
                     if status.cue != cue:
                         say(cue := status.cue or "")
                     progress((time.monotonic() - started) / (cycles * schedule.period + 1))
-                    watcher.turn() if watcher else time.sleep(0.05)
+                    try:
+                        watcher.turn() if watcher else time.sleep(0.05)
+                    except Exception as error:  # The take outranks its tuning.
+                        say(f"Adaptive mode has stopped. {explain(error)}")
+                        watcher = None
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

@@ -127,7 +127,7 @@ def run_batch(
         (out / MANIFEST).unlink(missing_ok=True)
         for leftover in out.glob(f"{UNFINISHED}*"):
             shutil.rmtree(leftover)
-        # Until an overwriting run is over, some results are still the old ones, and none may be taken as done.
+        # While an overwriting run has left any old result in place, none may be taken as done.
         (plan.model_copy(update={"job": {}}) if overwrite else plan).save(out / PLAN)
         threads = 0 if scheduler else max(cores // workers, 1)
         futures = {
@@ -148,7 +148,9 @@ def run_batch(
             stopping.set()
             for future in futures:
                 future.cancel()
-    plan.save(out / PLAN)
+    left_over = (out / f"{result.name}{job.suffix}" for result in results.values() if result.status != "done")
+    if not any(path.exists() for path in left_over):
+        plan.save(out / PLAN)
     manifest = Manifest(app_version=__version__, job=plan.job, takes=[results[folder] for folder in folders])
     manifest.save(out / MANIFEST)
     return manifest
