@@ -174,6 +174,12 @@ def test_a_batch_runs_on_a_cluster(shoot, tmp_path):
     assert statuses(manifest) == ["done", "done", "failed", "rejected"] and (tmp_path / "out/a.mp4").exists()
 
 
+def test_a_malformed_schedulers_address_is_refused(shoot, tmp_path):
+    with pytest.raises(UserError, match="No Dask scheduler"):
+        run_batch(Job("h5"), shoot, tmp_path / "out", ignore, ignore, scheduler="nonsense://")
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_script_records_and_reads(tmp_path):
     with connect(camera="sim", size="96x64") as rig:
         take = rig.record(tmp_path, 1, period=0.8, name="../a/b: c", tags=["x"])

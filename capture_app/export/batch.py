@@ -83,9 +83,11 @@ def _do(
 def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError:
         raise UserError('--scheduler needs Dask. In a checkout, run: pip install ".[cluster]"') from None
     try:
+        resolve_address(address)  # A client with a malformed one hangs as it is cleared away.
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(f"No Dask scheduler answers at {address}: {str(error).splitlines()[0]}") from None
