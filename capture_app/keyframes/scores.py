@@ -12,7 +12,7 @@ from capture_app.keyframes.tally import SILENT, OpeningTally, Tally
 from capture_app.keyframes.tone import Tone
 from capture_app.phases.ticks import TICK
 
-WELL_FIRED = 0.95
+WELL_FIRED, LEAST_FIRED = 0.95, 0.85  # Below the first comes advice, and below the second a reshoot.
 
 _RATED_HZ = 1.06e9 / (1280 * 720)  # The most events that an IMX636 reads out, for each pixel.
 _MAP_WIDTH = 320

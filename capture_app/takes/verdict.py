@@ -10,14 +10,13 @@ from capture_app.calibration.drift import Conditions
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import rig_warnings
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.keyframes.scores import WELL_FIRED
+from capture_app.keyframes.scores import LEAST_FIRED, WELL_FIRED
 from capture_app.pictures import write_picture
 from capture_app.pipeline import Pipeline
 from capture_app.sources import Progress, Source
 from capture_app.survey import Survey
 from capture_app.takes.take import EVENTS, THUMBNAILS, Ending, Take, Verdict
 
-_LEAST_FIRED = 0.85
 _MOST_FLICKER = 0.5  # Seconds.
 _THUMBNAIL_SIDE = 192
 
@@ -61,14 +60,14 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         faults.append(f"{len(missed)} commanded opening(s) never came, the first at {missed[0] / 1e6:.2f} s.")
     elif len(survey.cycles) < 2:
         faults.append("It holds no whole cycle.")
-    if fired < _LEAST_FIRED:
+    if fired < LEAST_FIRED:
         faults.append(f"{1 - fired:.0%} of the pixels stayed dark in an opening: raise A_E or add light.")
 
     warnings = rig_warnings(take.camera, take.lens)
     warnings += dict.fromkeys(entry.details["message"] for entry in source.journal if entry.kind == "warning")
     if any(entry.kind == "camera" for entry in source.journal):
         warnings.append("The camera's settings changed in mid-take.")
-    if _LEAST_FIRED <= fired < WELL_FIRED:
+    if LEAST_FIRED <= fired < WELL_FIRED:
         warnings.append(f"Up to {1 - fired:.0%} of the pixels stayed dark, and come out black.")
     if (
         len(survey.cycles) > sum(entry.kind == "opening" for entry in source.journal) > 0

@@ -10,12 +10,12 @@ import numpy as np
 
 from capture_app.keyframes.levels import sample
 from capture_app.keyframes.maker import Keyframe
-from capture_app.keyframes.scores import Scores, sharpness
+from capture_app.keyframes.scores import LEAST_FIRED, Scores, sharpness
 from capture_app.reconstruction.gap import first_events
 from capture_app.reconstruction.live import keyframe_picture
 
 # What each fault adds to a picture's mean square error. They were fitted on the simulator.
-_NOISE, _SILENCE, _BLUR, _GHOSTS = 0.033, 0.0015, 2.2e-5, 0.03
+_NOISE, _SILENCE, _BLUR, _GHOSTS = 0.033, 4.0, 2.2e-5, 0.05
 
 
 class Setting(NamedTuple):
@@ -75,7 +75,7 @@ class Trial:
 
 
 def rank(trials: Sequence[Trial]) -> Trial | None:
-    """Sets each trial's `error`, and returns the best of those that did not saturate."""
+    """Sets each trial's `error`, and returns the best unsaturated one, if possible one that a verdict would pass."""
     if not (seen := [trial for trial in trials if not trial.missed]):
         return None
     most_fired = max(trial.fired for trial in seen)
@@ -88,9 +88,9 @@ def rank(trials: Sequence[Trial]) -> Trial | None:
         flattened = greys[: int((1 - trial.fired) * len(greys)) + 1]  # What is black anyway loses little by silence.
         trial.error = (
             _NOISE * float(np.mean([scores.noise for scores in trial.scores])) ** 2
-            + _SILENCE * (most_fired - trial.fired)
-            + (1 - trial.fired) * float(flattened.var())
+            + _SILENCE * (1 - trial.fired) * float(flattened.var())
             + _BLUR * max(sharpest - trial.sharpness, 0) ** 2
             + _GHOSTS * pace * (1 + trial.ramp)
         )
-    return min((trial for trial in seen if not trial.saturated), key=lambda trial: trial.error, default=None)
+    unsaturated = (trial for trial in seen if not trial.saturated)
+    return min(unsaturated, key=lambda trial: (trial.fired < LEAST_FIRED, trial.error), default=None)
