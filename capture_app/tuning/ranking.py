@@ -15,7 +15,7 @@ from capture_app.reconstruction.gap import first_events
 from capture_app.reconstruction.live import keyframe_picture
 
 # What each fault adds to a picture's mean square error. They were fitted on the simulator.
-_NOISE, _SILENCE, _BLUR, _GHOSTS = 0.033, 4.0, 2.2e-5, 0.05
+_NOISE, _DIMNESS, _BLUR, _GHOSTS = 0.033, 0.004, 2.2e-5, 0.08
 
 
 class Setting(NamedTuple):
@@ -88,7 +88,8 @@ def rank(trials: Sequence[Trial]) -> Trial | None:
         flattened = greys[: int((1 - trial.fired) * len(greys)) + 1]  # What is black anyway loses little by silence.
         trial.error = (
             _NOISE * float(np.mean([scores.noise for scores in trial.scores])) ** 2
-            + _SILENCE * (1 - trial.fired) * float(flattened.var())
+            + _DIMNESS * float(np.mean([2 ** -(scores.darkness or 0) for scores in trial.scores]))  # Few events.
+            + (1 - trial.fired) * float(flattened.var())
             + _BLUR * max(sharpest - trial.sharpness, 0) ** 2
             + _GHOSTS * pace * (1 + trial.ramp)
         )
