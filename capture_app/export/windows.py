@@ -11,7 +11,6 @@ from capture_app.keyframes.maker import Denoiser, Keyframe
 from capture_app.reconstruction.live import to_grey
 from capture_app.reconstruction.spool import Spool
 from capture_app.sources import Progress, Source
-from capture_app.survey import Survey
 from drivers.errors import UserError
 from drivers.events.batch import TRIGGER, Batch, Events
 
@@ -24,12 +23,12 @@ class Windows:
     def __init__(self, source: Source, denoise: Denoiser, progress: Progress) -> None:
         if source.footage:
             raise UserError(f"{source.path} has no iris cycles to export. Give a take, or a .raw or .dat file.")
-        self.source, self.survey, self._progress = source, Survey(source), progress
+        self.source, self._progress = source, progress
         self.triggers = np.empty(0, TRIGGER)
         self._lights, whites = Spool(), []
         try:
             pipeline = source.pipeline(0.01, denoise)
-            for item in pipeline.run(self.survey.batches(lambda share: progress(share / 2))):
+            for item in pipeline.run(source.batches(lambda share: progress(share / 2))):
                 if isinstance(item, Keyframe):
                     self._lights.append([light := item.light(), item.light(denoised=False)])
                     whites.append(np.quantile(sample(light), 0.997))

@@ -36,7 +36,6 @@ class Trial:
     setting: Setting
     ramp: float
     missed: bool
-    times_us: list[int] = field(default_factory=list)
     pictures: list[np.ndarray] = field(default_factory=list)
     scores: list[Scores] = field(default_factory=list)
     movement: list[float] = field(default_factory=list)  # The mean square change since the first events.
@@ -48,7 +47,6 @@ class Trial:
         trial = Trial(setting, ramp, missed=not all(keyframes))
         for keyframe in keyframes:
             if keyframe and keyframe.opening:
-                trial.times_us.append(keyframe.t_us)
                 trial.pictures.append(keyframe_picture(keyframe))
                 trial.scores.append(keyframe.opening.scores)
                 trial.movement.append(float(np.mean(((first_events(keyframe) - 1.0 * trial.pictures[-1]) / 255) ** 2)))
