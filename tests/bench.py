@@ -19,6 +19,7 @@ from drivers.sim.rig import SimulatedRig, Simulation
 
 SIZE = Size(160, 96)
 RELEASED = Path(__file__).parent / "fixtures/released"
+FORMAT_1 = Path(__file__).parent / "fixtures/format_1"
 
 
 class Bench:

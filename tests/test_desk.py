@@ -4,13 +4,15 @@ import shutil
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QMessageBox, QProgressBar
 
+from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.schedule import Schedule
 from capture_app.gui.pilot_dialogs import DriftDialog, TuneDialog
 from capture_app.settings import Settings
 from capture_app.sources import Source
 from capture_app.takes.labels import Labels
+from tests.bench import FORMAT_1
 from tests.screen import on_screen, trigger
 
 Key = Qt.Key
@@ -77,6 +79,20 @@ def test_the_drift_dialog_refuses_a_scene_and_takes_a_board(open_window, wait):
         dialog.use.click()
         wait(lambda: window.desk.link.calibration)
         assert window.desk.choice.simulation.scene == "demo" and window.desk.settings.schedule == Schedule()
+
+
+def test_a_dialog_offers_a_result_that_comes_after_the_bar_is_full(open_window, wait):
+    with open_window(width=96, height=64) as window:
+        wait(window.schedule_panel.calibrate.isEnabled)
+        window.desk.steering.fly = lambda _: None  # This test is the pilot's thread.
+        trigger(window, "Calibrate the drift")
+        dialog = window.findChild(DriftDialog)
+        dialog.start.click()
+        dialog.pilot.share = 1.0
+        wait(lambda: dialog.findChild(QProgressBar).value() == 100)
+        dialog.pilot.calibration = DriftCalibration.load(FORMAT_1 / "take/drift.json")
+        dialog.pilot.finish()
+        wait(dialog.use.isEnabled)
 
 
 def test_the_tune_dialog_applies_its_recommendation(open_window, wait, monkeypatch):

@@ -103,6 +103,13 @@ def test_a_scene_is_not_a_board(take):
         calibrate_drift(Source(take))
 
 
+def test_a_scene_with_dark_parts_is_refused_for_both(tmp_path):
+    with Bench(Schedule(period=0.6), light=0.3) as bench:
+        source = Source(bench.record(tmp_path, 3).folder)
+    with pytest.raises(UserError, match=r"not uniform. \d+% of the pixels stayed dark"):
+        calibrate_drift(source)
+
+
 def test_the_fixed_pattern_lessens_the_noise_on_another_board(tmp_path):
     sensor = SensorModel(mismatch=0.12)
     with Bench(Schedule(period=0.6), sensor=sensor, scene="white") as bench:

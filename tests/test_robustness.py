@@ -32,10 +32,9 @@ from drivers.events.evt3 import WRAP_US, Evt3Decoder
 from drivers.events.evt3_writer import Evt3Writer
 from drivers.events.files import EventFile
 from drivers.events.header import evt3_header
-from tests.bench import RELEASED, assert_same, peer_events, read_events
+from tests.bench import FORMAT_1, RELEASED, assert_same, peer_events, read_events
 
 APP = Path(__file__).parents[1] / "app.py"
-FORMAT_1 = Path(__file__).parent / "fixtures/format_1"
 SIZE = Size(100, 40)
 
 fuzzed = settings(deadline=None, derandomize=True, database=None, max_examples=int(os.environ.get("AE2VID_FUZZ", 60)))

@@ -137,12 +137,11 @@ def _fixed_pattern(one: np.ndarray, other: np.ndarray) -> bytes:
 
 def measure_drift(keyframes: Iterable[Keyframe], conditions: Conditions | None) -> DriftCalibration:
     """The keyframes must be neither denoised nor already corrected."""
-    halves, openings = [np.zeros(())] * 2, 0
+    halves, openings, fired = [np.zeros(())] * 2, 0, 1.0
     for keyframe in keyframes:
         assert keyframe.opening is not None
         scores = keyframe.opening.scores
-        if scores.fired < _LEAST_FIRED:
-            raise UserError(f"{1 - scores.fired:.0%} of the pixels stayed dark. Fill the view with a lit white board.")
+        fired = min(fired, scores.fired)
         if scores.saturated:  # Its times tell more of the readout than of the iris.
             continue
         halves[openings % 2] = halves[openings % 2] + (np.median(sample(keyframe.levels)) - keyframe.levels)
@@ -160,8 +159,10 @@ def measure_drift(keyframes: Iterable[Keyframe], conditions: Conditions | None) 
 
     terms = np.linalg.pinv(basis(height)) @ delays @ np.linalg.pinv(basis(width)).T
     smooth = basis(height) @ terms @ basis(width).T
-    if cv2.blur(delays - smooth, (5, 5)).std() > _MOST_TEXTURE or np.ptp(smooth) > _MOST_SPREAD:
-        raise UserError("The view is not uniform. Fill it with an evenly lit white board, out of focus, and retry.")
+    uneven = cv2.blur(delays - smooth, (5, 5)).std() > _MOST_TEXTURE or np.ptp(smooth) > _MOST_SPREAD
+    faults = {"The view is not uniform.": uneven, f"{1 - fired:.0%} of the pixels stayed dark.": fired < _LEAST_FIRED}
+    if found := " ".join(fault for fault, applies in faults.items() if applies):
+        raise UserError(f"{found} Fill the view with an evenly lit white board, out of focus, and retry.")
     terms[0, 0] = 0
     matrix = basis(max(round(_GRID_COLUMNS * height / width), 2)) @ terms @ basis(_GRID_COLUMNS).T
     return DriftCalibration(

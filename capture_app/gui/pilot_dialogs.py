@@ -59,7 +59,7 @@ class PilotDialog(QDialog):
         raise NotImplementedError
 
     def _start(self) -> None:
-        self.pilot, self._drawn_share = self._new_pilot(), -1.0
+        self.pilot, self._drawn = self._new_pilot(), (-1.0, False)
         self.desk.steering.fly(self.pilot)
         self._refresh()
 
@@ -71,20 +71,21 @@ class PilotDialog(QDialog):
 
     def _refresh(self) -> None:
         pilot, link, picture = self.pilot, self.desk.link, self.desk.snapshot.live
-        self.start.setEnabled(self.desk.steering.can_fly and (not pilot or pilot.done))
+        done = not pilot or pilot.done  # Read once, because the pilot's own thread sets it.
+        self.start.setEnabled(self.desk.steering.can_fly and done)
         if pilot:
-            share = 1.0 if pilot.done else pilot.share
-            if share == self._drawn_share:
+            share = 1.0 if done else pilot.share
+            if (share, done) == self._drawn:
                 self.message.show_text((link and link.fault) or pilot.message)
                 return
-            self._drawn_share = share
+            self._drawn = share, done
             result, usable = self._result()
             picture = picture if result is None else result
             self.start.setText("Start again")
-            self.use.setEnabled(usable and pilot.done)
-            self.use.setDefault(usable and pilot.done)
+            self.use.setEnabled(usable and done)
+            self.use.setDefault(usable and done)
             self._bar.setValue(round(100 * share))
-            colour = theme.colours.text if not pilot.done else theme.colours.good if usable else theme.colours.bad
+            colour = theme.colours.text if not done else theme.colours.good if usable else theme.colours.bad
             self.message.show_text(pilot.message, colour)
         if picture is not None and picture is not self.shown:
             self.shown = picture
