@@ -24,7 +24,7 @@ def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation:
     return nn.Sequential(conv, nn.ReLU())
 
 
-def _head(inputs: int, maps: int, scale: int) -> nn.Module:
+def _head(inputs: int, maps: int, scale: int) -> nn.Sequential:
     """Makes maps at `scale` times the resolution, all zero before training."""
     conv = nn.Conv2d(inputs, maps * scale**2, 1)
     for parameter in conv.parameters():
@@ -76,9 +76,11 @@ class Denoise(nn.Module):
         fine = self.fine(torch.cat([2 * (level - local), planes[:, 1:6], 0.2 * planes[:, 6:] + 0.1 * local - 0.8], 1))
         middle = self.middle(fine)
         middle = self.middle_up(middle + _double(self.coarse(middle)))
-        maps = self.head(self.fine_up(fine + _double(middle)))
-        corrections = [own[:, :1] + (own[:, 1:] * excesses).sum(1, keepdim=True) for own in maps.split(4, 1)]
-        return level + torch.cat(corrections, 1)
+        maps = self.head[0](self.fine_up(fine + _double(middle))).split(4, 1)
+        # ONNX Runtime shuffles pixels slowly. So the maps weigh the excesses at half size, and only sums are shuffled.
+        folded = F.conv2d(excesses, torch.eye(12, device=planes.device).view(12, 3, 2, 2), stride=2).split(4, 1)
+        sums = [maps[at] + maps[at + 1] * folded[0] + maps[at + 2] * folded[1] + maps[at + 3] * folded[2] for at in (0, 4, 8)]
+        return level + torch.cat([self.head[1](correction) for correction in sums], 1)
 
 
 class Seed(nn.Module):
