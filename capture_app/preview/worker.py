@@ -11,6 +11,7 @@ from itertools import takewhile
 import numpy as np
 
 from capture_app.capture.status import Status
+from capture_app.keyframes.evidence import PLANES
 from capture_app.keyframes.maker import Keyframe
 from capture_app.keyframes.scores import Opening
 from capture_app.keyframes.tone import Tone
@@ -87,6 +88,7 @@ class Preview:
                 warm_up(lambda message: self._publish(message=message))
                 self._model = model = Model(model_name)
                 self._reduction = choose_reduction(model, feed.size)
+                model.denoise(np.zeros((len(PLANES), *feed.size.shape), np.float32))  # Its first run is the slowest.
                 reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
                 self._publish(provider=model.provider + reduced, whereabouts=model.whereabouts, message="")
                 self.feed = feed
@@ -178,8 +180,10 @@ class Preview:
         started = time.monotonic()
         frame = next(self._live.feed(instant), None)
         painted = np.full(feed.size.shape, NO_EVENT, np.uint8)
-        for events in self._events_until(instant.t_us):
-            few = events[:: len(events) // _MOST_PAINTED + 1]
+        parts = self._events_until(instant.t_us)
+        stride = sum(map(len, parts)) // _MOST_PAINTED + 1
+        for events in parts:
+            few = events[::stride]
             painted[few.y, few.x] = few.p + OFF_EVENT
         self._shown_at = time.monotonic()
         self._publish(

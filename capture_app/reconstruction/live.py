@@ -66,6 +66,7 @@ class Live:
         if isinstance(item, Keyframe):
             start = Start.after(item)
             earlier = self._pass.keyframe if self._pass else start.picture
+            self._pass = None  # So that the next one can have its memory.
             self._pass = start_pass(self._model, start, earlier, self._reduction)
             self.keyframe = to_grey(self._pass.keyframe)
             self.picture = to_grey(self._pass.keyframe, self._model.manifest.gamma)
