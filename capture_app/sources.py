@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from capture_app.ahead import ahead
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.keyframes.maker import Denoiser, KeyframeMaker, undenoised
 from capture_app.photo_pipeline import Photo, PhotoPipeline
@@ -65,7 +64,7 @@ class Source:
         self.drift = self.calibration.level_offsets(self.file.size, self.roi) if self.calibration else None
 
     def read(self, progress: Progress | None = None, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
-        for batch, place in ahead(self.file.read(start)):
+        for batch, place in self.file.read(start):
             yield self.roi.crop(batch) if self.roi else batch, place
             if progress:
                 progress(self.file.progress(place))

@@ -79,7 +79,10 @@ class Denoise(nn.Module):
         maps = self.head[0](self.fine_up(fine + _double(middle))).split(4, 1)
         # ONNX Runtime shuffles pixels slowly. So the maps weigh the excesses at half size, and only sums are shuffled.
         folded = F.conv2d(excesses, torch.eye(12, device=planes.device).view(12, 3, 2, 2), stride=2).split(4, 1)
-        sums = [maps[at] + maps[at + 1] * folded[0] + maps[at + 2] * folded[1] + maps[at + 3] * folded[2] for at in (0, 4, 8)]
+        sums = [
+            maps[at] + maps[at + 1] * folded[0] + maps[at + 2] * folded[1] + maps[at + 3] * folded[2]
+            for at in (0, 4, 8)
+        ]
         return level + torch.cat([self.head[1](correction) for correction in sums], 1)
 
 

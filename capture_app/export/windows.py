@@ -13,6 +13,7 @@ from capture_app.reconstruction.spool import Spool
 from capture_app.sources import Progress, Source
 from drivers.errors import UserError
 from drivers.events.batch import TRIGGER, Batch, Events
+from drivers.events.order import put_in_order
 
 GAMMA = 2.2
 
@@ -69,6 +70,5 @@ def events_in(batches: Iterator[Batch], spans: Iterable[tuple[int, int]]) -> Ite
             yield number, inside
             if len(rest) or not (batch := next(batches, None)):
                 break
-            if len(rest := batch.events):  # Times that step back are moved up, as everywhere.
-                np.maximum.accumulate(np.maximum(rest.t, clock_us), out=rest.t)
-                clock_us = int(rest.t[-1])
+            rest = batch.events
+            clock_us = max(put_in_order(rest.t, clock_us), batch.until_us)

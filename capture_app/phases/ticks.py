@@ -7,39 +7,31 @@ import numpy as np
 from numba import njit
 
 from drivers.events.batch import Batch, Columns, Size
+from drivers.events.order import put_in_order
 
 TICK_US = 2000
 TICK = TICK_US / 1e6
 
 _CELLS_ACROSS = 20
 _BLOCK_TICKS = 512
+_RUN = 4096
 
 
 @njit(nogil=True, cache=True)
-def _count(
-    events: Columns,
-    start: int,
-    clock_us: int,
-    first_tick: int,
-    shift: int,
-    counts: np.ndarray,
-) -> tuple[int, int]:
-    """Stops at the first event beyond `counts`. Returns its index and the latest time counted."""
-    ts, xs, ys, ps = events
-    index, rows, columns = start, counts.shape[2], counts.shape[3]
-    while index < len(ts):
-        tick = max(ts[index], clock_us) // TICK_US - first_tick
-        if tick >= len(counts):
-            break
-        tick_end_us, cells = (first_tick + tick + 1) * TICK_US, counts[tick].reshape(-1)
-        while index < len(ts) and ts[np.uint64(index)] < tick_end_us:
-            at = np.uint64(index)  # Unsigned, it needs no check for counting from the end.
-            if ts[at] < clock_us:
-                ts[at] = clock_us
-            clock_us = ts[at]
-            cells[np.uint64((ps[at] * rows + (ys[at] >> shift)) * columns + (xs[at] >> shift))] += 1
-            index += 1
-    return index, clock_us
+def _count(events: Columns, first_tick: int, shift: int, counts: np.ndarray) -> None:
+    ts, all_xs, all_ys, all_ps = events
+    rows, columns, bits = np.uint16(counts.shape[2]), np.uint16(counts.shape[3]), np.uint16(shift & 15)
+    edges = np.searchsorted(ts, (first_tick + np.arange(len(counts) + 1)) * TICK_US)
+    places = np.empty(_RUN, np.uint16)
+    for tick in range(len(counts)):
+        cells = counts[tick].reshape(-1)
+        for start in range(edges[tick], edges[tick + 1], _RUN):
+            end = min(start + _RUN, edges[tick + 1])
+            xs, ys, ps = all_xs[start:end], all_ys[start:end], all_ps[start:end]
+            for index in range(len(xs)):  # Apart from the counting, the CPU does many of these at once.
+                places[index] = (ps[index] * rows + (ys[index] >> bits)) * columns + (xs[index] >> bits)
+            for index in range(len(xs)):
+                cells[places[index]] += 1
 
 
 class Grid(NamedTuple):
@@ -59,24 +51,25 @@ class TickCounter:
     def feed(self, batch: Batch) -> Iterator[tuple[int, np.ndarray]]:
         """Yields finished ticks in blocks: the first one's start, and counts by tick, polarity and cell.
 
-        An event whose time steps back is moved up to its predecessor's, in place: everything downstream needs order.
+        It puts the events' times in order, in place.
         """
         events = batch.events
         if self.start_us < 0:
             if not len(events):
                 return
             self.start_us = self.clock_us = int(events.t[0])
-        end_us, index = max(self.clock_us, batch.until_us, *events.t[-1:].tolist()), 0
+        end_us = max(put_in_order(events.t, self.clock_us), batch.until_us)
         while True:
             first = self.clock_us // TICK_US
             finished = min(end_us // TICK_US - first, _BLOCK_TICKS)
             counts = np.zeros((finished + 1, *self._partial.shape), np.int32)
             counts[0] = self._partial
-            index, clock_us = _count(events.columns, index, self.clock_us, first, self._shift, counts)
-            end_us = max(end_us, clock_us, *events.t[index : index + 1].tolist())
+            counted, events = events.split((first + finished + 1) * TICK_US)
+            _count(counted.columns, first, self._shift, counts)
             self._partial = counts[-1]
-            self.clock_us = max(clock_us, min(end_us, (first + finished) * TICK_US))
+            last = first + finished == end_us // TICK_US
+            self.clock_us = end_us if last else (first + finished) * TICK_US
             if finished:
                 yield first * TICK_US, counts[:-1].reshape(finished, 2, -1)
-            if first + finished == end_us // TICK_US:
+            if last:
                 return

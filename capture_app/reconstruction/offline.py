@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from capture_app.ahead import ahead
 from capture_app.keyframes.maker import Keyframe
 from capture_app.pipeline import Item
 from capture_app.reconstruction.cleaning import clean_keyframe
@@ -13,6 +12,7 @@ from capture_app.reconstruction.live import Frame, Live, keyframe_picture
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
+from drivers.ahead import ahead
 from drivers.errors import UserError
 
 _ITEMS_AHEAD = 16

@@ -22,10 +22,12 @@ _LOOK_AHEAD = 1 << 16
 # A record's bits, from the lowest: 11 of column, 1 of polarity, 13 of row, and the time since the chunk's origin.
 _ROW_SHIFT, _TIME_SHIFT = 12, 25
 _NO_ROW, _ROW_BITS = 0x1000, 0x1FFF << _ROW_SHIFT
-_KEPT, _PLACE, _FIRES = _TABLES = np.array([[-1] * 16, [0] * 16, [0] * 16], np.int64)
+_KEPT, _PLACE, _FIRES = range(3)
+_TABLES = np.array([[-1] * 16, [0] * 16, [0] * 16], np.int64)
 _TABLES[:, ADDR_X] = ~0xFFF, 1, 1
 _TABLES[:, ADDR_Y] = ~_ROW_BITS, 1 << _ROW_SHIFT, 0
 _TABLES[:, TIME_LOW] = ~(0xFFF << _TIME_SHIFT), 1 << _TIME_SHIFT, 0
+_LOWEST_BIT = np.array([(mask & -mask).bit_length() - 1 for mask in range(1 << 12)], np.int8)
 
 
 @njit(nogil=True, cache=True)
@@ -45,6 +47,25 @@ def _next_high(words: np.ndarray, start: int) -> int:
         if words[index] >> 12 == TIME_HIGH:
             return words[index] & 0xFFF
     return -1
+
+
+# Without numba's runtime, or each call would count references to its arrays.
+@njit(cache=True, _nrt=False)  # type: ignore[call-overload]
+def _decode_common(
+    words: np.ndarray, start: int, rare: np.ndarray, record: int, records: np.ndarray, count: np.uint64
+) -> tuple[int, int, np.uint64]:
+    """Stops at a rare word. In a function of its own, all that this loop needs stays in the CPU's registers."""
+    index, end = np.uint64(start), np.uint64(len(words))  # Unsigned, they need no check for counting from the end.
+    while index < end:
+        word = words[index]
+        if rare[word]:
+            break
+        kind = word >> np.uint16(12)
+        record = record & _TABLES[_KEPT, kind] | int(np.int64(word & np.uint16(0xFFF))) * _TABLES[_PLACE, kind]
+        records[count] = record
+        count += np.uint64(_TABLES[_FIRES, kind])
+        index += np.uint64(1)
+    return int(np.int64(index)), record, count
 
 
 @njit(nogil=True, cache=True)
@@ -67,14 +88,13 @@ def _decode(
     if timed:
         _mark_common(rare)
         rare[TIME_HIGH << 12 | (epoch >> 12) & 0xFFF] = False
-    for index in range(len(words)):
+    index = -1
+    while True:
+        index, record, count = _decode_common(words, index + 1, rare, record, records, count)
+        if index == len(words):
+            break
         word = words[index]
         kind, value = word >> np.uint16(12), int(np.int64(word & np.uint16(0xFFF)))
-        if not rare[word]:
-            record = record & _KEPT[kind] | value * _PLACE[kind]
-            records[count] = record
-            count += np.uint64(_FIRES[kind])
-            continue
         if kind == TIME_HIGH:
             high = (epoch >> 12) & 0xFFF
             step = (value - high) & 0xFFF
@@ -99,10 +119,13 @@ def _decode(
             base, polarity = value & 0x7FF, value >> 11
         elif kind in (VECT_12, VECT_8) and base != _NO_BASE:
             length, rest = 12 if kind == VECT_12 else 8, record & ~0xFFF | polarity << 11
-            for bit in range(length):
+            value &= (1 << length) - 1
+            while value:
                 # A column beyond 11 bits is on no sensor. It gets a row that is on none either.
-                records[count] = rest | base + bit if base + bit <= 0x7FF else rest | 0xFFF << _ROW_SHIFT
-                count += np.uint64((value >> bit) & 1)
+                column = base + _LOWEST_BIT[value]
+                records[count] = rest | column if column <= 0x7FF else rest | 0xFFF << _ROW_SHIFT
+                count += np.uint64(1)
+                value &= value - 1
             base += length
         elif kind == EXT_TRIGGER:
             trigger = triggers[trigger_count]
@@ -127,16 +150,28 @@ def _mark_common(rare: np.ndarray) -> None:
 
 
 @njit(nogil=True, cache=True)
-def _unpack(origin: int, size: Size, events: Columns) -> bool:
-    """The times hold the records. Returns whether every event is on the sensor."""
-    ts, xs, ys, ps = events
+def _unpack(records: np.ndarray, origin: int, size: Size) -> tuple[Columns, bool]:
+    """The times take the records' place. Also returns whether every event is on the sensor."""
+    xs, ys, ps = np.empty(len(records), np.uint16), np.empty(len(records), np.uint16), np.empty(len(records), np.uint8)
     strays = np.uint8(0)
-    for index in range(len(ts)):
-        record = ts[index]
+    for index in range(len(records)):
+        record = records[index]
         x, y = np.uint16(record & 0x7FF), np.uint16((record & _ROW_BITS) >> _ROW_SHIFT)
-        ts[index], xs[index], ys[index], ps[index] = origin + (record >> _TIME_SHIFT), x, y, (record >> 11) & 1
+        records[index], xs[index], ys[index], ps[index] = origin + (record >> _TIME_SHIFT), x, y, (record >> 11) & 1
         strays |= np.uint8((x >= size.width) | (y >= size.height))
-    return not strays
+    return (records, xs, ys, ps), not strays
+
+
+@njit(nogil=True, cache=True)
+def _decode_chunk(
+    words: np.ndarray, last: bool, state: np.ndarray, size: Size, counted: np.ndarray
+) -> tuple[int, Columns, bool, np.ndarray, int]:
+    """One call, because after each the thread must wait for the interpreter."""
+    most_events, most_triggers = _count(words)
+    records, triggers, origin = np.empty(most_events + 1, np.int64), np.empty(most_triggers, TRIGGER), state[0]
+    used, count, edges, jumps = _decode(words, last, state, origin, records, triggers, counted)
+    columns, on_sensor = _unpack(records[:count], origin, size)
+    return used, columns, on_sensor, triggers[:edges], jumps
 
 
 class Evt3Decoder(Decoder):
@@ -148,11 +183,10 @@ class Evt3Decoder(Decoder):
         return np.array([start_us >> 12 << 12, 0, _NO_ROW, _NO_BASE, 0, 0, _NO_COUNTER, 0], np.int64)
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
-        most_events, most_triggers = _count(words)
-        events, triggers = Events.allocate(most_events + 1), np.empty(most_triggers, TRIGGER)
-        counted, origin, outside = np.zeros(2, np.int64), int(self._state[0]), 0
-        used, count, edges, jumps = _decode(words, last, self._state, origin, events.t, triggers, counted)
-        if not _unpack(origin, self.size, (events := events[:count]).columns):
+        counted = np.zeros(2, np.int64)
+        used, columns, on_sensor, triggers, jumps = _decode_chunk(words, last, self._state, self.size, counted)
+        events, outside = Events(*columns), 0
+        if not on_sensor:
             inside = (events.x < self.size.width) & (events.y < self.size.height)
             outside, events = int(np.count_nonzero(~inside & (events.y < _NO_ROW))), events[inside]
-        return used, Batch(events, triggers[:edges], max(int(self._state[0]), -1), outside, jumps, *counted.tolist())
+        return used, Batch(events, triggers, max(int(self._state[0]), -1), outside, jumps, *counted.tolist())

@@ -6,6 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from drivers.ahead import map_ahead
 from drivers.errors import FormatError
 from drivers.events.batch import Batch, Size
 from drivers.events.dat import DatDecoder, OldDatDecoder
@@ -50,20 +51,23 @@ class EventFile:
 
     def _read(self, size: Size, start: Bookmark, chunk_bytes: int) -> Iterator[tuple[Batch, Bookmark]]:
         decoder = self._decoder(size, start.t_us)
-        offset = start.offset
+
+        def decode(chunk: tuple[bytes, int]) -> tuple[Batch, Bookmark]:
+            data, offset = chunk
+            batch = decoder.feed(data, last=not data)
+            if batch.time_jumps > _MOST_JUMPS and len(batch.events) and np.ptp(batch.events.t) > _HOUR_US:
+                raise FormatError(f"{self.path} is damaged before byte {offset:,}: its times are in disorder there.")
+            return batch, Bookmark(offset, batch.until_us)
+
+        return map_ahead(decode, self._chunks(start.offset, chunk_bytes))
+
+    def _chunks(self, offset: int, chunk_bytes: int) -> Iterator[tuple[bytes, int]]:
+        """Each comes with the offset of its end, and the last is empty."""
         with self.path.open("rb") as file:
             file.seek(self._data_start + offset)
-            while True:
-                data = file.read(chunk_bytes)
-                offset += len(data)
-                batch = decoder.feed(data, last=not data)
-                if batch.time_jumps > _MOST_JUMPS and len(batch.events) and np.ptp(batch.events.t) > _HOUR_US:
-                    raise FormatError(
-                        f"{self.path} is damaged before byte {offset:,}: its times are in disorder there."
-                    )
-                yield batch, Bookmark(offset, batch.until_us)
-                if not data:
-                    return
+            while data := file.read(chunk_bytes):
+                yield data, (offset := offset + len(data))
+        yield b"", offset
 
     def _identify(self, file: BinaryIO) -> tuple[str, type[Decoder]]:
         if self.path.suffix.lower() == ".dat":

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from drivers.ahead import ahead
 from drivers.errors import FormatError
 from drivers.events.batch import TRIGGER, Batch, Events, Size
 from drivers.events.files import Bookmark
@@ -47,7 +48,7 @@ class Footage(ABC):
         return None
 
     def read(self, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
-        for events in self.events():
+        for events in ahead(self.events()):
             inside = (events.x < self.size.width) & (events.y < self.size.height)
             kept = events if inside.all() else events[inside]
             until_us = int(kept.t.max(initial=-1))

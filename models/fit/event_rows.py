@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drivers.events.batch import Events, Size
+from drivers.events.order import put_in_order
 
 _RECORD = np.dtype([("t", np.int64), ("x", np.uint16), ("y", np.uint16), ("p", np.uint8)])
 _CHUNK_EVENTS = 2_000_000
@@ -59,8 +60,7 @@ class EventRows:
         events, self._waiting, self._waiting_events = Events.join(self._waiting), [], 0
         if not len(events):
             return
-        t = np.maximum.accumulate(np.maximum(events.t, self._clock_us))  # Times that step back are moved up.
-        records = np.rec.fromarrays([t, *events.columns[1:]], dtype=_RECORD)[np.argsort(events.y, kind="stable")]
+        self._clock_us = put_in_order(events.t, self._clock_us)
+        records = np.rec.fromarrays(list(events.columns), dtype=_RECORD)[np.argsort(events.y, kind="stable")]
         records.tofile(path := Path(self._folder.name) / str(next(self._names)))
-        self._clock_us = int(t[-1])
         self._chunks.append(_Chunk(path, self._clock_us, np.searchsorted(records["y"], np.arange(self._height + 1))))
