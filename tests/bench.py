@@ -1,5 +1,6 @@
 """The simulated rig on a virtual clock, and other things that several test files use."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,6 +65,11 @@ class Bench:
     def record(self, parent, cycles, **labels):
         self.engine.record(parent, cycles, Labels(**labels))
         return self.finish_take()
+
+
+def until(condition):
+    while not condition():
+        time.sleep(0.01)
 
 
 def read_events(path, **options):

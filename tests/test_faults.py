@@ -26,18 +26,13 @@ from capture_app.takes.recovery import recover, recover_all
 from capture_app.tuning.adaptive import Limits
 from capture_app.tuning.watcher import Watcher
 from drivers.sim.rig import Simulation
-from tests.bench import Bench
+from tests.bench import Bench, until
 
 APP = Path(__file__).parents[1] / "app.py"
 SMALL = ("--camera", "sim", "--size", "96x64")
 QUICK = Schedule(period=0.8)
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals, and keeps open files")
-
-
-def until(condition):
-    while not condition():
-        time.sleep(0.01)
 
 
 def strike(folder, fault):
@@ -161,7 +156,7 @@ def assert_all_gone(processes):
 def test_a_killed_take_is_recovered_by_the_next_start_but_a_running_one_is_left_alone(tmp_path):
     with record(tmp_path, "--cycles", "100", "--name", "one") as first:
         until(lambda: openings_in(tmp_path) >= 3)
-        recover_all(tmp_path, pytest.fail)
+        assert not recover_all(tmp_path)
         with record(tmp_path, "--cycles", "1", "--name", "one") as second:
             assert "Verdict: Good." in second.communicate()[1]
         children = psutil.Process(first.pid).children(recursive=True)

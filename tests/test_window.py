@@ -11,6 +11,8 @@ from PySide6.QtGui import QAction
 
 from capture_app.capture.rig import RigChoice
 from capture_app.preview import feeds
+from capture_app.preview.worker import Preview
+from capture_app.reconstruction.runtime import Model
 from capture_app.settings import Settings, load_settings, settings_path
 from capture_app.sources import Source
 from capture_app.survey import Survey
@@ -18,7 +20,7 @@ from drivers.events.batch import Batch, Events
 from drivers.events.evt3 import WRAP_US
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
-from tests.bench import RELEASED, SIZE, assert_same, peer_events, read_events
+from tests.bench import RELEASED, SIZE, assert_same, peer_events, read_events, until
 from tests.screen import on_screen, type_into
 
 
@@ -111,6 +113,24 @@ def test_the_released_model_runs_live_and_costs_the_take_nothing(open_window, wa
     assert take.verdict.good and len(survey.cycles) == 3 and survey.time_jumps == 0
 
 
+def test_the_model_has_met_its_sizes_before_the_first_event(take, monkeypatch):
+    calls, read = [], feeds.ReplayFeed.read
+    monkeypatch.setattr(feeds.ReplayFeed, "read", lambda feed: calls.append("read") or read(feed))
+
+    def watch(name):
+        run = getattr(Model, name)
+        monkeypatch.setattr(Model, name, lambda *given: calls.append((name, given[1].shape)) or run(*given))
+
+    for name in ("denoise", "seed", "step"):
+        watch(name)
+    preview = Preview(lambda: feeds.ReplayFeed(Source(take)), "compact")
+    until(lambda: preview.failed or (preview.feed and preview.feed.ended))
+    preview.stop()
+    preview.thread.join()
+    first = calls.index("read")
+    assert set(calls[:first]) == set(calls[first:]) - {"read"} and len(set(calls)) == 4
+
+
 def test_a_calibration_runs_from_the_window_and_the_rig_comes_back(open_window, wait):
     with open_window() as window:
         wait(window.record_panel.button.isEnabled)
@@ -146,6 +166,7 @@ def test_replay_pauses_seeks_and_shows_every_view(open_window, qtbot, wait, take
 
         qtbot.keyClick(window, Qt.Key.Key_S)
         wait(lambda: window.viewer.side.picture is desk.snapshot.events)
+        assert window.viewer.side.caption.text() == "Orange is ON, blue is OFF"
         qtbot.keyClick(window, Qt.Key.Key_3)
         wait(lambda: window.viewer.main.picture is desk.snapshot.keyframe)
         qtbot.keyClick(window, Qt.Key.Key_4)

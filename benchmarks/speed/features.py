@@ -1,5 +1,6 @@
 """The other features, as their users call them. None has a target."""
 
+import runpy
 import shutil
 import time
 from collections import deque
@@ -11,12 +12,17 @@ from benchmarks.speed.clips import SIZE, Row, timed, write_cycles
 from benchmarks.speed.files import run_command
 from capture_app.api import connect, open_take
 from capture_app.calibration.board import calibrate_drift
+from capture_app.keyframes.maker import Keyframe
 from capture_app.preview.feeds import ReplayFeed
 from capture_app.preview.shelf import Shelf
 from capture_app.preview.worker import Preview
 from capture_app.sources import Source
+from capture_app.tuning.ranking import Setting, Trial, rank
+from capture_app.tuning.sheet import contact_sheet
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
+
+_STAND_INS = Path(__file__).parents[2] / "tests/fixtures/released/seeded_weights.py"
 
 
 def _until(done: Callable[[], object]) -> None:
@@ -35,6 +41,24 @@ def _seek(path: Path) -> float:
     preview.stop()
     preview.thread.join()
     return seconds
+
+
+def _rank(path: Path) -> float:
+    """What a sweep costs beyond the iris's own time."""
+    source = Source(path)
+    keyframes = [item for item in source.pipeline(1).run(source.batches()) if isinstance(item, Keyframe)]
+
+    def conclude() -> None:
+        trials = [Trial.of(Setting(n / 12, 1, 0, 0), 0.13, list(keyframes[1:])) for n in range(1, 13)]
+        contact_sheet(trials, rank(trials))
+
+    return timed(conclude)
+
+
+def _import(scratch: Path) -> tuple[float, float]:
+    runpy.run_path(str(_STAND_INS))["main"](scratch)
+    extras = "--denoiser", scratch / "swinir_idn.pth", "--rife", scratch / "flownet.pkl"
+    return run_command("model", "import", scratch / "biape2vid_best.pth.tar", *extras, "--out", scratch / "bundle")
 
 
 def rows(scratch: Path) -> Iterator[Row]:
@@ -68,6 +92,11 @@ def rows(scratch: Path) -> Iterator[Row]:
         yield "Library of 200 takes", "", f"{timed(lambda: _until(lambda: shelf.takes)):.2f} s"
     seconds, _ = run_command("export", scratch / "takes", "--format", "amed", "--out", scratch / "set")
     yield "export of those 200 tiny takes", "", f"{seconds:.1f} s"
+    seconds, gigabytes = run_command("tune", "--camera", "sim", "--out", scratch / "sheet.png")
+    yield "tune, on the default simulated rig", "", f"{seconds:.0f} s in {gigabytes:.2f} GB"
+    yield "Ranking and sheet of 12 settings at 1280×720", "", f"{_rank(path):.1f} s"
+    seconds, gigabytes = _import(scratch)
+    yield "model import, with both extras and stand-in weights", "", f"{seconds:.0f} s in {gigabytes:.2f} GB"
     write_cycles("objects", 1, path)
     seconds, gigabytes = run_command("reconstruct", path, "--mode", "fit", "--out", scratch / "fit.mp4")
     yield "reconstruct --mode fit, 1 cycle", "", f"{seconds:.0f} s in {gigabytes:.2f} GB"

@@ -88,7 +88,8 @@ def record_take(
     from capture_app.tuning.adaptive import Adaptive
     from capture_app.tuning.watcher import Watcher, sender
 
-    recover_all(parent, say)
+    for name, recovered in recover_all(parent).items():
+        say(f"Recovered {name}. {recovered.verdict}")
     with ExitStack() as stack:
         ring = stack.enter_context(closing(Ring())) if limits else None
         engine = stack.enter_context(running_engine(choice, schedule, say, ring, calibrated=not board, adapt=board))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -25,21 +24,11 @@ class Tone:
     def __call__(self, levels: np.ndarray) -> np.ndarray:
         return np.interp(levels, self.levels, self.values)
 
-    @cached_property
-    def table(self) -> np.ndarray:
-        """The curve at evenly spaced levels: whole pictures are looked up, not interpolated."""
-        return self(np.linspace(self.levels[0], self.levels[-1], _ENTRIES)).astype(np.float32)
-
-    @property
-    def entries_per_level(self) -> float:
-        return (_ENTRIES - 1) / float(self.levels[-1] - self.levels[0])
-
-    def entries(self, levels: np.ndarray) -> np.ndarray:
-        """Truncated, these are places in the `table`."""
-        return (levels - np.float32(self.levels[0] - 0.5 / self.entries_per_level)) * np.float32(self.entries_per_level)
-
     def picture(self, levels: np.ndarray) -> np.ndarray:
-        return self.table.take(self.entries(levels).astype(np.int32), mode="clip")
+        """For whole pictures, which are looked up and not interpolated."""
+        grid, step = np.linspace(self.levels[0], self.levels[-1], _ENTRIES, retstep=True)
+        entries = (levels - np.float32(grid[0] - step / 2)) * np.float32(1 / step)
+        return self(grid).astype(np.float32).take(entries.astype(np.int32), mode="clip")
 
     @staticmethod
     def fit(levels: np.ndarray) -> Tone:

@@ -39,7 +39,8 @@ class Shelf:
             with suppress(OSError):  # The disk may be unplugged, and come back.
                 self._scan()
                 if recovered != self.folder:
-                    recover_all(recovered := self.folder, self._announce, self._check_open)
+                    if names := ", ".join(recover_all(recovered := self.folder, self._check_open)):
+                        self.news = f"Cut off and recovered: {names}. See the library."
                     continue
             self._wake.wait(_EVERY)
 
@@ -54,9 +55,6 @@ class Shelf:
         takes.sort(key=lambda item: item.take.started.timestamp() if item.take else 0, reverse=True)
         if takes != self.takes:
             self.takes = takes
-
-    def _announce(self, message: str) -> None:
-        self.news = f"{message.partition('. ')[0]}, which was cut off: see the library."
 
     def _check_open(self, _: float) -> None:
         if self._closed:

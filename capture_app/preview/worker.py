@@ -11,7 +11,6 @@ from itertools import takewhile
 import numpy as np
 
 from capture_app.capture.status import Status
-from capture_app.keyframes.evidence import PLANES
 from capture_app.keyframes.maker import Keyframe
 from capture_app.keyframes.scores import Opening
 from capture_app.keyframes.tone import Tone
@@ -20,11 +19,11 @@ from capture_app.pipeline import Instant, Item
 from capture_app.preview.feeds import Break, Feed
 from capture_app.preview.last_cycle import LastCycle
 from capture_app.priority import give_way
-from capture_app.reconstruction.live import Live, choose_reduction
+from capture_app.reconstruction.live import Live, prepare
 from capture_app.reconstruction.runtime import Model
 from capture_app.tuning.pilot import Pilot
 from capture_app.warm_up import warm_up
-from drivers.errors import UserError
+from drivers.errors import UserError, explain
 from drivers.events.batch import Batch, Events
 
 FPS = 30
@@ -87,17 +86,15 @@ class Preview:
             with closing(open_feed()) as feed, closing(self.last_cycle):
                 warm_up(lambda message: self._publish(message=message))
                 self._model = model = Model(model_name)
-                self._reduction = choose_reduction(model, feed.size)
-                model.denoise(np.zeros((len(PLANES), *feed.size.shape), np.float32))  # Its first run is the slowest.
+                self._reduction = prepare(model, feed.size)
                 reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
                 self._publish(provider=model.provider + reduced, whereabouts=model.whereabouts, message="")
                 self.feed = feed
                 self._play(feed)
         except Exception as error:
-            expected = isinstance(error, UserError | OSError)
             self.failed = True
-            self._publish(message=str(error) if expected else f"The preview stopped on an internal error: {error!r}")
-            if not expected:
+            self._publish(message=explain(error))
+            if not isinstance(error, UserError | OSError):
                 raise
         finally:
             if self.pilot:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from capture_app.keyframes import evidence
 from capture_app.keyframes.maker import Keyframe
 from capture_app.phases.segmenter import Phase
 from capture_app.pipeline import Instant, Item
@@ -35,22 +36,23 @@ def keyframe_picture(keyframe: Keyframe, gamma: float = 1.0) -> np.ndarray:
     return to_grey(keyframe.tone.picture(keyframe.levels), gamma)
 
 
-def choose_reduction(model: Model, size: Size) -> int:
-    """Times a heavy model at ever larger sizes, and returns by how much to divide the sensor's. It also warms it up."""
-    if not model.takes_voxels:
-        return 1
-    reduction = max(min(size) // _SMALLEST_SIDE, 1)
-    while reduction > 1:
+def prepare(model: Model, size: Size) -> int:
+    """Runs the model once at the size that it will have, since a first run is slow, on a GPU above all.
+
+    Returns by how much to divide the sensor's size. A heavy model is timed at ever larger ones.
+    """
+    model.denoise(np.zeros((len(evidence.PLANES), *size.shape), np.float32))
+    reduction = max(min(size) // _SMALLEST_SIDE, 1) if model.takes_voxels else 1
+    while True:
         shape = [side + -side % model.manifest.multiple for side in voxels.reduced(size.shape, reduction)]
         state = model.seed(np.zeros(shape, np.float32))[1]
-        for _ in range(2):  # A GPU's first run at each size is slow.
+        for _ in range(2):
             started = time.perf_counter()
-            model.step(np.zeros((voxels.BINS, *shape), np.float32), state)
+            model.step(np.zeros((len(model.manifest.planes["step"]), *shape), np.float32), state)
         affordable = int(np.ceil(reduction * ((time.perf_counter() - started) / _SLOWEST_STEP) ** 0.5))
         if affordable >= reduction:
-            break
+            return reduction
         reduction = max(affordable, reduction // 2, 1)
-    return reduction
 
 
 class Live:

@@ -1,6 +1,5 @@
 """Gives a verdict to a take whose recorder never got to."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,9 +40,11 @@ def recover(folder: Path, progress: Progress | None = None) -> Take | None:
     return take
 
 
-def recover_all(parent: Path, announce: Callable[[str], None], progress: Progress | None = None) -> None:
+def recover_all(parent: Path, progress: Progress | None = None) -> dict[str, Take]:
+    """Returns the takes that had been cut off, by name."""
+    recovered = {}
     for item in map(shelve, take_folders(parent)):
         if item.take and not item.take.verdict and not being_recorded(item.folder):
             with suppress(OSError, UserError):  # One damaged take must not hold up a shoot. The library shows it.
-                take = recover(item.folder, progress)
-                announce(f"Recovered {item.folder.name}. {take and take.verdict}")
+                recovered[item.folder.name] = recover(item.folder, progress) or item.take
+    return recovered
