@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -8,6 +9,7 @@ from capture_app.keyframes.refinement import CoveredEdges
 from capture_app.keyframes.response import Response
 from capture_app.keyframes.tally import Tally
 from capture_app.pipeline import Pipeline
+from capture_app.reconstruction.tracking import Tracker
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import Sensor, SensorModel
 from drivers.sim.shoot import iris_curve, shoot
@@ -60,3 +62,39 @@ def test_each_pixels_imbalance_is_learnt_from_the_cycles():
     true = (off - on) / 2
     left = [np.std(true - keyframe.imbalance) / np.std(true) for keyframe in keyframes]
     assert left[-1] < left[0] < 0.85 and left[-1] < 0.6
+
+
+def test_long_motion_corrects_a_wrong_lean_and_a_change_of_light_does_not():
+    learner, flat = Learner(), np.full(SIZE.shape, 3, np.float32)
+    learner.begin(flat)
+    assert learner.watch(tally_of(flat / 3, 0.25), 100_000).on == pytest.approx(0.25, rel=0.01)
+    motion = Tally(SIZE)
+    motion.counts[:] = np.random.default_rng(0).poisson([[[60]], [[45]]], motion.counts.shape)
+    found = learner.watch(motion, 200_000)
+    assert found.on / found.off == pytest.approx(60 / 45, rel=0.02)
+
+
+def tracked(scene_at):
+    """Returns what is left of the pixels' own errors after two seconds, and their mean."""
+    errors = np.random.default_rng(0).normal(0, 0.2, SIZE.shape).astype(np.float32)
+    tracker = Tracker(scene_at(0) + errors, 0)
+    for step in range(1, 9):
+        tracker.correct(scene_at(step) + errors, errors, step * 250_000)
+    return errors.std() / 0.2, errors.mean()
+
+
+WALL = cv2.GaussianBlur(np.random.default_rng(1).normal(0, 8, (96, 300)).astype(np.float32), (0, 0), 3)
+
+
+def test_a_pan_wipes_the_pixels_errors_out_but_not_a_change_of_light():
+    left, mean = tracked(lambda step: WALL[:, 5 * step :][:, :160] + np.float32(0.2 * step))
+    assert left < 0.75 and abs(mean) < 0.05
+
+
+def test_things_that_pass_a_still_camera_leave_the_keyframe_alone():
+    def scene_at(step):
+        scene = WALL[:, :160].copy()
+        scene[30:60, 10 * step :][:, :30] = WALL[:30, -30:]
+        return scene
+
+    assert tracked(scene_at) == tracked(lambda _: WALL[:, :160])

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from capture_app.keyframes.imbalance import Imbalance
-from capture_app.keyframes.refinement import CoveredEdges, from_keyframes
+from capture_app.keyframes.refinement import CoveredEdges, from_keyframes, lean_from_balance
 from capture_app.keyframes.response import Response
 from capture_app.keyframes.tally import Tally
 
@@ -16,14 +16,15 @@ class Learner:
     def __init__(self) -> None:
         self._response = self._suggested = Response()
         self._edges: CoveredEdges | None = None
-        self._watched_us = 0
+        self._watched_us, self._lean = 0, 0.0
         self._imbalance = Imbalance()
 
     def watch(self, motion: Tally, t_us: int) -> Response:
         """Returns the response as the `motion` since the latest keyframe has refined it."""
         if self._edges and t_us >= self._watched_us + _WATCH_EVERY_US:
             self._response, self._watched_us = self._edges.watch(motion.counts), t_us
-        return self._response
+            self._lean = lean_from_balance(motion.counts, self._response)
+        return self._response.scaled(1, self._lean) if self._lean else self._response
 
     def suggest(self, suggested: Response) -> None:
         """Takes what an opening alone says. What motion has taught stays, as a correction to that."""
@@ -43,5 +44,5 @@ class Learner:
 
     def begin(self, anchor: np.ndarray) -> tuple[Response, np.ndarray]:
         """Starts a window. Returns the response, and each pixel's imbalance."""
-        self._edges = CoveredEdges(anchor, self._response)
+        self._edges, self._lean = CoveredEdges(anchor, self._response), 0.0
         return self._response, self._imbalance.conclude(anchor.shape)

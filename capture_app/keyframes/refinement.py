@@ -1,4 +1,4 @@
-"""Refines the response from motion: during a window by the edges that things cover, and at its end by the keyframe."""
+"""Refines the response from motion: during a window by its balance and by covered edges, and then by the keyframe."""
 
 import cv2
 import numpy as np
@@ -9,6 +9,8 @@ from capture_app.keyframes.response import Response, shade
 _PIXELS_PER_WITNESS = 50  # Neighbouring pixels are far from independent.
 _PAIRS_PER_WITNESS = 12
 _GAIN_DOUBT, _LEAN_DOUBT, _SHADOW_DOUBT = 0.2, 0.05, 0.4
+_SCENE_DOUBT = 0.3  # In levels: how much a view's mean changes when all of it moves.
+_USUAL_LEAN = 0.015
 _SHADOW_LIMITS = -1.0, 1.5
 _BOX = np.full(5, 0.2)  # OpenCV's own box filter would carry one NaN along the whole row.
 _PAIRS = 6000
@@ -35,6 +37,21 @@ def from_keyframes(start: np.ndarray, end: np.ndarray, counts: np.ndarray, prior
         scale = np.sqrt((weights @ change**2 + _GAIN_DOUBT**-2) / (weights @ predicted**2 + (gain / _GAIN_DOUBT) ** 2))
         fitted = fitted.scaled(scale, pull / (weights @ travel**2 + _LEAN_DOUBT**-2))
     return fitted
+
+
+def lean_from_balance(counts: np.ndarray, response: Response) -> float:
+    """Motion brings about as much light into view as it takes away. Returns the lean that comes nearer to that."""
+    counts = sample(counts).astype(np.float32)
+    travel, change = response.travel(counts), response.change(counts)
+    weights = np.minimum(travel, np.quantile(travel, 0.99)) * (np.abs(change) < 0.6 * travel + 2)  # Not hot pixels.
+    if not weights.any():
+        return 0.0
+    share = weights.mean() ** 2 / np.mean(weights**2)
+    mean_travel, mean_change = (float(np.average(plane, weights=weights)) for plane in (travel, change))
+    doubt, lean = (_SCENE_DOUBT / mean_travel) ** 2 / share**0.5, 0.0
+    for _ in range(6):  # The response is seldom wrong, but then it may be far out.
+        lean = -mean_change / mean_travel / (1 + doubt / (_USUAL_LEAN**2 + lean**2 / 2))
+    return float(lean)
 
 
 class CoveredEdges:

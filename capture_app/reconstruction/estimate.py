@@ -6,6 +6,7 @@ from numba import njit
 from capture_app.keyframes.response import SHADE_BELOW, SHADE_SLOPE, Response
 from capture_app.keyframes.tally import Tally
 from capture_app.reconstruction.planes import STEP, Start, pad
+from capture_app.reconstruction.tracking import Tracker
 from drivers.events.batch import Size
 
 _ENTRIES = 4096
@@ -93,6 +94,7 @@ class Estimate:
         self.planes[4], self.planes[5] = pad(start.picture, multiple), pad(other, multiple)
         self._pixels = np.stack([anchor, pad(start.imbalance, multiple), start.response.linear(anchor)])
         self._tone, self._t_us, self._direction = start.tone, start.t_us, -1 if start.backward else 1
+        self._tracker = Tracker(self._pixels[2], start.t_us)
         self.update(start.t_us, start.response)
         self.planes[1], self.planes[3] = 0.5, 0
 
@@ -111,4 +113,5 @@ class Estimate:
             np.array([grid[0], 1 / (grid[1] - grid[0]), self._direction, *kept], np.float32),
             self.planes,
         )
+        self._tracker.correct(self._pixels[2], self._pixels[0], t_us)
         return self.planes

@@ -8,19 +8,12 @@ import numpy as np
 
 from capture_app.keyframes.levels import sample
 from capture_app.keyframes.maker import Keyframe
+from capture_app.reconstruction.flow import optical_flow
 from capture_app.reconstruction.live import Frame, keyframe_picture, to_grey
 from capture_app.reconstruction.runtime import Model
 
 _MOST_HALVINGS = 3
 _NEAR_US = 2000
-_SMALLEST_SIDE = 32  # OpenCV's flow needs room for its patches.
-
-
-def optical_flow(source: np.ndarray, target: np.ndarray, quick: bool = False) -> np.ndarray:
-    if min(source.shape) < _SMALLEST_SIDE:
-        return np.zeros((*source.shape, 2), np.float32)
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST if quick else cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    return flow.calc(source, target, None)  # type: ignore[call-overload]
 
 
 def _advance(picture: np.ndarray, flow: np.ndarray, share: float, grid: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class Recipe(BaseModel):
     denoiser_steps: int = Field(default=22_000, ge=0)
     pretraining_steps: int = Field(default=5000, ge=0)  # The paper starts from a trained recurrent network. So must we.
     seed_steps: int = Field(default=300, ge=0)  # The paper's first stage.
-    joint_steps: int = Field(default=24_000, ge=0)  # And its second.
+    joint_steps: int = Field(default=20_000, ge=0)  # And its second.
     learning_rate: float = Field(default=2e-3, gt=0)
     batch: int = Field(default=4, ge=1)  # Windows in each step.
     frames: int = Field(default=6, ge=2, multiple_of=2)  # From each window.

@@ -22,10 +22,11 @@ from models.training import losses
 from models.training.openings import opening_sample
 from models.training.recipe import Recipe
 from models.training.run import Run, Track
-from models.training.scenes import load_photos
+from models.training.scenes import load_photos, spread
 from models.training.windows import window_sample
 
 _HELD_OUT = 48
+_AGED_SHARE, _OLDEST = 0.2, 60
 _DENOISER_BATCH, _DENOISER_CROP = 16, 64
 
 
@@ -78,7 +79,9 @@ class Trainer:
         recipe = self._recipe
         batch = self._batch(windows, recipe.batch, recipe.crop, rng).transpose(0, 1)
         inputs, keyframes, truths = self._unpack(batch)
-        pseudo_frames, pictures = self._passes(inputs, keyframes)
+        # An estimate's frames are a few from all over a window, so its state must be aged to match.
+        aged = not self._takes_voxels and rng.random() < _AGED_SHARE
+        pseudo_frames, pictures = self._passes(inputs, keyframes, round(spread(rng, 6, _OLDEST)) * aged)
         weights = losses.emphasis(truths[:, 0], *keyframes)
         loss = 0.1 * (pseudo_frames - keyframes).abs().mean() + losses.fidelity((pictures - truths) * weights[:, None])
         results = [(pictures[:, 0], truths[:, 0])]
@@ -108,22 +111,26 @@ class Trainer:
         batch = batch.unflatten(2, (2, -1)).movedim(2, 1)
         return batch[..., :-2, :, :], batch[0, ..., -2:-1, :, :], batch[..., -1:, :, :]
 
-    def _passes(self, inputs: Tensor, keyframes: Tensor) -> tuple[Tensor, Tensor]:
+    def _passes(self, inputs: Tensor, keyframes: Tensor, age: int = 0) -> tuple[Tensor, Tensor]:
         """Returns the pseudo-frames, and the pictures in forward order."""
         inputs = torch.stack([inputs[:, 0], inputs[:, 1].flip(0)], 1)
         if "step_backward" in self._graphs:
             runs = [self._pass(end, inputs[:, way], keyframes[way]) for way, end in enumerate(["", "_backward"])]
             pseudo_frames, pictures = torch.stack([run[0] for run in runs]), torch.stack([run[1] for run in runs], 1)
         else:  # One network serves both, as one batch.
-            pseudo_frames, pictures = self._pass("", inputs.flatten(1, 2), keyframes.flatten(0, 1))
+            pseudo_frames, pictures = self._pass("", inputs.flatten(1, 2), keyframes.flatten(0, 1), age)
             pseudo_frames, pictures = pseudo_frames.unflatten(0, (2, -1)), pictures.unflatten(1, (2, -1))
         return pseudo_frames, torch.stack([pictures[:, 0], pictures[:, 1].flip(0)], 1)
 
-    def _pass(self, suffix: str, inputs: Tensor, keyframes: Tensor) -> tuple[Tensor, Tensor]:
+    def _pass(self, suffix: str, inputs: Tensor, keyframes: Tensor, age: int = 0) -> tuple[Tensor, Tensor]:
+        """The state first goes through `age` steps that are not scored."""
         pseudo_frames, *state = self._graphs[f"seed{suffix}"].network(keyframes)
-        pictures = []
-        for frame in inputs:
-            picture, *state = self._graphs[f"step{suffix}"].network(_channels_last(frame), state)
+        step, frames, pictures = self._graphs[f"step{suffix}"].network, [_channels_last(f) for f in inputs], []
+        with torch.no_grad(), torch.autocast(keyframes.device.type, torch.bfloat16, self._recipe.bfloat16, False):
+            for index in range(age):  # Weights cast without gradients must stay out of autocast's cache.
+                state = step(frames[-1 - index * len(frames) // age], state)[1:]
+        for frame in frames:
+            picture, *state = step(frame, state)
             pictures.append(picture.float())
         return pseudo_frames.float(), torch.stack(pictures)
 

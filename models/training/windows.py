@@ -86,7 +86,7 @@ def window_sample(
     An estimate holds the past itself, so it is sampled in pairs of frames all over the window. A network of voxels
     must see every frame, so the frame rate is made to suit.
     """
-    shot = random_shot(photos, SIZE, rng, filtered=rng.random() < 0.04)
+    shot = random_shot(photos, SIZE, rng, filtered=rng.random() < 0.04, panning=rng.random() < 0.35)
     fps = (frames + 1) / (np.ptp(shot.openings) - 3 * shot.ramp) if takes_voxels else rng.choice([15, 25, 30, 30, 60])
     camera = None
     if rng.random() < _PHOTOGRAPHED:
