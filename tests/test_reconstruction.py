@@ -11,6 +11,7 @@ from capture_app.reconstruction.full import Full
 from capture_app.reconstruction.gap import fill_gap
 from capture_app.reconstruction.live import Frame, Live, keyframe_picture, to_grey
 from capture_app.reconstruction.offline import reconstruct
+from capture_app.reconstruction.output import FolderOutput
 from capture_app.sources import Source
 from drivers.errors import UserError
 from drivers.events.batch import Events, Size
@@ -163,3 +164,10 @@ def test_the_gap_follows_a_path_that_its_ends_do_not_show(model):
     frames = [start, *fill_gap(model, start, keyframe, [1_030_000, keyframe.t_us])]
     places = [np.flatnonzero(picture[42] > 200).mean() for _, picture in frames]
     assert places[1] == pytest.approx(102, abs=3) and max(places[0], places[2]) < 97
+
+
+def test_progress_follows_the_frames_and_not_only_the_reading(model, take, tmp_path, monkeypatch):
+    shares, at_frames = [], []
+    monkeypatch.setattr(FolderOutput, "add_frame", lambda *_: at_frames.append(shares[-1]))
+    reconstruct(Source(take), tmp_path, model, progress=shares.append)
+    assert at_frames[0] < 0.4 and at_frames[len(at_frames) // 2] < 0.8 < shares[-1] <= 1

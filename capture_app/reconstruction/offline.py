@@ -1,5 +1,6 @@
 """Reconstructs a recording."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -12,10 +13,12 @@ from capture_app.reconstruction.live import Frame, Live, keyframe_picture
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
-from drivers.ahead import ahead
+from drivers.ahead import ahead, map_ahead
 from drivers.errors import UserError
+from drivers.events.batch import Batch
 
 _ITEMS_AHEAD = 16
+_READING = 0.15  # Of the work.
 
 
 def frames_of(items: Iterable[Item], model: Model, live: bool) -> Iterator[Frame | Keyframe]:
@@ -26,6 +29,32 @@ def frames_of(items: Iterable[Item], model: Model, live: bool) -> Iterator[Frame
                 yield (item := item if live else clean_keyframe(model, item))
             yield from mode.feed(item)
         yield from mode.finish()
+
+
+class _Work:
+    """Reading runs a whole window ahead of writing, so progress counts both."""
+
+    def __init__(self, source: Source, progress: Progress) -> None:
+        self.frames = 0
+        self._source, self._progress = source, progress
+        self._read = self._written = 0.0
+        self._unwritten: deque[tuple[int, float]] = deque()  # Times, each with the share of the file before it.
+
+    def batches(self) -> Iterator[Batch]:
+        for batch, place in self._source.read():
+            self._read = self._source.file.progress(place)
+            self._unwritten.append((batch.until_us, self._read))
+            self._report()
+            yield batch
+
+    def wrote(self, frame: Frame) -> None:
+        self.frames += 1
+        while self._unwritten and self._unwritten[0][0] <= frame.t_us:
+            self._written = self._unwritten.popleft()[1]
+        self._report()
+
+    def _report(self) -> None:
+        self._progress(_READING * self._read + (1 - _READING) * self._written)
 
 
 def reconstruct(
@@ -41,18 +70,22 @@ def reconstruct(
     """Returns the number of frames. They start at the first keyframe."""
     if hdr and source.footage:
         raise UserError(f"The keyframes of {source.path} are 8-bit pictures. Leave --hdr out.")
-    items = source.pipeline(fps, model.denoise).run(source.batches(progress))
-    count = 0
+    work = _Work(source, progress or (lambda _: None))
+    items = source.pipeline(fps, model.denoise).run(work.batches())
     with open_output(out, source.size, fps, overwrite, hdr) as output:
-        for result in ahead(frames_of(ahead(items, _ITEMS_AHEAD), model, live)):
+
+        def write(result: Frame | Keyframe) -> None:
             if isinstance(result, Keyframe):
                 output.add_keyframe(keyframe_picture(result), result.light() if hdr else None)
             else:
                 output.add_frame(result)
-                count += 1
-        if not count:
+                work.wrote(result)
+
+        # The networks stay on this thread. A pass can take minutes, and only here can Ctrl-C break into it.
+        deque(map_ahead(write, frames_of(ahead(items, _ITEMS_AHEAD), model, live)), 0)
+        if not work.frames:
             raise no_opening(source)
-    return count
+    return work.frames
 
 
 def no_opening(source: Source) -> UserError:
