@@ -32,8 +32,8 @@ PHOTOS = ("camera.png", "coffee.png", "chelsea.png", "motorcycle_left.png", "roc
 KINDS: dict[str, tuple[int, dict[str, Any]]] = {  # How many shots, and what is not left to chance.
     "still camera": (10, {"cycles": 3, "hold": 1.5, "panning": False}),
     "panning": (5, {"cycles": 3, "hold": 1.5, "panning": True}),
-    "5 s hold": (6, {"cycles": 2, "hold": 5, "panning": False}),
-    "5 s hold, panning": (3, {"cycles": 2, "hold": 5, "panning": True}),
+    "5 s hold": (18, {"cycles": 2, "hold": 5, "panning": False}),
+    "5 s hold, panning": (8, {"cycles": 2, "hold": 5, "panning": True}),
     "TRAIL filter": (3, {"cycles": 3, "hold": 1.5, "filtered": True}),
 }
 

@@ -7,6 +7,7 @@ from numba.core import event
 
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.pipeline import Pipeline
+from capture_app.preview.painting import paint
 from capture_app.reconstruction.estimate import Estimate
 from capture_app.reconstruction.planes import Start
 from drivers.events.batch import Events, Size
@@ -37,6 +38,7 @@ def warm_up(announce: Callable[[str], None]) -> None:
     )
     with event.install_listener("numba:compile", Announcer()):
         batch = Evt3Decoder(size).feed(Evt3Writer(size).encode(opening, 300_000))
+        paint([batch.events], size)
         for item in Pipeline(size, 30, KeyframeMaker()).feed(batch):
             if isinstance(item, Keyframe):
                 Estimate(Start.after(item), item.levels, 8)

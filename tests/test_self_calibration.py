@@ -67,10 +67,10 @@ def test_each_pixels_imbalance_is_learnt_from_the_cycles():
 def test_long_motion_corrects_a_wrong_lean_and_a_change_of_light_does_not():
     learner, flat = Learner(), np.full(SIZE.shape, 3, np.float32)
     learner.begin(flat)
-    assert learner.watch(tally_of(flat / 3, 0.25), 100_000).on == pytest.approx(0.25, rel=0.01)
+    assert learner.watch(tally_of(flat / 3, 0.25), 200_000).on == pytest.approx(0.25, rel=0.01)
     motion = Tally(SIZE)
     motion.counts[:] = np.random.default_rng(0).poisson([[[60]], [[45]]], motion.counts.shape)
-    found = learner.watch(motion, 200_000)
+    found = learner.watch(motion, 400_000)
     assert found.on / found.off == pytest.approx(60 / 45, rel=0.02)
 
 

@@ -8,7 +8,7 @@ from capture_app.keyframes.refinement import CoveredEdges, from_keyframes, lean_
 from capture_app.keyframes.response import Response
 from capture_app.keyframes.tally import Tally
 
-_WATCH_EVERY_US = 60_000
+_WATCH_EVERY_US, _WEIGH_EVERY_US = 60_000, 180_000
 _KEPT = 0.9  # Of a correction, at each keyframe: one that nothing confirms fades.
 
 
@@ -16,14 +16,16 @@ class Learner:
     def __init__(self) -> None:
         self._response = self._suggested = Response()
         self._edges: CoveredEdges | None = None
-        self._watched_us, self._lean = 0, 0.0
+        self._watched_us = self._weighed_us = 0
+        self._lean = 0.0
         self._imbalance = Imbalance()
 
     def watch(self, motion: Tally, t_us: int) -> Response:
         """Returns the response as the `motion` since the latest keyframe has refined it."""
         if self._edges and t_us >= self._watched_us + _WATCH_EVERY_US:
             self._response, self._watched_us = self._edges.watch(motion.counts), t_us
-            self._lean = lean_from_balance(motion.counts, self._response)
+        if self._edges and t_us >= self._weighed_us + _WEIGH_EVERY_US:
+            self._lean, self._weighed_us = lean_from_balance(motion.counts, self._response), t_us
         return self._response.scaled(1, self._lean) if self._lean else self._response
 
     def suggest(self, suggested: Response) -> None:

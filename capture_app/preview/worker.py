@@ -18,6 +18,7 @@ from capture_app.phases.segmenter import Cycle, Phase
 from capture_app.pipeline import Instant, Item
 from capture_app.preview.feeds import Break, Feed
 from capture_app.preview.last_cycle import LastCycle
+from capture_app.preview.painting import paint
 from capture_app.priority import give_way
 from capture_app.reconstruction.live import Live, prepare
 from capture_app.reconstruction.runtime import Model
@@ -28,11 +29,9 @@ from drivers.events.batch import Batch, Events
 
 FPS = 30
 HISTORY = 12.0
-NO_EVENT, OFF_EVENT, ON_EVENT = range(3)
 
 _FRAME_US = 1_000_000 // FPS
 _FRAMES_CAUGHT_UP = 2.4  # A frame later than this is dropped.
-_MOST_PAINTED = 300_000
 _OPENINGS_KEPT = 40
 
 
@@ -176,12 +175,7 @@ class Preview:
     def _show(self, instant: Instant, feed: Feed, lag_us: int) -> None:
         started = time.monotonic()
         frame = next(self._live.feed(instant), None)
-        painted = np.full(feed.size.shape, NO_EVENT, np.uint8)
-        parts = self._events_until(instant.t_us)
-        stride = sum(map(len, parts)) // _MOST_PAINTED + 1
-        for events in parts:
-            few = events[::stride]
-            painted[few.y, few.x] = few.p + OFF_EVENT
+        painted = paint(self._events_until(instant.t_us), feed.size)
         self._shown_at = time.monotonic()
         self._publish(
             t_us=instant.t_us,
