@@ -2,20 +2,50 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from drivers.errors import FormatError
 from drivers.limits import MOST_STORED_BYTES, check_size
 
+Migration = Callable[[dict[str, Any]], dict[str, Any]]  # From one format's JSON to the next one's.
+
+
+def only_additions(fields: dict[str, Any]) -> dict[str, Any]:
+    """The migration to a format whose new keys all have defaults."""
+    return fields
+
 
 class Stored(BaseModel):
+    """To change a format, append to its MIGRATIONS: their number decides its version."""
+
     model_config = ConfigDict(extra="forbid", validate_assignment=True, allow_inf_nan=False)
-    NEWEST_FORMAT: ClassVar[int] = 1
+    MIGRATIONS: ClassVar[tuple[Migration, ...]] = ()  # From format 1 to 2, from 2 to 3, and so on.
 
     format: int = 1
+
+    @classmethod
+    def newest_format(cls) -> int:
+        return len(cls.MIGRATIONS) + 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        """As a validator, it also reaches a format that is nested in another."""
+        if not isinstance(fields, dict):
+            return fields
+        version = fields.get("format", cls.newest_format())
+        if version not in range(1, cls.newest_format() + 1):
+            raise ValueError(f"there is no format {version!r}")
+        try:
+            for migrate in cls.MIGRATIONS[int(version) - 1 :]:
+                fields = migrate(dict(fields))
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"it is not of format {version} ({error!r})") from None
+        return {**fields, "format": cls.newest_format()}
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -23,10 +53,10 @@ class Stored(BaseModel):
             fields = json.loads(check_size(path, MOST_STORED_BYTES).read_bytes())
         except (ValueError, RecursionError) as error:
             raise FormatError(f"{path} is not valid JSON ({error}). Repair it or restore a copy.") from None
-        version = fields.get("format") if isinstance(fields, dict) else None
-        if isinstance(version, int) and version > cls.NEWEST_FORMAT:
+        version = fields.setdefault("format", 1) if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > cls.newest_format():
             raise FormatError(
-                f"{path} has format version {version}, and this app reads up to {cls.NEWEST_FORMAT}. Upgrade the app."
+                f"{path} has format version {version}, and this app reads up to {cls.newest_format()}. Upgrade the app."
             )
         try:
             return cls.model_validate_json(json.dumps(fields))
