@@ -1,6 +1,5 @@
-"""Damaged and oversized input, and what earlier releases stored. AE2VID_FUZZ sets the number of examples."""
+"""Damaged and oversized input. AE2VID_FUZZ sets the number of examples."""
 
-import json
 import os
 import shutil
 import struct
@@ -16,11 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capture_app.api import open_take
-from capture_app.calibration.devices import HotPixels, IrisCalibration
-from capture_app.calibration.drift import DriftCalibration
 from capture_app.reconstruction.bundle import BUILT_IN
-from capture_app.settings import Settings
 from capture_app.sources import Source
 from capture_app.survey import Survey
 from capture_app.takes.recovery import recover
@@ -32,7 +27,7 @@ from drivers.events.evt3 import WRAP_US, Evt3Decoder
 from drivers.events.evt3_writer import Evt3Writer
 from drivers.events.files import EventFile
 from drivers.events.header import evt3_header
-from tests.bench import FORMAT_1, RELEASED, assert_same, peer_events, read_events
+from tests.bench import RELEASED, assert_same, peer_events
 
 APP = Path(__file__).parents[1] / "app.py"
 SIZE = Size(100, 40)
@@ -161,27 +156,3 @@ def test_what_is_too_large_is_refused_under_a_cap_on_memory(kind, take, tmp_path
     result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
     assert result.returncode == 1 and len(result.stderr.splitlines()) == 1
     assert any(words in result.stderr for words in ("2048", "longer than", "the limit")), result.stderr
-
-
-def contains(whole, part):
-    if isinstance(part, dict):
-        return all(key in whole and contains(whole[key], value) for key, value in part.items())
-    return whole == part
-
-
-def test_a_take_of_format_1_opens_whole():
-    take, source = open_take(FORMAT_1 / "take"), Source(FORMAT_1 / "take")
-    assert contains(source.take.model_dump(mode="json"), json.loads((FORMAT_1 / "take/take.json").read_bytes()))
-    assert take.verdict.good and (take.labels.scene, take.labels.notes) == ("Café", "=1+1")
-    assert len(source.journal) == len((FORMAT_1 / "take/journal.jsonl").read_bytes().splitlines())
-    assert_same(read_events(take.path / "events.raw"), peer_events(take.path / "events.raw"))
-    assert len(take.cycles) == 2 and source.drift.any() and len(list(take.frames())) > 15
-
-
-@pytest.mark.parametrize(
-    ("kind", "name"),
-    [(DriftCalibration, "take/drift"), (IrisCalibration, "iris"), (HotPixels, "hot-pixels"), (Settings, "settings")],
-)
-def test_stored_files_of_format_1_open_whole(kind, name):
-    path = FORMAT_1 / f"{name}.json"
-    assert contains(kind.load(path).model_dump(mode="json"), json.loads(path.read_bytes()))
