@@ -61,7 +61,16 @@ class Source:
         if calibration is None and path.is_dir() and (path / CALIBRATION).exists():
             calibration = path / CALIBRATION
         self.calibration = DriftCalibration.load(calibration) if calibration else None
+        if self.calibration and calibration != path / CALIBRATION:  # The take's own was in force, as its verdict says.
+            self.calibration.check_camera(self.serial)
         self.drift = self.calibration.level_offsets(self.file.size, self.roi) if self.calibration else None
+
+    @property
+    def serial(self) -> str:
+        """The camera's. Empty if it is not known."""
+        if self.take:
+            return self.take.camera.serial
+        return self.file.header.get("serial_number", "") if isinstance(self.file, EventFile) else ""
 
     def read(self, progress: Progress | None = None, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
         for batch, place in self.file.read(start):

@@ -1,49 +1,97 @@
-"""One pass over a recording: its totals, its cycles, and places to resume reading from."""
+"""One pass over a recording: its totals, its cycles, its damage, and places to resume reading from."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
+from capture_app.keyframes.maker import Keyframe
+from capture_app.keyframes.scores import LEAST_FIRED, Scores
 from capture_app.phases.segmenter import Cycle, Segmenter
+from capture_app.pipeline import BasePipeline, Item
 from capture_app.sources import Progress, Source
+from capture_app.takes.damage import (
+    CycleVerdict,
+    Damage,
+    KeyframeSpans,
+    add_loss,
+    affected_spans,
+    damage_of,
+    judge_cycles,
+)
 from capture_app.takes.labels import Labels
-from drivers.events.batch import Batch
+from drivers.events.batch import Batch, Loss, LossKind
 from drivers.events.files import Bookmark
 
 _BOOKMARK_EVERY_US = 50_000
 _EARLIEST_US, _LATEST_US = -100_000, 250_000  # How far an opening may lie from its command, beyond δt.
-_EDGE_EVENTS = 2000  # The counters come every 200 µs, and a file begins and ends in between.
+_GAP_SLACK_US = 50_000  # How far lost data may lie from the time at which the driver reported it.
 
 
-def _beyond_edges(difference: int) -> int:
-    return difference if difference > _EDGE_EVENTS else 0
+def _keyframe_failure(scores: Scores, cut_short: bool) -> str | None:
+    if scores.fired < LEAST_FIRED:
+        dark = f"{1 - scores.fired:.0%} of the pixels stayed dark in the opening"
+        return "the recording ends in the opening" if cut_short else dark
+    return "the opening saturated the camera" if scores.saturated and not cut_short else None
 
 
 class Survey:
     def __init__(self, source: Source) -> None:
         self._source = source
         self.events = self.on_events = self.triggers = self.out_of_range = self.time_jumps = 0
-        self.counted_in = self.counted_out = 0
         self.first_t_us: int | None = None
         self.last_t_us: int | None = None
         self.cycles: list[Cycle] = []
+        self.losses: list[Loss] = []
+        self.finished = False
+        self._scores: list[Scores] = []
+        self._cut_short = False
+        self._keyframes: list[Cycle] = []  # Of footage, whose pictures take no time.
         self._bookmarks = [Bookmark()]
 
     def run(self, progress: Progress | None = None) -> Self:
+        """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
         segmenter = Segmenter(self._source.size)
         self.cycles = [] if self._source.footage else segmenter.cycles
         for batch in self.batches(progress):
             segmenter.feed(batch)
         segmenter.finish()
+        self.finished = True
         return self
 
-    def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
-        """Counts the batches on their way to a caller that finds the `cycles` itself."""
+    @classmethod
+    def with_keyframes(cls, source: Source, progress: Progress | None = None) -> Self:
+        """A finished survey that knows of failed keyframes too. It makes them only if no stored scores fit."""
+        if source.footage or (source.take and source.take.verdict):
+            survey = cls(source).run(progress)
+            if len(survey.openings) == len(survey.cycles):
+                return survey
+        survey = cls(source)
+        deque(survey.items(source.pipeline(0.01), survey.batches(progress)), 0)
+        return survey
+
+    def read(self, progress: Progress | None = None) -> Iterator[tuple[Batch, Bookmark]]:
+        """`Source.read`, counted on its way."""
         for batch, place in self._source.read(progress):
             self._count(batch, place)
-            yield batch
+            yield batch, place
+
+    def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
+        return (batch for batch, _ in self.read(progress))
+
+    def items(self, pipeline: BasePipeline, batches: Iterable[Batch]) -> Iterator[Item]:
+        """`pipeline.run`, with note taken of the cycles and keyframes. The batches must be this survey's."""
+        self.cycles = [] if self._source.footage else pipeline.segmenter.cycles
+        for item in pipeline.run(batches):
+            if isinstance(item, Keyframe) and item.opening:
+                self._scores.append(item.opening.scores)
+                self._cut_short = item.t_us > pipeline.segmenter.clock_us
+            elif isinstance(item, Keyframe):
+                self._keyframes.append(Cycle(item.t_us, item.t_us))
+            yield item
+        self.finished = True
 
     def _count(self, batch: Batch, place: Bookmark) -> None:
         events = batch.events
@@ -52,8 +100,8 @@ class Survey:
         self.triggers += len(batch.triggers)
         self.out_of_range += batch.out_of_range
         self.time_jumps += batch.time_jumps
-        self.counted_in += batch.counted_in
-        self.counted_out += batch.counted_out
+        for loss in batch.losses:
+            add_loss(self.losses, loss)
         if len(events):
             self.last_t_us = int(events.t[-1])
             if self.first_t_us is None:
@@ -78,13 +126,60 @@ class Survey:
     @property
     def dropped_by_sensor(self) -> int:
         """Events that its rate controller threw away, by the sensor's own counters."""
-        return _beyond_edges(self.counted_in - self.counted_out)
+        return sum(loss.events for loss in self.losses if loss.kind is LossKind.DROPPED)
 
     @property
     def lost_after_sensor(self) -> int:
         """Events that the sensor counted out and the file lacks. A lost block takes its counts with it, but breaks the
         time words: see `time_jumps`."""
-        return _beyond_edges(self.counted_out - self.events - self.out_of_range)
+        return sum(loss.events for loss in self.losses if loss.kind is LossKind.LOST)
+
+    @property
+    def damage(self) -> list[Damage]:
+        """In time order. It is complete once the pass is."""
+        found = [damage_of(loss, self.last_t_us or 0) for loss in (*self.losses, *self._unseen_gaps())]
+        found += (
+            Damage(kind="missed_opening", start_us=t_us, end_us=t_us + 1, reason="a commanded opening never came")
+            for t_us in self.missed_openings
+        )
+        for index, (cycle, scores) in enumerate(zip(self.cycles, self._scores or self._stored_scores, strict=False)):
+            if reason := _keyframe_failure(scores, cut_short=index >= len(self.openings)):
+                span = {"start_us": cycle.open_t_us, "end_us": cycle.motion_t_us}
+                found.append(Damage(kind="failed_keyframe", reason=reason, **span))
+        return sorted(found, key=lambda one: one.start_us)
+
+    @property
+    def keyframe_damage(self) -> list[Damage]:
+        """That which went into a keyframe."""
+        keyframes = KeyframeSpans(self.cycles)
+        return [one for one in self.damage if keyframes.spoiled_by(one)]
+
+    @property
+    def cycle_verdicts(self) -> list[CycleVerdict]:
+        """One for each whole cycle, from `cycles[index]` to `cycles[index + 1]`."""
+        return judge_cycles(self.cycles, self.damage)
+
+    def affected_spans(self, causal: bool = False) -> list[tuple[int, int, Damage]]:
+        """Which frames the damage reaches, in live mode if `causal`."""
+        return affected_spans(self._keyframes if self._source.footage else self.cycles, self.damage, causal)
+
+    @property
+    def openings(self) -> list[Scores]:
+        """An opening that the file's end cut short says nothing of the light, and is not among them."""
+        return self._scores[: len(self._scores) - self._cut_short] if self._scores else self._stored_scores
+
+    @property
+    def _stored_scores(self) -> list[Scores]:
+        take = self._source.take
+        stored = take.verdict.openings if take and take.verdict else []
+        return stored if len(stored) == len(self.cycles) else []
+
+    def _unseen_gaps(self) -> Iterator[Loss]:
+        """Those that the camera's driver reported, and that were too short to break the time words."""
+        seen = [loss for loss in self.losses if loss.kind is not LossKind.DROPPED]
+        for t_us in (entry.t_us for entry in self._source.journal if entry.kind == "gap"):
+            if not any(loss.start_us - _GAP_SLACK_US <= t_us <= loss.end_us + _GAP_SLACK_US for loss in seen):
+                yield Loss(LossKind.GAP, t_us - _GAP_SLACK_US, t_us + _GAP_SLACK_US)
 
     def report(self) -> dict[str, Any]:
         source = self._source
@@ -105,6 +200,8 @@ class Survey:
             **{name: getattr(self, name) for name in totals},
             "cycles": [vars(cycle) for cycle in self.cycles],
             "missed_openings_t_us": self.missed_openings,
+            "damage": [one.model_dump() for one in self.damage],
+            "cycle_verdicts": [verdict.model_dump() for verdict in self.cycle_verdicts],
             "take": source.take.model_dump(mode="json") if source.take else None,
             "labels": Labels.of(source.path).model_dump(mode="json") if source.take else None,
         }

@@ -129,9 +129,11 @@ def test_a_region_reconstructs_at_its_own_size(tmp_path, model):
     ("counted", "expected"), [((1, 1), (0, 0)), ((70_001, 1), (70_000, 0)), ((5001, 5001), (0, 5000))]
 )
 def test_the_sensors_counters_tell_where_events_were_lost(tmp_path, counted, expected):
-    words = [0x8000, 0x0000, 0x2000]
-    for kind, count in zip((0xE014, 0xE016), counted, strict=True):
-        words += [kind, 0xF000 | count & 0xFFF, 0xF000 | count >> 12, 0x7000]
+    words = [0x8000, 0x0000]
+    for counts in ((9000, 8000), counted):  # The first interval began before the file did.
+        words.append(0x2000)
+        for kind, count in zip((0xE014, 0xE016), counts, strict=True):
+            words += [kind, 0xF000 | count & 0xFFF, 0xF000 | count >> 12, 0x7000]
     (path := tmp_path / "a.raw").write_bytes(evt3_header(Size(64, 64)) + struct.pack(f"<{len(words)}H", *words))
     survey = Survey(Source(path)).run()
     assert (survey.dropped_by_sensor, survey.lost_after_sensor) == expected

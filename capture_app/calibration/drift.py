@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -54,12 +55,15 @@ class Conditions(BaseModel):
 
 class DriftCalibration(Stored):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    NEWEST_FORMAT: ClassVar[int] = 2
 
+    format: int = 2
     made: datetime
     width: int
     height: int
     openings: int
     conditions: Conditions | None  # None if it was made from a bare file.
+    camera_serial: str = ""  # A bare file's header may name it too. Format 1 has it only among the conditions.
     # The logarithm of T over its mean, on a regular grid whose corners are the sensor's.
     matrix: list[list[float]] = Field(min_length=2)
     pattern: bytes = b""  # Each pixel's own share of it, as a grey PNG in which 128 is none.
@@ -96,6 +100,15 @@ class DriftCalibration(Stored):
             delays += (pattern - 128.0) * _PATTERN_STEP
         offsets = (-EXPONENT * delays).astype(np.float32)
         return roi.cut(offsets) if roi else offsets
+
+    def check_camera(self, serial: str) -> None:
+        """Another sensor's pattern would add noise instead of removing it. An unknown serial passes."""
+        own = self.conditions.camera if self.conditions else self.camera_serial
+        if own and serial and own.casefold().lstrip("0") != serial.casefold().lstrip("0"):
+            raise UserError(
+                f"The drift calibration is for camera {own}, and the recording comes from camera {serial}. "
+                "Give that camera's calibration, or leave --calibration out."
+            )
 
     def mismatches(self, now: Conditions) -> list[str]:
         names = {

@@ -34,8 +34,8 @@ class Recorder:
         self.failure: str | None = None
         self.written_bytes = 0
         self.started = False
-        self._queued_bytes = 0
-        self._queue: SimpleQueue[bytes | memoryview | Entry | Ending] = SimpleQueue()
+        self._queued_bytes = self._queued_us = 0
+        self._queue: SimpleQueue[tuple[memoryview, int, int] | Entry | Ending] = SimpleQueue()
         self._joiner = Joiner()
         self._latest = Entry(kind="start", host_s=0, t_us=0)
         try:
@@ -57,13 +57,14 @@ class Recorder:
         if not len(words):
             return
         if not self.started:
-            first_us = int(words[0] & 0xFFF) << 12
+            self._queued_us = first_us = int(words[0] & 0xFFF) << 12
             self.take.clock_offset_us, self.started = (stream_us - first_us) // WRAP_US * WRAP_US, True
         if self._queued_bytes - self.written_bytes > MOST_QUEUED_BYTES:
             self.failure = self.failure or "The disk could not keep up. Record to a faster one."
         if not self.failure:
             self._queued_bytes += words.nbytes
-            self._queue.put(words.data)
+            start_us, self._queued_us = self._queued_us, stream_us - self.take.clock_offset_us
+            self._queue.put((words.data, start_us, self._queued_us))
 
     def note(self, entry: Entry) -> None:
         """Moves the entry from the camera's running clock to the file's."""
@@ -96,7 +97,7 @@ class Recorder:
             try:
                 item = self._queue.get(timeout=_SYNC_EVERY)
             except Empty:
-                item = b""
+                item = None
             if isinstance(item, Ending):
                 files.sync()
                 self._check_folder()
@@ -104,8 +105,8 @@ class Recorder:
             if isinstance(item, Entry):
                 self._latest = item
                 files.journal.write(item.line())
-            else:
-                self.written_bytes += files.events.write(item)
+            elif item:
+                self.written_bytes += files.write_events(*item)
             if self.started and not placed:  # Only now are the clock's offset and the camera's settings known.
                 placed = True
                 with suppress(OSError):

@@ -12,10 +12,12 @@ from capture_app.places import existing_parent
 from capture_app.takes.labels import LABELS, Labels
 from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, LOCK, METADATA, RESERVE, Take, new_folder
 from drivers.errors import UserError
+from drivers.events.checksums import ChecksumWriter, checksums_path
 from drivers.events.header import evt3_header
 
 RESERVE_BYTES = 256 << 20  # The take ends while there is still room to finish it.
 
+_CHECKSUMS = checksums_path(Path(EVENTS)).name
 _BALLAST_BYTES = 2 << 20  # Given up for the verdict's sake, should another program fill the disk at a stroke.
 
 
@@ -32,9 +34,12 @@ class TakeFiles:
         header = {"date": f"{take.started:%Y-%m-%d %H:%M:%S}", "serial_number": camera.serial, "camera": camera.model}
         if camera.settings.roi:
             header["roi"] = str(camera.settings.roi)
+        start = evt3_header(camera.size, header)
+        self._checksums, take.checksummed = ChecksumWriter(start), True
         with ExitStack() as opened:
             opened.enter_context(FileLock(self.folder / LOCK, thread_local=False))
-            (self.folder / EVENTS).write_bytes(evt3_header(camera.size, header))
+            (self.folder / EVENTS).write_bytes(start)
+            self._table = opened.enter_context((self.folder / _CHECKSUMS).open("a+b"))
             self._store()
             (self.folder / RESERVE).write_bytes(os.urandom(_BALLAST_BYTES))
             self.events = opened.enter_context((self.folder / EVENTS).open("a+b"))
@@ -49,15 +54,22 @@ class TakeFiles:
     def deleted(self) -> bool:
         return os.fstat(self.events.fileno()).st_nlink == 0 and not (self.folder / EVENTS).exists()
 
+    def write_events(self, data: memoryview, start_us: int, end_us: int) -> int:
+        written = self.events.write(data)
+        self._checksums.add(data, start_us, end_us)
+        return written
+
     def sync(self) -> None:
-        for file in (self.events, self.journal):
+        for file in (self.events, self.journal, self._table):
+            if file is self._table:  # Only now, so that no row is ever ahead of its events.
+                file.write(self._checksums.pop_text())
             file.flush()
             os.fsync(file.fileno())
 
     def restore(self) -> None:
         """A deleted file lives on for as long as it is open."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        for name, file in ((EVENTS, self.events), (JOURNAL, self.journal)):
+        for name, file in ((EVENTS, self.events), (JOURNAL, self.journal), (_CHECKSUMS, self._table)):
             if not (self.folder / name).exists():
                 file.seek(0)
                 with (self.folder / name).open("xb") as copy:

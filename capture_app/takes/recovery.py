@@ -1,4 +1,4 @@
-"""Gives a verdict to a take whose recorder never got to."""
+"""Gives a verdict to a take whose recorder never got to, and holds a stored one against the file."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,10 +6,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from capture_app.sources import Progress, Source
+from capture_app.survey import Survey
 from capture_app.takes.library import shelve, take_folders
-from capture_app.takes.take import LOCK, METADATA, RESERVE, Ending, Take
-from capture_app.takes.verdict import judge
+from capture_app.takes.take import EVENTS, LOCK, METADATA, RESERVE, Ending, Take
+from capture_app.takes.verdict import judge, updated
 from drivers.errors import UserError
+from drivers.events.checksums import Checksums
 
 
 def being_recorded(folder: Path) -> bool:
@@ -32,11 +34,23 @@ def recover(folder: Path, progress: Progress | None = None) -> Take | None:
         return take
     ends = [entry.details["ending"] for entry in source.journal if entry.kind == "end"]
     take.ending = next((ending for ending in Ending if ending in ends), take.ending)
-    take.verdict = judge(source, take, progress=progress)
+    take.verdict, take.format = judge(source, take, progress=progress), Take.NEWEST_FORMAT
     with suppress(OSError):  # A take on a read-only disk is judged afresh each time.
         for name in (RESERVE, LOCK):
             (folder / name).unlink(missing_ok=True)
         take.save(folder / METADATA)
+    return take
+
+
+def checked_take(folder: Path, progress: Progress | None = None) -> Take | None:
+    """Like `recover`, but the verdict is that of the events as they are now. They are decoded only if their checksums
+    do not vouch for them. Nothing that it finds is stored: a restored copy is good again."""
+    if not (take := recover(folder, progress)) or not take.verdict:
+        return take
+    checksums = Checksums(folder / EVENTS)
+    if checksums.covered_bytes != take.verdict.file_bytes or not all(whole for _, whole in checksums.check()):
+        source = Source(folder)
+        take.verdict = updated(take.verdict, Survey.with_keyframes(source, progress), source.journal)
     return take
 
 

@@ -6,13 +6,14 @@ from datetime import datetime
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
 from capture_app.capture.schedule import Schedule
 from capture_app.keyframes.scores import Scores
 from capture_app.stored import Stored
+from capture_app.takes.damage import CycleVerdict, Damage
 from drivers.cameras.base import CameraInfo
 from drivers.lenses.base import LensInfo
 from drivers.sim.rig import Simulation
@@ -38,12 +39,21 @@ class Verdict(BaseModel):
     seconds: float = 0.0
     file_bytes: int | None = None  # Of the events that were judged.
     openings: list[Scores] = []
+    damage: list[Damage] = []
+    cycles: list[CycleVerdict] = []  # Format 1 stored none.
+
+    @property
+    def bad_cycles(self) -> list[CycleVerdict]:
+        return [cycle for cycle in self.cycles if not cycle.good]
 
     def __str__(self) -> str:
         return " ".join(["Good." if self.good else "Reshoot.", *self.faults, *self.warnings])
 
 
 class Take(Stored):
+    NEWEST_FORMAT: ClassVar[int] = 2
+
+    format: int = 2
     app_version: str
     started: datetime
     camera: CameraInfo
@@ -52,6 +62,7 @@ class Take(Stored):
     schedule: Schedule  # At the first opening. The journal has the changes.
     cycles_wanted: int | None
     clock_offset_us: int = 0  # The camera's running clock minus this file's: whole wraps.
+    checksummed: bool = False  # Whether it was recorded with checksums.
     ending: Ending = Ending.UNFINISHED
     verdict: Verdict | None = None
 

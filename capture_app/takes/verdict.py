@@ -15,7 +15,10 @@ from capture_app.pictures import write_picture
 from capture_app.pipeline import Pipeline
 from capture_app.sources import Progress, Source
 from capture_app.survey import Survey
+from capture_app.takes.damage import summary
+from capture_app.takes.journal import Entry
 from capture_app.takes.take import EVENTS, THUMBNAILS, Ending, Take, Verdict
+from drivers.events.batch import LossKind
 
 _MOST_FLICKER = 0.5  # Seconds.
 _THUMBNAIL_SIDE = 192
@@ -30,28 +33,42 @@ def _save_thumbnail(keyframe: Keyframe, path: Path) -> None:
         write_picture(path, cv2.convertScaleAbs(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), alpha=255))
 
 
-def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
-    """Also leaves a thumbnail of each keyframe in the take."""
-    survey, scores = Survey(source), []
-    pipeline = Pipeline(source.size, 1, KeyframeMaker())
-    for item in pipeline.run(survey.batches(progress)):
-        # An opening that the file's end cut short says nothing of the light.
-        if isinstance(item, Keyframe) and item.opening and item.t_us <= pipeline.segmenter.clock_us:
-            scores.append(item.opening.scores)
-            _save_thumbnail(item, source.path / THUMBNAILS / f"{len(scores) - 1:04d}.jpg")
-    fired, saturated = min((one.fired for one in scores), default=1), sum(one.saturated for one in scores)
-    survey.cycles = pipeline.segmenter.cycles
-
-    journalled = (entry.details["message"] for entry in source.journal if entry.kind == "fault")
-    faults = list(dict.fromkeys([*known_faults, *journalled]))
-    if take.ending is Ending.UNFINISHED:
-        faults.append("The recording was cut off.")
-    if gaps := max(survey.time_jumps, sum(entry.kind == "gap" for entry in source.journal)):
+def _data_faults(survey: Survey, journal: Sequence[Entry]) -> list[str]:
+    faults = []
+    if failed := [one for one in survey.damage if one.kind == "checksum"]:
+        faults.append(f"{EVENTS} has changed since it was recorded: {summary(failed)}. Restore it from a copy.")
+    miscounts = sum(loss.kind is LossKind.LOST and not loss.events for loss in survey.losses)
+    if gaps := max(survey.time_jumps + miscounts, sum(entry.kind == "gap" for entry in journal)):
         faults.append(f"Data is missing in {gaps} place(s), lost between the sensor and the disk.")
     elif survey.lost_after_sensor:
         faults.append(f"{survey.lost_after_sensor:,} events were lost between the sensor and the disk.")
     if survey.dropped_by_sensor:
         faults.append(f"The sensor's rate control dropped {survey.dropped_by_sensor:,} events.")
+    return faults
+
+
+def updated(verdict: Verdict, survey: Survey, journal: Sequence[Entry]) -> Verdict:
+    """A stored verdict, with what a finished survey found in the file as it is now."""
+    faults, cycles = list(dict.fromkeys([*verdict.faults, *_data_faults(survey, journal)])), survey.cycle_verdicts
+    if not faults and (bad := [cycle for cycle in cycles if not cycle.good]):
+        faults.append(str(bad[0]))
+    return verdict.model_copy(update={"good": not faults, "faults": faults, "damage": survey.damage, "cycles": cycles})
+
+
+def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
+    """Also leaves a thumbnail of each keyframe in the take."""
+    survey, pipeline = Survey(source), Pipeline(source.size, 1, KeyframeMaker())
+    for item in survey.items(pipeline, survey.batches(progress)):
+        if isinstance(item, Keyframe) and item.t_us <= pipeline.segmenter.clock_us:
+            _save_thumbnail(item, source.path / THUMBNAILS / f"{len(survey.openings) - 1:04d}.jpg")
+    scores = survey.openings
+    fired, saturated = min((one.fired for one in scores), default=1), sum(one.saturated for one in scores)
+
+    journalled = (entry.details["message"] for entry in source.journal if entry.kind == "fault")
+    faults = list(dict.fromkeys([*known_faults, *journalled]))
+    if take.ending is Ending.UNFINISHED:
+        faults.append("The recording was cut off.")
+    faults += _data_faults(survey, source.journal)
     if saturated:
         faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
     if pipeline.segmenter.flicker.seconds > _MOST_FLICKER:
@@ -93,4 +110,6 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         seconds=seconds,
         file_bytes=(source.path / EVENTS).stat().st_size,
         openings=scores,
+        damage=survey.damage,
+        cycles=survey.cycle_verdicts,
     )

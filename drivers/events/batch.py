@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,23 @@ class Events:
         return self[:cut], self[cut:]
 
 
+class LossKind(IntEnum):
+    GAP = 0  # The time words break off in a busy stream.
+    DROPPED = 1  # By the IMX636's rate controller, as its own counters tell.
+    LOST = 2  # The sensor counted out other events than the file has.
+    CHECKSUM = 3
+    HEADER = 4  # It fails its checksum.
+
+
+class Loss(NamedTuple):
+    """A span in which the stream is not what the pixels sent."""
+
+    kind: LossKind
+    start_us: int
+    end_us: int
+    events: int = 0  # How many are missing, where that is known.
+
+
 @dataclass(frozen=True, slots=True)
 class Batch:
     """What one chunk of bytes held."""
@@ -70,5 +88,4 @@ class Batch:
     until_us: int  # The stream has got at least this far, even without events; -1 before its first time word.
     out_of_range: int = 0  # Events dropped because they lie outside the sensor.
     time_jumps: int = 0  # Breaks in EVT3's steady count of time. From a camera, each is lost data.
-    counted_in: int = 0  # The IMX636's own counts of the events that enter and leave its rate controller.
-    counted_out: int = 0
+    losses: tuple[Loss, ...] = ()

@@ -7,7 +7,7 @@ which part of one packed record each kind replaces, and whether the record is th
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import TRIGGER, Batch, Columns, Events, Size
+from drivers.events.batch import TRIGGER, Batch, Columns, Events, Loss, LossKind, Size
 from drivers.events.decoder import Decoder
 
 ADDR_Y, OTHER_ROW, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW = range(7)
@@ -15,7 +15,13 @@ CONTINUED_4, TIME_HIGH, EXT_TRIGGER, OTHERS, CONTINUED_12 = 7, 8, 10, 14, 15
 WRAP_US = 1 << 24
 
 _COUNT_IN, _COUNT_OUT = 0x014, 0x016  # The rate controller's counts of events, every 200 µs.
-_NO_BASE, _NO_COUNTER = -1, -1
+_NO_BASE, _NO_COUNTER, _UNKNOWN = -1, -1, -(1 << 62)
+_GAP, _DROPPED, _LOST = int(LossKind.GAP), int(LossKind.DROPPED), int(LossKind.LOST)
+_MAX_LOSSES = 256  # Of one kind in one chunk. The last takes up the rest.
+# In two steps of TIME_HIGH. A sensor sends 512 even in the dark, but a converter may leave out the steps of a silence.
+_MIN_BUSY_WORDS = 128
+# The audit's state. Words and events are counted from the chunk's start, so those of earlier chunks are negative.
+_VALUE, _ENTERED, _INTERVAL_EVENT, _INTERVAL_US, _STEP_WORD, _EARLIER_STEP_WORD = range(6)
 _TRUSTED_STEP = 16  # A longer step of TIME_HIGH must be borne out by the next one.
 _LOOK_AHEAD = 1 << 16
 
@@ -69,6 +75,30 @@ def _decode_common(
 
 
 @njit(nogil=True, cache=True)
+def _note_loss(losses: np.ndarray, start_us: int, end_us: int, events: int) -> None:
+    """Takes the table of one kind. Its first row holds the number of the others."""
+    last = losses[0, 0]
+    if last < _MAX_LOSSES and (last == 0 or start_us > losses[last, 1]):
+        losses[0, 0] = last = last + 1
+        losses[last, 0] = start_us
+    losses[last, 0], losses[last, 1] = min(losses[last, 0], start_us), max(losses[last, 1], end_us)
+    losses[last, 2] += events
+
+
+@njit(nogil=True, cache=True)
+def _end_interval(audit: np.ndarray, count: int, now: int, losses: np.ndarray) -> None:
+    """The counts are exact for the events between two of them. A file's first and last interval are not whole."""
+    if audit[_INTERVAL_EVENT] != _UNKNOWN:
+        start_us, left = min(audit[_INTERVAL_US], now), audit[_VALUE]
+        if audit[_ENTERED] > left:
+            _note_loss(losses[_DROPPED], start_us, now + 1, audit[_ENTERED] - left)
+        missing = left - (count - audit[_INTERVAL_EVENT])
+        if missing != 0:  # Negative if a count was lost with the events.
+            _note_loss(losses[_LOST], start_us, now + 1, max(missing, 0))
+    audit[_ENTERED], audit[_INTERVAL_EVENT], audit[_INTERVAL_US] = _UNKNOWN, count, now
+
+
+@njit(nogil=True, cache=True)
 def _decode(
     words: np.ndarray,
     last: bool,
@@ -76,7 +106,8 @@ def _decode(
     origin: int,
     records: np.ndarray,
     triggers: np.ndarray,
-    counted: np.ndarray,
+    audit: np.ndarray,
+    losses: np.ndarray,
 ) -> tuple[int, int, int, int]:
     # `epoch` is the time of the latest TIME_HIGH, wraps included.
     epoch, now, row, base, polarity, timed, counter, bit_shift = state
@@ -105,9 +136,15 @@ def _decode(
                     break
                 if following >= 0 and (following - high) & 0xFFF <= 2:
                     continue  # The count goes on where it was, so this word is corrupt.
-            jumps += timed and step != 1
             wraps = 0 if epoch < 0 else (epoch >> 24) + (high - value >= 2048)
-            epoch = (wraps << 24) | (value << 12)
+            before, epoch = epoch, (wraps << 24) | (value << 12)
+            if timed and step != 1:
+                jumps += 1
+                if index - audit[_EARLIER_STEP_WORD] >= _MIN_BUSY_WORDS:
+                    _note_loss(losses[_GAP], min(before, epoch), max(before, epoch) + (1 << 12), 0)
+                    audit[_INTERVAL_EVENT] = _UNKNOWN
+            if timed:
+                audit[_EARLIER_STEP_WORD], audit[_STEP_WORD] = audit[_STEP_WORD], index
             record = (epoch - origin) << _TIME_SHIFT | record & _ROW_BITS
             rare[TIME_HIGH << 12 | high], rare[word] = True, False
             if not timed:
@@ -135,9 +172,17 @@ def _decode(
             record = record & ~_ROW_BITS | _NO_ROW << _ROW_SHIFT
         elif kind == OTHERS:
             counter, bit_shift = 0 if value == _COUNT_IN else 1 if value == _COUNT_OUT else _NO_COUNTER, 0
+            audit[_VALUE] = 0
         elif kind in (CONTINUED_12, CONTINUED_4) and counter != _NO_COUNTER and bit_shift <= 24:
-            counted[counter] += (value if kind == CONTINUED_12 else value & 0xF) << bit_shift
+            audit[_VALUE] += (value if kind == CONTINUED_12 else value & 0xF) << bit_shift
             bit_shift += 12
+            if bit_shift > 24 and counter == 0:
+                audit[_ENTERED] = audit[_VALUE]
+            elif bit_shift > 24:
+                _end_interval(audit, int(np.int64(count)), origin + (record >> _TIME_SHIFT), losses)
+    if audit[_INTERVAL_EVENT] != _UNKNOWN:
+        audit[_INTERVAL_EVENT] -= np.int64(count)
+    audit[_STEP_WORD:] -= used
     now, row = origin + (record >> _TIME_SHIFT), (record & _ROW_BITS) >> _ROW_SHIFT
     state[:] = epoch, now, row, base, polarity, timed, counter, bit_shift
     return used, int(count), trigger_count, jumps
@@ -164,12 +209,12 @@ def _unpack(records: np.ndarray, origin: int, size: Size) -> tuple[Columns, bool
 
 @njit(nogil=True, cache=True)
 def _decode_chunk(
-    words: np.ndarray, last: bool, state: np.ndarray, size: Size, counted: np.ndarray
+    words: np.ndarray, last: bool, state: np.ndarray, size: Size, audit: np.ndarray, losses: np.ndarray
 ) -> tuple[int, Columns, bool, np.ndarray, int]:
     """One call, because after each the thread must wait for the interpreter."""
     most_events, most_triggers = _count(words)
     records, triggers, origin = np.empty(most_events + 1, np.int64), np.empty(most_triggers, TRIGGER), state[0]
-    used, count, edges, jumps = _decode(words, last, state, origin, records, triggers, counted)
+    used, count, edges, jumps = _decode(words, last, state, origin, records, triggers, audit, losses)
     columns, on_sensor = _unpack(records[:count], origin, size)
     return used, columns, on_sensor, triggers[:edges], jumps
 
@@ -179,14 +224,25 @@ class Evt3Decoder(Decoder):
 
     word = np.dtype("<u2")
 
+    def __init__(self, size: Size, start_us: int = -1) -> None:
+        super().__init__(size, start_us)
+        self._audit = np.full(6, _UNKNOWN, np.int64)
+
     def _initial_state(self, start_us: int) -> np.ndarray:
         return np.array([start_us >> 12 << 12, 0, _NO_ROW, _NO_BASE, 0, 0, _NO_COUNTER, 0], np.int64)
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
-        counted = np.zeros(2, np.int64)
-        used, columns, on_sensor, triggers, jumps = _decode_chunk(words, last, self._state, self.size, counted)
+        found = np.zeros((3, 1 + _MAX_LOSSES, 3), np.int64)
+        used, columns, on_sensor, triggers, jumps = _decode_chunk(
+            words, last, self._state, self.size, self._audit, found
+        )
+        losses = tuple(
+            Loss(LossKind(kind), *row)
+            for kind, count in enumerate(found[:, 0, 0].tolist())
+            for row in found[kind, 1 : 1 + count].tolist()
+        )
         events, outside = Events(*columns), 0
         if not on_sensor:
             inside = (events.x < self.size.width) & (events.y < self.size.height)
             outside, events = int(np.count_nonzero(~inside & (events.y < _NO_ROW))), events[inside]
-        return used, Batch(events, triggers, max(int(self._state[0]), -1), outside, jumps, *counted.tolist())
+        return used, Batch(events, triggers, max(int(self._state[0]), -1), outside, jumps, losses)

@@ -1,6 +1,8 @@
 """Reads RAW and DAT recordings in bounded memory."""
 
+import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -8,7 +10,8 @@ import numpy as np
 
 from drivers.ahead import map_ahead
 from drivers.errors import FormatError
-from drivers.events.batch import Batch, Size
+from drivers.events.batch import Batch, LossKind, Size
+from drivers.events.checksums import Block, Checksums
 from drivers.events.dat import DatDecoder, OldDatDecoder
 from drivers.events.decoder import Decoder
 from drivers.events.evt2 import Evt2Decoder
@@ -29,10 +32,28 @@ class Bookmark(NamedTuple):
     t_us: int = -1
 
 
+class _Chunk(NamedTuple):
+    data: bytes
+    end: int  # From the start of the data.
+    damaged: Block | None = None  # The block that it is part of, if that fails its checksum.
+
+
+def _confined(batch: Batch, block: Block) -> Batch:
+    """Damaged words may say any time. They are kept within the span that the recorder noted."""
+    loss, jumps = block.loss, min(batch.time_jumps, 1) if block.crc is None else 0
+    for times in (batch.events.t, batch.triggers["t"]):
+        np.clip(times, loss.start_us, loss.end_us - 1, out=times)
+    until_us = min(max(batch.until_us, loss.start_us), loss.end_us - 1)
+    return replace(batch, until_us=until_us, time_jumps=jumps, losses=(loss,))
+
+
 class EventFile:
+    """A file with checksums beside it is checked as it is read: see each batch's `losses`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
+            self.checksums = Checksums(path)
             with path.open("rb") as file:
                 self.header = read_header(file)
                 self.encoding, self._decoder = self._identify(file)
@@ -52,22 +73,48 @@ class EventFile:
     def _read(self, size: Size, start: Bookmark, chunk_bytes: int) -> Iterator[tuple[Batch, Bookmark]]:
         decoder = self._decoder(size, start.t_us)
 
-        def decode(chunk: tuple[bytes, int]) -> tuple[Batch, Bookmark]:
-            data, offset = chunk
-            batch = decoder.feed(data, last=not data)
-            if batch.time_jumps > _MOST_JUMPS and len(batch.events) and np.ptp(batch.events.t) > _HOUR_US:
+        def decode(chunk: _Chunk) -> tuple[Batch, Bookmark]:
+            nonlocal decoder
+            data, offset, damaged = chunk
+            batch = decoder.feed(data, last=not data or bool(damaged))
+            if damaged and (loss := damaged.loss).kind is LossKind.HEADER:
+                batch = replace(batch, losses=(loss, *batch.losses))
+            elif damaged:
+                astray = damaged.size % 2 or not loss.start_us <= batch.until_us < loss.end_us
+                if offset + self._data_start == damaged.end and (astray or damaged.crc is None):
+                    decoder = self._decoder(size, damaged.end_us)
+                batch = _confined(batch, damaged)
+            elif batch.time_jumps > _MOST_JUMPS and len(batch.events) and np.ptp(batch.events.t) > _HOUR_US:
                 raise FormatError(f"{self.path} is damaged before byte {offset:,}: its times are in disorder there.")
             return batch, Bookmark(offset, batch.until_us)
 
         return map_ahead(decode, self._chunks(start.offset, chunk_bytes))
 
-    def _chunks(self, offset: int, chunk_bytes: int) -> Iterator[tuple[bytes, int]]:
-        """Each comes with the offset of its end, and the last is empty."""
+    def _chunks(self, offset: int, chunk_bytes: int) -> Iterator[_Chunk]:
+        """The last is empty. A damaged block shares its chunks with no other."""
         with self.path.open("rb") as file:
-            file.seek(self._data_start + offset)
-            while data := file.read(chunk_bytes):
-                yield data, (offset := offset + len(data))
-        yield b"", offset
+            for end, damaged in self._runs(file, self._data_start + offset, chunk_bytes):
+                left = end - self._data_start - offset
+                if damaged and left <= 0:
+                    yield _Chunk(b"", offset, damaged)
+                file.seek(self._data_start + offset)
+                while left > 0 and (data := file.read(min(chunk_bytes, left))):
+                    left -= len(data)
+                    yield _Chunk(data, offset := offset + len(data), damaged)
+        yield _Chunk(b"", offset)
+
+    def _runs(self, file: BinaryIO, start: int, chunk_bytes: int) -> Iterator[tuple[int, Block | None]]:
+        """Yields where each run of bytes ends, and its block if it is damaged. The check leaves them in the cache."""
+        for block in self.checksums.blocks:
+            if block.end < start and block.offset:
+                continue
+            if not block.is_at(file):
+                yield block.offset, None
+                yield block.end, block
+                start = max(start, block.end)
+            elif block.end - start >= chunk_bytes:
+                yield (start := block.end - (block.end - start) % chunk_bytes), None
+        yield sys.maxsize, None
 
     def _identify(self, file: BinaryIO) -> tuple[str, type[Decoder]]:
         if self.path.suffix.lower() == ".dat":
