@@ -1,6 +1,7 @@
 """The Python interface. The rest of the package may change from one release to the next."""
 
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -20,15 +21,33 @@ from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Source
 from capture_app.survey import Survey
+from capture_app.takes.damage import CycleVerdict, Damage
 from capture_app.takes.labels import Labels
-from capture_app.takes.recovery import recover
+from capture_app.takes.recovery import checked_take
 from capture_app.takes.take import Verdict
 from drivers.errors import UserError
-from drivers.events.batch import Events
+from drivers.events.batch import Batch, Events, LossKind
+from drivers.events.files import Bookmark
 
-__all__ = ["Cycle", "Events", "Frame", "Recording", "Rig", "UserError", "connect", "open_take"]
+__all__ = [
+    "Cycle",
+    "CycleVerdict",
+    "Damage",
+    "DamageWarning",
+    "Events",
+    "Frame",
+    "Recording",
+    "Rig",
+    "UserError",
+    "connect",
+    "open_take",
+]
 
 StrPath = str | PathLike[str]
+
+
+class DamageWarning(UserWarning):
+    """The events that are being read are not those that were recorded."""
 
 
 class Recording:
@@ -41,8 +60,18 @@ class Recording:
 
     @cached_property
     def verdict(self) -> Verdict | None:
-        take = recover(self.path) if self._source.take else None
+        """That of the events as they are now, which it reads. Only a take has one."""
+        take = checked_take(self.path) if self._source.take else None
         return take.verdict if take else None
+
+    @property
+    def cycle_verdicts(self) -> list[CycleVerdict]:
+        """One for each whole cycle, from `cycles[index]` to `cycles[index + 1]`."""
+        return self._full_survey.cycle_verdicts
+
+    @property
+    def damage(self) -> list[Damage]:
+        return self._full_survey.damage
 
     @property
     def labels(self) -> Labels:
@@ -55,21 +84,21 @@ class Recording:
 
     def events(self) -> Iterator[Events]:
         """Yields every event, in chunks."""
-        return (batch.events for batch in self._source.batches() if len(batch.events))
+        return (batch.events for batch in self._batches() if len(batch.events))
 
     def motion_events(self, cycle: Cycle) -> Events:
         """Returns those from the end of this cycle's opening to the start of its closing."""
         later = (other.open_t_us for other in self.cycles if other.open_t_us > cycle.open_t_us)
         span = cycle.motion_t_us, cycle.close_t_us or next(later, 1 << 62)
         start = self._survey.bookmark_before(span[0] - 10_000)
-        batches = (batch for batch, _ in self._source.read(start=start))
+        batches = self._batches(start)
         return Events.join([events for _, events in events_in(batches, [span])])
 
     def keyframes(self, model: str = "compact") -> Iterator[Frame]:
         """Yields float32 pictures, linear in light and on one scale."""
         if self._source.footage:
             raise UserError(f"The keyframes of {self.path} are its own pictures.")
-        items = self._source.pipeline(0.01, Model(model).denoise).run(self._source.batches())
+        items = self._source.pipeline(0.01, Model(model).denoise).run(self._batches())
         return (Frame(item.t_us, item.light()) for item in items if isinstance(item, Keyframe))
 
     def frames(
@@ -79,12 +108,24 @@ class Recording:
         if mode not in ("full", "live"):
             raise UserError(f"The mode must be full or live, not {mode!r}.")
         bundle = Model(model)
-        items = self._source.pipeline(fps, bundle.denoise).run(self._source.batches())
+        items = self._source.pipeline(fps, bundle.denoise).run(self._batches())
         return (result for result in frames_of(items, bundle, mode == "live") if isinstance(result, Frame))
 
     @cached_property
     def _survey(self) -> Survey:
         return Survey(self._source).run()
+
+    @cached_property
+    def _full_survey(self) -> Survey:
+        return Survey.with_keyframes(self._source)
+
+    def _batches(self, start: Bookmark | None = None) -> Iterator[Batch]:
+        for batch, _ in self._source.read(start=start):
+            for loss in batch.losses:
+                if loss.kind in (LossKind.CHECKSUM, LossKind.HEADER):
+                    place = "its header" if loss.kind is LossKind.HEADER else f"{loss.start_us / 1e6:.3f} s"
+                    warnings.warn(f"{self.path} fails its checksum at {place}.", DamageWarning, stacklevel=2)
+            yield batch
 
 
 def open_take(path: StrPath) -> Recording:

@@ -39,7 +39,7 @@ def _keyframe_failure(scores: Scores, cut_short: bool) -> str | None:
 
 class Survey:
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self.source = source
         self.events = self.on_events = self.triggers = self.out_of_range = self.time_jumps = 0
         self.first_t_us: int | None = None
         self.last_t_us: int | None = None
@@ -53,8 +53,8 @@ class Survey:
 
     def run(self, progress: Progress | None = None) -> Self:
         """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
-        segmenter = Segmenter(self._source.size)
-        self.cycles = [] if self._source.footage else segmenter.cycles
+        segmenter = Segmenter(self.source.size)
+        self.cycles = [] if self.source.footage else segmenter.cycles
         for batch in self.batches(progress):
             segmenter.feed(batch)
         segmenter.finish()
@@ -74,7 +74,7 @@ class Survey:
 
     def read(self, progress: Progress | None = None) -> Iterator[tuple[Batch, Bookmark]]:
         """`Source.read`, counted on its way."""
-        for batch, place in self._source.read(progress):
+        for batch, place in self.source.read(progress):
             self._count(batch, place)
             yield batch, place
 
@@ -83,7 +83,7 @@ class Survey:
 
     def items(self, pipeline: BasePipeline, batches: Iterable[Batch]) -> Iterator[Item]:
         """`pipeline.run`, with note taken of the cycles and keyframes. The batches must be this survey's."""
-        self.cycles = [] if self._source.footage else pipeline.segmenter.cycles
+        self.cycles = [] if self.source.footage else pipeline.segmenter.cycles
         for item in pipeline.run(batches):
             if isinstance(item, Keyframe) and item.opening:
                 self._scores.append(item.opening.scores)
@@ -116,7 +116,11 @@ class Survey:
     def missed_openings(self) -> list[int]:
         """The times of the journal's commands to open that the events do not bear out."""
         opened = np.array([cycle.open_t_us for cycle in self.cycles])
-        commands = ((entry.t_us, entry.details["ramp_s"]) for entry in self._source.journal if entry.kind == "opening")
+        commands = (
+            (entry.t_us, entry.details["ramp_s"] + entry.details.get("delay_s", 0))
+            for entry in self.source.journal
+            if entry.kind == "opening"
+        )
         return [
             t_us
             for t_us, ramp in commands
@@ -161,7 +165,7 @@ class Survey:
 
     def affected_spans(self, causal: bool = False) -> list[tuple[int, int, Damage]]:
         """Which frames the damage reaches, in live mode if `causal`."""
-        return affected_spans(self._keyframes if self._source.footage else self.cycles, self.damage, causal)
+        return affected_spans(self._keyframes if self.source.footage else self.cycles, self.damage, causal)
 
     @property
     def openings(self) -> list[Scores]:
@@ -170,19 +174,19 @@ class Survey:
 
     @property
     def _stored_scores(self) -> list[Scores]:
-        take = self._source.take
+        take = self.source.take
         stored = take.verdict.openings if take and take.verdict else []
         return stored if len(stored) == len(self.cycles) else []
 
     def _unseen_gaps(self) -> Iterator[Loss]:
         """Those that the camera's driver reported, and that were too short to break the time words."""
         seen = [loss for loss in self.losses if loss.kind is not LossKind.DROPPED]
-        for t_us in (entry.t_us for entry in self._source.journal if entry.kind == "gap"):
+        for t_us in (entry.t_us for entry in self.source.journal if entry.kind == "gap"):
             if not any(loss.start_us - _GAP_SLACK_US <= t_us <= loss.end_us + _GAP_SLACK_US for loss in seen):
                 yield Loss(LossKind.GAP, t_us - _GAP_SLACK_US, t_us + _GAP_SLACK_US)
 
     def report(self) -> dict[str, Any]:
-        source = self._source
+        source = self.source
         totals: tuple[str, ...] = (
             "events",
             "on_events",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -14,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from capture_app.keyframes.levels import EXPONENT, sample
 from capture_app.keyframes.maker import Keyframe
 from capture_app.places import calibration_path
-from capture_app.stored import Stored
+from capture_app.stored import Stored, only_additions
 from drivers.cameras.base import CameraInfo
 from drivers.errors import UserError
 from drivers.events.batch import Size
@@ -55,9 +54,8 @@ class Conditions(BaseModel):
 
 class DriftCalibration(Stored):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-    NEWEST_FORMAT: ClassVar[int] = 2
+    MIGRATIONS = (only_additions,)
 
-    format: int = 2
     made: datetime
     width: int
     height: int

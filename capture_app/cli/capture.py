@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from capture_app.cli import options, products
-from capture_app.cli.console import progress_bar, say
+from capture_app.cli.console import EXIT_RESHOOT, progress_bar, say
 from capture_app.cli.rig_options import CameraKind, RigOptions, Scene, SimSize, with_rig_options
 from drivers.errors import UserError, explain
 
@@ -40,7 +40,7 @@ def record(
     speed_limits: Range = None,
     period_limits: Range = None,
 ) -> None:
-    """Record one take, and print its folder."""
+    """Record one take, and print its folder. Exits with 3 if the verdict is Reshoot."""
     from capture_app.capture.schedule import Schedule
     from capture_app.takes.labels import Labels, split_tags
     from capture_app.tuning.adaptive import Limits
@@ -50,7 +50,8 @@ def record(
     if given and not adaptive:
         raise UserError("Limits are for adaptive mode. Add --adaptive.")
     labels, limits = Labels(scene=name, tags=split_tags(tags), notes=notes), Limits(**given) if adaptive else None
-    typer.echo(record_take(rig.choice(), Schedule(aperture, speed, period, dwell), out, cycles, labels, limits))
+    schedule = Schedule(aperture, speed, period, dwell)
+    typer.echo(record_take(rig.choice(), schedule, out, cycles, labels, limits, must_be_good=True))
 
 
 def demo(
@@ -76,6 +77,7 @@ def record_take(
     labels: "Labels | None" = None,
     limits: "Limits | None" = None,
     board: bool = False,
+    must_be_good: bool = False,
 ) -> Path:
     """Ctrl-C ends the take with one more opening; a second one ends it at once. Exits if the recording failed.
 
@@ -114,7 +116,10 @@ def record_take(
                 signal.signal(number, handler)
     take = engine.status().takes[-1]
     say(f"Verdict: {take.verdict}")
-    if take.ending is Ending.FAILED:
+    for cycle in take.verdict.bad_cycles if take.verdict else ():
+        say(f"  {cycle}")
+    failed = take.ending is Ending.FAILED
+    if failed or (must_be_good and not (take.verdict and take.verdict.good)):
         typer.echo(folder)
-        raise typer.Exit(1)
+        raise typer.Exit(1 if failed else EXIT_RESHOOT)
     return folder

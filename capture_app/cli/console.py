@@ -8,6 +8,7 @@ import typer
 
 from capture_app.priority import give_way
 
+EXIT_RESHOOT = 3  # 1 is any failure, and 2 a wrong command line.
 PLAIN_PROGRESS = "AE2VID_PROGRESS"  # The window sets it for its background work. Progress then comes as lines: 42%.
 
 

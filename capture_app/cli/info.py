@@ -12,16 +12,20 @@ from capture_app.cli.options import (
 
 
 def info(source: SourceArgument, as_json: Json = False) -> None:
-    """Count a recording's events and list its iris cycles."""
+    """Count a recording's events and judge its iris cycles."""
     from capture_app.sources import Source
     from capture_app.survey import Survey
+    from capture_app.takes.damage import summary
     from capture_app.takes.recovery import recover
+    from capture_app.takes.verdict import current_verdict
 
     opened = Source(source)
     with progress_bar("Reading") as progress:
         if opened.take and not opened.take.verdict:
             opened.take = recover(source, progress)
-        survey = Survey(opened).run(progress)
+        survey = Survey.with_keyframes(opened, progress)
+    if opened.take:
+        opened.take.verdict = current_verdict(survey)
     if as_json:
         typer.echo(json.dumps(survey.report(), indent=2))
         return
@@ -50,6 +54,12 @@ def info(source: SourceArgument, as_json: Json = False) -> None:
         closes = "" if cycle.close_t_us is None else f", closes at {_seconds(cycle.close_t_us)}"
         lines.append(f"  opens at {_seconds(cycle.open_t_us)}, motion from {_seconds(cycle.motion_t_us)}{closes}")
     lines += (f"  commanded at {_seconds(t_us)}, but never came" for t_us in survey.missed_openings)
+    if verdicts := survey.cycle_verdicts:
+        lines.append(f"Cycles     {sum(verdict.good for verdict in verdicts)} good, of {len(verdicts)}")
+        lines += (f"  {verdict}" for verdict in verdicts if not verdict.good)
+    placed = {one for verdict in verdicts for one in verdict.damage}
+    if elsewhere := [one for one in survey.damage if one not in placed]:
+        lines.append(f"Damage     Outside the whole cycles: {summary(elsewhere)}.")
     typer.echo("\n".join(lines))
 
 

@@ -14,7 +14,7 @@ END_OF_TIME_US = 1 << 62
 
 DamageKind = Literal["checksum", "lost_data", "missed_opening", "failed_keyframe"]
 
-_MERGE_US = 10_000  # Losses of one kind that are closer than this are told as one.
+_MERGE_US = 100_000  # Losses of one kind that are closer than this are told as one.
 
 
 class Damage(BaseModel, frozen=True):

@@ -9,7 +9,7 @@ from capture_app.sources import Progress, Source
 from capture_app.survey import Survey
 from capture_app.takes.library import shelve, take_folders
 from capture_app.takes.take import EVENTS, LOCK, METADATA, RESERVE, Ending, Take
-from capture_app.takes.verdict import judge, updated
+from capture_app.takes.verdict import current_verdict, judge
 from drivers.errors import UserError
 from drivers.events.checksums import Checksums
 
@@ -34,7 +34,7 @@ def recover(folder: Path, progress: Progress | None = None) -> Take | None:
         return take
     ends = [entry.details["ending"] for entry in source.journal if entry.kind == "end"]
     take.ending = next((ending for ending in Ending if ending in ends), take.ending)
-    take.verdict, take.format = judge(source, take, progress=progress), Take.NEWEST_FORMAT
+    take.verdict = judge(source, take, progress=progress)
     with suppress(OSError):  # A take on a read-only disk is judged afresh each time.
         for name in (RESERVE, LOCK):
             (folder / name).unlink(missing_ok=True)
@@ -50,7 +50,8 @@ def checked_take(folder: Path, progress: Progress | None = None) -> Take | None:
     checksums = Checksums(folder / EVENTS)
     if checksums.covered_bytes != take.verdict.file_bytes or not all(whole for _, whole in checksums.check()):
         source = Source(folder)
-        take.verdict = updated(take.verdict, Survey.with_keyframes(source, progress), source.journal)
+        source.take = take
+        take.verdict = current_verdict(Survey.with_keyframes(source, progress))
     return take
 
 

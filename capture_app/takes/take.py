@@ -6,13 +6,13 @@ from datetime import datetime
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 from pydantic import BaseModel
 
 from capture_app.capture.schedule import Schedule
 from capture_app.keyframes.scores import Scores
-from capture_app.stored import Stored
+from capture_app.stored import Stored, only_additions
 from capture_app.takes.damage import CycleVerdict, Damage
 from drivers.cameras.base import CameraInfo
 from drivers.lenses.base import LensInfo
@@ -51,9 +51,8 @@ class Verdict(BaseModel):
 
 
 class Take(Stored):
-    NEWEST_FORMAT: ClassVar[int] = 2
+    MIGRATIONS = (only_additions,)
 
-    format: int = 2
     app_version: str
     started: datetime
     camera: CameraInfo

@@ -16,9 +16,9 @@ from capture_app.pipeline import Pipeline
 from capture_app.sources import Progress, Source
 from capture_app.survey import Survey
 from capture_app.takes.damage import summary
-from capture_app.takes.journal import Entry
 from capture_app.takes.take import EVENTS, THUMBNAILS, Ending, Take, Verdict
 from drivers.events.batch import LossKind
+from drivers.events.files import EventFile
 
 _MOST_FLICKER = 0.5  # Seconds.
 _THUMBNAIL_SIDE = 192
@@ -33,12 +33,12 @@ def _save_thumbnail(keyframe: Keyframe, path: Path) -> None:
         write_picture(path, cv2.convertScaleAbs(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), alpha=255))
 
 
-def _data_faults(survey: Survey, journal: Sequence[Entry]) -> list[str]:
+def _data_faults(survey: Survey) -> list[str]:
     faults = []
     if failed := [one for one in survey.damage if one.kind == "checksum"]:
         faults.append(f"{EVENTS} has changed since it was recorded: {summary(failed)}. Restore it from a copy.")
     miscounts = sum(loss.kind is LossKind.LOST and not loss.events for loss in survey.losses)
-    if gaps := max(survey.time_jumps + miscounts, sum(entry.kind == "gap" for entry in journal)):
+    if gaps := max(survey.time_jumps + miscounts, sum(entry.kind == "gap" for entry in survey.source.journal)):
         faults.append(f"Data is missing in {gaps} place(s), lost between the sensor and the disk.")
     elif survey.lost_after_sensor:
         faults.append(f"{survey.lost_after_sensor:,} events were lost between the sensor and the disk.")
@@ -47,12 +47,21 @@ def _data_faults(survey: Survey, journal: Sequence[Entry]) -> list[str]:
     return faults
 
 
-def updated(verdict: Verdict, survey: Survey, journal: Sequence[Entry]) -> Verdict:
-    """A stored verdict, with what a finished survey found in the file as it is now."""
-    faults, cycles = list(dict.fromkeys([*verdict.faults, *_data_faults(survey, journal)])), survey.cycle_verdicts
-    if not faults and (bad := [cycle for cycle in cycles if not cycle.good]):
-        faults.append(str(bad[0]))
-    return verdict.model_copy(update={"good": not faults, "faults": faults, "damage": survey.damage, "cycles": cycles})
+def current_verdict(survey: Survey) -> Verdict | None:
+    """The take's stored verdict, with what a finished survey found in the file as it is now."""
+    source = survey.source
+    if not (source.take and (stored := source.take.verdict)):
+        return None
+    faults, cycles = list(dict.fromkeys([*stored.faults, *_data_faults(survey)])), survey.cycle_verdicts
+    if not faults:
+        faults = [str(cycle) for cycle in cycles if not cycle.good][:1]
+    warnings = stored.warnings
+    if source.take.checksummed and isinstance(source.file, EventFile):
+        checksums = source.file.checksums
+        if checksums.bad_rows or not checksums.path.exists():
+            warnings = [*warnings, f"{checksums.path.name} is missing or damaged, so some events are unchecked."]
+    now = {"good": not faults, "faults": faults, "warnings": warnings, "damage": survey.damage, "cycles": cycles}
+    return stored.model_copy(update=now)
 
 
 def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
@@ -68,7 +77,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     faults = list(dict.fromkeys([*known_faults, *journalled]))
     if take.ending is Ending.UNFINISHED:
         faults.append("The recording was cut off.")
-    faults += _data_faults(survey, source.journal)
+    faults += _data_faults(survey)
     if saturated:
         faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
     if pipeline.segmenter.flicker.seconds > _MOST_FLICKER:
