@@ -13,6 +13,7 @@ Note = Callable[[str, float, dict[str, Any]], None]  # Takes what happened, its 
 _POLL = 0.002
 _SETTLE = 0.3
 _LONGEST_SLEEP = 0.02
+_PROMPT = 0.05  # A command that takes longer may have reached the lens at any time in between.
 
 
 class Iris(Enum):
@@ -127,6 +128,8 @@ class Cycler:
         self._moved_at = self._clock.now()
         self._lens.move(position)
         self.state = state
+        if (delay := self._clock.now() - self._moved_at) > _PROMPT:
+            details = {**details, "delay_s": round(delay, 6)}
         ramp = round(self.schedule.ramp(self._lens.info), 6)
         self._note(state.value, self._moved_at, {"position": position, "ramp_s": ramp, **details})
 

@@ -9,6 +9,7 @@ from drivers.lenses.base import Lens, LensHealth
 
 _HEALTH_EVERY = 5.0
 _HEALTH_TIME = 0.2
+_SLOW_REPLY = "The lens was slow to answer: check its USB cable."
 
 
 class LensCare:
@@ -17,6 +18,7 @@ class LensCare:
         self._lens, self._clock, self._hottest, self._note = lens, clock, hottest, note
         self._chores: dict[str, Callable[[], None]] = {}  # A newer request replaces one of its kind.
         self._health_due, self._health_time = 0.0, _HEALTH_TIME
+        lens.on_slow_reply = lambda details: note("warning", clock.now(), {"message": _SLOW_REPLY, **details})
 
     @property
     def warning(self) -> str | None:

@@ -74,6 +74,7 @@ class Lens(ABC):
 
     info: LensInfo
     on_move: Callable[[int, int], None] | None = None  # Hears each move's position and speed.
+    on_slow_reply: Callable[[dict[str, object]], None] | None = None  # Hears the details of a late or repeated one.
     _speed: int
 
     def set_speed(self, speed: int) -> None:

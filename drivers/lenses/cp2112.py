@@ -12,9 +12,14 @@ IDLE, BUSY, DONE, FAILED = range(4)
 PART_NUMBER = 0x0C
 REPORT_BYTES = 64
 
-_REPLY_TIMEOUT_MS = 50
+_PROMPT_MS = 50  # A later reply counts as slow.
+_REPLY_TIMEOUT_MS = 1000  # The vendor's.
 _BUS_TIMEOUT_MS = 1000
-_ATTEMPTS = 2
+_MOST_READ_DATA = 61
+
+
+class TransferError(DeviceError):
+    """A transfer was refused or not answered, but the bridge is still attached. A write may have taken effect."""
 
 
 class HidDevice(Protocol):
@@ -33,6 +38,7 @@ class Cp2112:
     def __init__(self, device: HidDevice, address: int, clock: Clock, read_pause: float = 0.0) -> None:
         """`address` is in 8-bit form. `read_pause` is a wait before fetching data, for a lens that needs one."""
         self._device, self._address, self._clock, self._read_pause = device, address, clock, read_pause
+        self.slow_replies = 0
         try:
             if device.get_feature_report(VERSION, REPORT_BYTES)[1:2] != [PART_NUMBER]:
                 raise DeviceError("The lens's USB bridge is not a CP2112, so this driver cannot control it.")
@@ -60,27 +66,32 @@ class Cp2112:
             data += report[3 : 3 + report[2]]
         return data[:count]
 
+    def reset_transfer(self) -> None:
+        """Cancels the transfer, and passes over its late replies, which would be taken for the next one's."""
+        self._send(bytes([CANCEL, 1]))
+        self._send(struct.pack(">BH", SEND_READ_DATA, _MOST_READ_DATA))
+        self._await_status(IDLE)
+
     def close(self) -> None:
         self._device.close()
 
     def _transfer(self, request: bytes) -> None:
         """Polls the transfer's status, which needs no fixed sleep and shows a refused write."""
-        for _ in range(_ATTEMPTS):
-            self._send(request)
-            if self._succeeded():
-                return
-            self._send(bytes([CANCEL, 1]))
-        raise DeviceError("The lens refused a command. Unplug it, plug it in again and retry.")
+        self._send(request)
+        if self._await_status(DONE, FAILED) == FAILED:
+            raise TransferError("The lens refused a command. Unplug it, plug it in again and retry.")
 
-    def _succeeded(self) -> bool:
-        deadline = self._clock.now() + 1.2 * _BUS_TIMEOUT_MS / 1000
-        while self._clock.now() < deadline:
+    def _await_status(self, *wanted: int) -> int:
+        started = self._clock.now()
+        while True:
+            waited_ms = 1000 * (self._clock.now() - started)  # Before asking, so a pause of ours is no timeout.
             self._send(bytes([ASK_STATUS, 1]))
-            status = self._receive(STATUS)[1]
-            if status in (DONE, FAILED):
-                return status == DONE
+            if (status := self._receive(STATUS)[1]) in wanted:
+                return status
+            if waited_ms > 1.2 * _BUS_TIMEOUT_MS:
+                raise _unanswered()
+            self.slow_replies += status == BUSY and waited_ms > _PROMPT_MS
             self._clock.sleep(0.0005)
-        return False
 
     def _send(self, report: bytes) -> None:
         try:
@@ -92,12 +103,20 @@ class Cp2112:
     def _receive(self, report_id: int) -> bytes:
         """Passes over reports of other kinds."""
         try:
-            while report := self._device.read(REPORT_BYTES, _REPLY_TIMEOUT_MS):
+            while report := self._device.read(REPORT_BYTES, _PROMPT_MS) or self._read_late():
                 if report[0] == report_id:
                     return bytes(report)
         except (OSError, ValueError) as error:
             raise _unplugged() from error
-        raise DeviceError("The lens did not answer. Check its USB cable.")
+        raise _unanswered()
+
+    def _read_late(self) -> list[int]:
+        self.slow_replies += 1
+        return self._device.read(REPORT_BYTES, _REPLY_TIMEOUT_MS)
+
+
+def _unanswered() -> TransferError:
+    return TransferError("The lens did not answer. Check its USB cable.")
 
 
 def _unplugged() -> DeviceError:

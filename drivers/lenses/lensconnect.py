@@ -1,5 +1,6 @@
 """Drives a Computar LensConnect lens."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -39,12 +40,12 @@ class _Motor:
     def read(self, field: Field, count: int = 2) -> int:
         return self._registers.read(self._block + field, count)
 
-    def write(self, field: Field, value: int) -> None:
-        self._registers.write(self._block + field, value)
+    def write(self, field: Field, value: int, took_effect: Callable[[], bool] = lambda: False) -> None:
+        self._registers.write(self._block + field, value, took_effect)
 
     def initialise(self) -> None:
         """Waits for the motor, which may sweep its whole range."""
-        self.write(Field.INITIALISE, 1)
+        self.write(Field.INITIALISE, 1, lambda: self._flag(General.BUSY) or not self._flag(General.UNINITIALISED))
         deadline = self._clock.now() + patience(2 * (self.highest - self.lowest) / self.speed)
         while self._flag(General.BUSY) or self._flag(General.UNINITIALISED):
             if self._clock.now() > deadline:
@@ -57,7 +58,8 @@ class _Motor:
     def move(self, target: int) -> None:
         assert self.position is not None
         if target != self.position:
-            self.write(Field.POSITION, target)
+            # What a busy motor makes of a new target is not known, so it is sent again only if nothing has moved.
+            self.write(Field.POSITION, target, self._has_moved)
             now, duration = self._clock.now(), abs(target - self.position) / self.speed
             self._move = _Move(target, now + duration, now + patience(duration))
 
@@ -79,6 +81,9 @@ class _Motor:
                 )
         return self._move is not None
 
+    def _has_moved(self) -> bool:
+        return self._flag(General.BUSY) or self.read(Field.POSITION) != self.position
+
     def _flag(self, register: General) -> bool:
         return bool(self._registers.read(register) & self._block.bit)
 
@@ -88,7 +93,7 @@ class LensConnect(Lens):
 
     def __init__(self, device: HidDevice, serial: str, clock: Clock, read_pause: float = 0.0) -> None:
         self._clock = clock
-        self._registers = registers = Registers(Cp2112(device, I2C_ADDRESS, clock, read_pause))
+        self._registers = registers = Registers(Cp2112(device, I2C_ADDRESS, clock, read_pause), self._report_slow)
         model = registers.read_bytes(General.MODEL, MODEL_BYTES).decode("ascii", "replace").strip("\0 ")
         present, uninitialised = registers.read(General.CAPABILITIES), registers.read(General.UNINITIALISED)
         self._axes = {
@@ -154,6 +159,10 @@ class LensConnect(Lens):
 
     def _move(self, position: int) -> None:
         self._iris.move(position)
+
+    def _report_slow(self, address: int, repeats: int) -> None:
+        if self.on_slow_reply:
+            self.on_slow_reply({"register": f"{address:04X}", "repeats": repeats})
 
     def _describe_axes(self) -> dict[str, Axis]:
         return {name: Axis(motor.lowest, motor.highest, motor.position) for name, motor in self._axes.items()}
