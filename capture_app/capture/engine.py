@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -26,9 +26,13 @@ from capture_app.takes.journal import Entry
 from capture_app.takes.labels import Labels
 from capture_app.takes.take import Ending, Take
 from drivers.cameras.base import CameraSettings
-from drivers.errors import DeviceError, UserError
+from drivers.errors import DeviceError, UserError, explain
+from drivers.worker import Worker
 
 IDLE_MINUTES = 5.0
+
+_READ_TIMEOUT = 0.05
+_OVERLOADED = "This computer cannot keep up with the camera. Raise the thresholds or set a region."
 
 
 class Engine:
@@ -61,20 +65,27 @@ class Engine:
         self._openings: deque[tuple[Commanded, int]] = deque(maxlen=4)  # Each with the bytes sent by then.
         self._takes = Handover(self._stream)
         self._closing = threading.Event()
-        self._threads: list[threading.Thread] = []
+        self._threads: list[Worker] = []
+        self._camera_released = self._lens_lost = False
         self._cycler = Cycler(rig.lens, self._clock, schedule, self._note)
 
     def start(self) -> None:
-        self._threads = [threading.Thread(target=run, name=run.__name__) for run in (self._run_camera, self._run_lens)]
-        for thread in self._threads:
-            thread.start()
+        self._threads = [
+            Worker("camera", self._run_camera, self._lose_camera),
+            Worker("lens", self._run_lens, self._lose_lens),
+        ]
 
     def step(self) -> None:
         """Instead of `start`, on a virtual clock: one turn of the lens and one of the camera."""
+        wait = _READ_TIMEOUT
         try:
-            self._read_camera(self._move_lens())
+            wait = wait if self._lens_lost else self._move_lens()
         except DeviceError as error:
-            self._fail(str(error))
+            self._lose_lens(error)
+        try:
+            self._clock.sleep(wait) if self._camera_released else self._read_camera(wait)
+        except DeviceError as error:
+            self._lose_camera(error)
 
     def set_schedule(self, schedule: Schedule, reason: str = "") -> None:
         """A `reason` is adaptive mode's, which is no sign of an operator."""
@@ -111,7 +122,7 @@ class Engine:
         shoot = Shoot(Recorder(parent, take, labels or Labels(), self.calibration))
         self._takes.begin(shoot)
         if self._fault:  # It struck while the folder was being made.
-            self._fail(self._fault)
+            self._abort_take(self._fault)
         return shoot.recorder.folder
 
     def stop(self) -> None:
@@ -169,7 +180,7 @@ class Engine:
         for thread in self._threads:
             thread.join()
         try:
-            if not self._threads:
+            if not self._camera_released:
                 self._release_camera()
             self._cycler.park()
         except DeviceError as error:
@@ -183,18 +194,25 @@ class Engine:
         self._takes.join()
 
     def _run_camera(self) -> None:
-        try:
-            self._loop(lambda: self._read_camera(0.05))
-        finally:
-            self._release_camera()  # A camera must be closed by the thread that reads it.
+        while not self._closing.is_set():
+            self._read_camera(_READ_TIMEOUT)
+        self._release_camera()  # A camera must be closed by the thread that reads it.
 
     def _run_lens(self) -> None:
-        self._loop(lambda: self._clock.sleep(self._move_lens()))
+        while not self._closing.is_set():
+            self._clock.sleep(self._move_lens())
 
-    def _release_camera(self) -> None:
-        self._pass_on(self._intake.finish())
-        self._takes.end(Ending.STOPPED)
-        self._rig.camera.close()
+    def _release_camera(self, fault: str | None = None, drain: bool = True) -> None:
+        """Writes out what the camera still holds, and only then ends the take."""
+        self._camera_released = True
+        with closing(self._rig.camera):
+            try:
+                if drain:
+                    self._pass_on(self._intake.finish())
+            finally:
+                if fault:
+                    self._abort_take(fault)
+            self._takes.end(Ending.FAILED if self._fault else Ending.STOPPED)
 
     def _read_camera(self, timeout: float) -> None:
         camera, (info, overflows) = self._rig.camera, self._camera_seen
@@ -207,8 +225,10 @@ class Engine:
         if camera.overflows != overflows:
             self._note("gap", self._stream.host_s(self._stream.now_us), {})
         self._pass_on(words)
-        if len(words):
-            self._intake.check_backlog()
+        if len(words) and self._intake.overloaded:
+            self._fail(_OVERLOADED)
+            if not self._takes.shoot or self._intake.out_of_memory:
+                raise DeviceError(_OVERLOADED)
 
     def _pass_on(self, words: np.ndarray) -> None:
         if len(words):
@@ -230,18 +250,23 @@ class Engine:
         self._care.check_health(self._cycler.spare_time)
         return self._cycler.tick()
 
-    def _loop(self, turn: Callable[[], None]) -> None:
-        try:
-            while not self._closing.is_set():
-                turn()
-        except DeviceError as error:
-            self._fail(str(error))
-        except Exception as error:
-            self._fail(f"Capture stopped on an internal error: {error!r}.")
-            raise
+    def _lose_lens(self, error: BaseException) -> None:
+        self._lens_lost = True
+        self._fail(explain(error))
+
+    def _lose_camera(self, error: BaseException) -> None:
+        self._fault = self._fault or explain(error)
+        # Any other error may have struck between reading and writing, and what follows would leave a hole.
+        self._release_camera(explain(error), drain=isinstance(error, DeviceError))
 
     def _fail(self, message: str) -> None:
+        """Ends the take at this moment of the sensor's time, so that everything up to it is still written."""
         self._fault = self._fault or message
+        if (shoot := self._takes.shoot) and shoot.end_s is None:
+            self._note("fault", now := self._clock.now(), {"message": message})
+            shoot.cut(Ending.FAILED, now)
+
+    def _abort_take(self, message: str) -> None:
         self._note("fault", self._clock.now(), {"message": message})
         self._takes.end(Ending.FAILED)
 

@@ -1,5 +1,7 @@
 """Reads the camera in whole words, and notices when it falls silent or behind."""
 
+from collections import deque
+
 import numpy as np
 
 from capture_app.capture.stream_clock import StreamClock
@@ -9,6 +11,7 @@ from drivers.errors import DeviceError
 
 _LONGEST_SILENCE = 3.0  # The sensor sends time words even in the dark.
 _MOST_BACKLOG_US = 15_000_000  # Metavision queues without limit, so memory would run out.
+_MOST_BACKLOG_BYTES = 8 << 30  # The backlog grows on while it is being written out.
 
 
 class Intake:
@@ -18,6 +21,7 @@ class Intake:
         self._spare_byte = b""
         self._heard: float | None = None
         self.total_bytes = 0
+        self._latest: deque[tuple[int, int]] = deque(maxlen=1000)  # The sensor's time and the total, after each read.
 
     @property
     def backlog_us(self) -> int:
@@ -31,9 +35,16 @@ class Intake:
             raise DeviceError("The camera has stopped sending. Check its USB cable.")
         return words
 
-    def check_backlog(self) -> None:
-        if self.backlog_us > _MOST_BACKLOG_US:
-            raise DeviceError("This computer cannot keep up with the camera. Raise the thresholds or set a region.")
+    @property
+    def overloaded(self) -> bool:
+        return self.backlog_us > _MOST_BACKLOG_US
+
+    @property
+    def out_of_memory(self) -> bool:
+        """Whether the backlog has grown too large to hold, at the latest data rate."""
+        then_us, then_bytes = self._latest[0]
+        rate = (self.total_bytes - then_bytes) / max(self.stream.now_us - then_us, 4096)
+        return rate * self.backlog_us > _MOST_BACKLOG_BYTES
 
     def finish(self) -> np.ndarray:
         return self._take(self._camera.finish())
@@ -45,4 +56,5 @@ class Intake:
         self.total_bytes += words.nbytes
         if len(words):
             self.stream.feed(words, self._clock.now())
+            self._latest.append((self.stream.now_us, self.total_bytes))
         return words
