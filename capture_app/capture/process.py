@@ -3,6 +3,7 @@
 It only ever answers requests, so a window that freezes fills no queue, and one that dies leaves it to finish the take.
 """
 
+import logging
 import multiprocessing
 import signal
 import threading
@@ -21,7 +22,9 @@ from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.startup import running_engine
 from capture_app.capture.status import Status
-from drivers.errors import DeviceError, UserError
+from drivers.errors import DeviceError, UserError, explain
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,20 @@ def _serve(pipe: Connection, launch: Launch, ring_name: str) -> None:
                         if pipe.poll(0.1):
                             pipe.send(_answer(engine, *pipe.recv()))
                 _finish_take(engine, hurry=terminated.is_set())
-        except UserError as error:
-            pipe.send(error)
+        except Exception as error:
+            pipe.send(_reported(error))
 
 
 def _answer(engine: Engine, method: str, arguments: tuple[Any, ...]) -> Any:
     try:
         return getattr(engine, method)(*arguments)
-    except UserError as error:
-        return error
+    except Exception as error:  # A take that is being recorded goes on.
+        return _reported(error)
+
+
+def _reported(error: Exception) -> UserError:
+    _log.error("The capture process reports an error", exc_info=error)
+    return error if isinstance(error, UserError) else UserError(explain(error))
 
 
 def _finish_take(engine: Engine, hurry: bool) -> None:

@@ -33,6 +33,7 @@ class Jobs(QWidget):
         self._process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
         self._process.readyRead.connect(self._read)
         self._process.finished.connect(self._finished)
+        self._process.errorOccurred.connect(self._failed)
         self._killer = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._killer.timeout.connect(self._process.kill)
         self.message, self.bar = Text(wrap=True), QProgressBar(maximum=100)
@@ -82,6 +83,11 @@ class Jobs(QWidget):
                 self.bar.setValue(int(share[1]))
             elif line:
                 self._last_line = line
+
+    def _failed(self, error: QProcess.ProcessError) -> None:
+        if error is QProcess.ProcessError.FailedToStart:  # No `finished` follows this one.
+            self._last_line = self._process.errorString()
+            self._finished(1, QProcess.ExitStatus.CrashExit)
 
     def _finished(self, code: int, status: QProcess.ExitStatus) -> None:
         self._killer.stop()

@@ -1,6 +1,5 @@
 """What the window is showing: the rig or a recording, with the threads that serve it."""
 
-import threading
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from capture_app.preview.worker import Preview, Snapshot
 from capture_app.settings import Settings
 from capture_app.sources import Source
 from drivers.cameras.base import CameraSettings
+from drivers.worker import Worker
 
 
 class Pinned(NamedTuple):
@@ -37,7 +37,7 @@ class Desk:
         self.replaying: Path | None = None
         self._last_link: RigLink | None = None
         self._awaiting_preview = False
-        self._retiring: list[threading.Thread] = []
+        self._retiring: list[Worker] = []
         self.steering, self.routine = Steering(settings, self.send), Routine(settings, self.folder)
         self.pinned: Pinned | None = None
 

@@ -18,6 +18,7 @@ from drivers.errors import UserError
 from drivers.events.batch import Batch, Size
 from drivers.events.evt3 import Evt3Decoder
 from drivers.events.files import CHUNK_BYTES, Bookmark
+from drivers.worker import Worker
 
 _NAP = 0.003
 _MOST_LAG_US = 1_500_000
@@ -99,8 +100,8 @@ class ReplayFeed:
         self._jump: Bookmark | None = None
         self._batches: Iterator[tuple[Batch, Bookmark]] = source.read()
         self._closed = False
-        self._surveyor = threading.Thread(target=self._survey, name="survey")
-        self._surveyor.start()
+        self._failures: list[BaseException] = []
+        self._surveyor = Worker("survey", self._survey, self._failures.append)
 
     def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline:
         return self.source.pipeline(fps, denoise, history)
@@ -144,6 +145,8 @@ class ReplayFeed:
             self._jump = self.survey.bookmark_before(start_us - _SEEK_MARGIN_US)
 
     def read(self) -> Batch | Break | None:
+        if self._failures:
+            raise self._failures[0]
         with self._lock:
             jump, self._jump = self._jump, None
         if jump:

@@ -1,6 +1,6 @@
 """Keeps the latest whole cycle, and makes its full reconstruction on request."""
 
-import threading
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from capture_app.pipeline import Instant, Item
 from capture_app.reconstruction.live import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
+from drivers.errors import explain
 from drivers.events.batch import Events
+from drivers.worker import Worker
 
 _MOST_EVENTS, _MOST_UNASKED_EVENTS = 40_000_000, 3_000_000  # Large cycles are kept only for someone who looks.
 _MOST_FRAMES = 240  # A longer cycle is shown at a lower frame rate.
@@ -41,7 +43,7 @@ class LastCycle:
         self._events, self._most_events = 0, _MOST_UNASKED_EVENTS
         self._whole: list[Item | _Packed] = []
         self._wanted = self._closed = False
-        self._thread: threading.Thread | None = None
+        self._thread: Worker | None = None
 
     def request(self) -> None:
         self._wanted, self._most_events = True, _MOST_EVENTS
@@ -68,13 +70,15 @@ class LastCycle:
         if self._wanted and self._whole and not (self._thread and self._thread.is_alive()):
             self._wanted = False
             # A daemon, because a heavy model's backward pass can take minutes, and must not hold up quitting.
-            self._thread = threading.Thread(target=self._render, args=[model, self._whole], daemon=True)
-            self._thread.start()
+            self._thread = Worker("last cycle", partial(self._render, model, self._whole), self._fail, daemon=True)
 
     def close(self) -> None:
         self._closed = True
         if self._thread:
             self._thread.join(2)
+
+    def _fail(self, error: BaseException) -> None:
+        self.frames, self.message = [], f"The full result failed. {explain(error)}"
 
     def _render(self, model: Model, items: list[Item | _Packed]) -> None:
         instants = [item for item in items if isinstance(item, Instant)]

@@ -1,7 +1,6 @@
 """The window's line to the capture process."""
 
 import shutil
-import threading
 from collections import deque
 from contextlib import closing
 from pathlib import Path
@@ -14,7 +13,8 @@ from capture_app.capture.ring import Ring
 from capture_app.capture.status import Status, TakeStatus
 from capture_app.places import existing_parent
 from capture_app.preview.feeds import RigFeed
-from drivers.errors import UserError
+from drivers.errors import UserError, explain
+from drivers.worker import Worker
 
 _POLL = 0.05
 _RECORD = "record_or_stop"
@@ -42,8 +42,7 @@ class RigLink:
         self._records_asked = self._records_done = 0
         self._ring = Ring()
         self._requests: Queue[tuple[Any, ...] | None] = Queue()
-        self.thread = threading.Thread(target=self._run, args=[launch, after], name="rig link")
-        self.thread.start()
+        self.thread = Worker("rig link", lambda: self._run(launch, after), self._fail)
 
     @property
     def fault(self) -> str | None:
@@ -80,13 +79,13 @@ class RigLink:
 
         if after:
             after.thread.join()
-        try:
-            with closing(self._ring), closing(CaptureProcess(launch, self._ring, announce)) as process:
-                self.calibration, self.result = process.ready.calibration, process.ready.result
-                self.status, self.message = process.ready.status, ""
-                self._relay(process)
-        except UserError as error:
-            self.message, self.lost = str(error), True
+        with closing(self._ring), closing(CaptureProcess(launch, self._ring, announce)) as process:
+            self.calibration, self.result = process.ready.calibration, process.ready.result
+            self.status, self.message = process.ready.status, ""
+            self._relay(process)
+
+    def _fail(self, error: BaseException) -> None:
+        self.message, self.lost = explain(error), True
 
     def _relay(self, process: CaptureProcess) -> None:
         while True:

@@ -7,6 +7,8 @@ from pathlib import Path
 from capture_app.priority import give_way
 from capture_app.takes.library import Shelved, shelve, take_folders
 from capture_app.takes.recovery import recover_all
+from drivers.errors import explain
+from drivers.worker import Worker
 
 _EVERY = 1.5
 
@@ -19,8 +21,7 @@ class Shelf:
         self.takes: list[Shelved] | None = None
         self._known: dict[Path, tuple[int, Shelved]] = {}
         self._wake, self._closed = threading.Event(), False
-        self._thread = threading.Thread(target=self._run, name="shelf")
-        self._thread.start()
+        self._thread = Worker("library", self._run, self._fail)
 
     def look_again(self, take: Path) -> None:
         self._known.pop(take, None)
@@ -43,6 +44,9 @@ class Shelf:
                         self.news = f"Cut off and recovered: {names}. See the library."
                     continue
             self._wake.wait(_EVERY)
+
+    def _fail(self, error: BaseException) -> None:
+        self.news = f"The library is no longer kept up to date. {explain(error)}"
 
     def _scan(self) -> None:
         known = {}

@@ -24,8 +24,9 @@ from capture_app.reconstruction.live import Live, prepare
 from capture_app.reconstruction.runtime import Model
 from capture_app.tuning.pilot import Pilot
 from capture_app.warm_up import warm_up
-from drivers.errors import UserError, explain
+from drivers.errors import explain
 from drivers.events.batch import Batch, Events
+from drivers.worker import Worker
 
 FPS = 30
 HISTORY = 12.0
@@ -70,8 +71,7 @@ class Preview:
         self.last_cycle = LastCycle()
         self.failed = False
         self._stopping = threading.Event()
-        self.thread = threading.Thread(target=self._run, args=[open_feed, model], name="preview")
-        self.thread.start()
+        self.thread = Worker("preview", lambda: self._run(open_feed, model), self._fail)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -90,14 +90,13 @@ class Preview:
                 self._publish(provider=model.provider + reduced, whereabouts=model.whereabouts, message="")
                 self.feed = feed
                 self._play(feed)
-        except Exception as error:
-            self.failed = True
-            self._publish(message=explain(error))
-            if not isinstance(error, UserError | OSError):
-                raise
         finally:
             if self.pilot:
                 self.pilot.finish()
+
+    def _fail(self, error: BaseException) -> None:
+        self._publish(message=explain(error))
+        self.failed = True
 
     def _play(self, feed: Feed) -> None:
         self._restart(feed)

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +17,8 @@ from pydantic import TypeAdapter
 from drivers.cameras import metavision_child
 from drivers.cameras.base import CameraInfo, CameraSettings, NoCamera
 from drivers.cameras.metavision_child import DATA, FRAME, MESSAGE
-from drivers.errors import DeviceError
+from drivers.errors import DeviceError, explain
+from drivers.worker import Worker
 
 PYTHON_VARIABLE = "AE2VID_METAVISION_PYTHON"
 
@@ -61,8 +61,7 @@ class MetavisionCamera:
         except OSError as error:
             shutil.rmtree(self._spool)
             raise DeviceError(f"Cannot run {python}: {error.strerror}. Check {PYTHON_VARIABLE}.") from None
-        self._listener = threading.Thread(target=self._listen, name="metavision")
-        self._listener.start()
+        self._listener = Worker("metavision", self._listen, self._end_frames)
         try:
             self._await_info()
             self.configure(settings)
@@ -148,4 +147,9 @@ class MetavisionCamera:
                 if kind not in (DATA, MESSAGE) or len(payload := frames.read(length)) < length:
                     break
                 self._frames.put(payload if kind == DATA else json.loads(payload))
+        self._end_frames()
+
+    def _end_frames(self, error: BaseException | None = None) -> None:
+        if error:
+            self._frames.put({"error": explain(error)})
         self._frames.put(_ENDED)

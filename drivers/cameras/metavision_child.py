@@ -214,10 +214,12 @@ class Server:
             spool.fetch()
 
     def _listen(self) -> None:
-        with open(0, "rb", buffering=0, closefd=False) as requests:  # A buffered reader would block the exit.
-            for line in requests:
-                self._requests.put(json.loads(line))
-        self._requests.put(None)
+        try:
+            with open(0, "rb", buffering=0, closefd=False) as requests:  # A buffered reader would block the exit.
+                for line in requests:
+                    self._requests.put(json.loads(line))
+        finally:  # The stream ends, which the parent reports, rather than go on deaf to requests.
+            self._requests.put(None)
 
     def _send(self, payload: bytes, kind: bytes = DATA) -> None:
         self._out.write(FRAME.pack(kind, len(payload)))
