@@ -55,25 +55,6 @@ def _next_high(words: np.ndarray, start: int) -> int:
     return -1
 
 
-# Without numba's runtime, or each call would count references to its arrays.
-@njit(cache=True, _nrt=False)  # type: ignore[call-overload]
-def _decode_common(
-    words: np.ndarray, start: int, rare: np.ndarray, record: int, records: np.ndarray, count: np.uint64
-) -> tuple[int, int, np.uint64]:
-    """Stops at a rare word. In a function of its own, all that this loop needs stays in the CPU's registers."""
-    index, end = np.uint64(start), np.uint64(len(words))  # Unsigned, they need no check for counting from the end.
-    while index < end:
-        word = words[index]
-        if rare[word]:
-            break
-        kind = word >> np.uint16(12)
-        record = record & _TABLES[_KEPT, kind] | int(np.int64(word & np.uint16(0xFFF))) * _TABLES[_PLACE, kind]
-        records[count] = record
-        count += np.uint64(_TABLES[_FIRES, kind])
-        index += np.uint64(1)
-    return int(np.int64(index)), record, count
-
-
 @njit(nogil=True, cache=True)
 def _note_loss(losses: np.ndarray, start_us: int, end_us: int, events: int) -> None:
     """Takes the table of one kind. Its first row holds the number of the others."""
@@ -121,7 +102,18 @@ def _decode(
         rare[TIME_HIGH << 12 | (epoch >> 12) & 0xFFF] = False
     index = -1
     while True:
-        index, record, count = _decode_common(words, index + 1, rare, record, records, count)
+        # The common words. As a function of its own, each call would count references to its arrays: half the speed.
+        at, end = np.uint64(index + 1), np.uint64(len(words))  # Unsigned, they need no check for counting from the end.
+        while at < end:
+            word = words[at]
+            if rare[word]:
+                break
+            kind = word >> np.uint16(12)
+            record = record & _TABLES[_KEPT, kind] | int(np.int64(word & np.uint16(0xFFF))) * _TABLES[_PLACE, kind]
+            records[count] = record
+            count += np.uint64(_TABLES[_FIRES, kind])
+            at += np.uint64(1)
+        index = int(np.int64(at))
         if index == len(words):
             break
         word = words[index]
