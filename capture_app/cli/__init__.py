@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from capture_app.cli import calibrate, capture, doctor, evaluate, info, model, products, tune, window
+from capture_app.cli import calibrate, capture, doctor, evaluate, info, model, products, tune, verify, window
 from capture_app.cli.console import say
 from drivers.errors import UserError, explain
 
@@ -22,6 +22,7 @@ for command in (
     capture.demo,
     tune.tune,
     info.info,
+    verify.verify,
     products.reconstruct,
     products.export,
     evaluate.evaluate,

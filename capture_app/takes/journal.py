@@ -1,5 +1,6 @@
 """A take's journal: one JSON object a line, only ever appended to."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path
@@ -30,15 +31,29 @@ class Entry(BaseModel):
         return self.model_dump_json().encode() + b"\n"
 
 
+def _parse(line: bytes) -> Entry | None:
+    try:
+        entry = Entry.model_validate_json(line)
+    except ValidationError:
+        return None
+    usable = all(isinstance(entry.details.get(name), kind) for name, kind in _DETAILS.get(entry.kind, {}).items())
+    return entry if usable else None
+
+
+def _lines(path: Path) -> Iterator[Entry | None]:
+    with path.open("rb") as file:
+        while line := file.readline(MOST_JOURNAL_LINE_BYTES):
+            yield _parse(line)
+
+
 def read_journal(path: Path) -> list[Entry]:
     """The journal is only a cross-check: a missing one, or a damaged or overlong line, does not keep a take shut."""
-    entries = []
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        while line := file.readline(MOST_JOURNAL_LINE_BYTES):
-            with suppress(ValidationError):
-                entry = Entry.model_validate_json(line)
-                if all(
-                    isinstance(entry.details.get(name), kind) for name, kind in _DETAILS.get(entry.kind, {}).items()
-                ):
-                    entries.append(entry)
-    return entries
+    with suppress(FileNotFoundError):
+        return [entry for entry in _lines(path) if entry]
+    return []
+
+
+def unreadable_lines(path: Path, cut_off: bool) -> list[int]:
+    """A journal that was `cut_off` may end in mid-line."""
+    lines = list(_lines(path))
+    return [number for number, entry in enumerate(lines[:-1] if cut_off else lines, 1) if entry is None]
