@@ -28,10 +28,11 @@ from drivers.events.files import Bookmark
 _BOOKMARK_EVERY_US = 50_000
 _EARLIEST_US, _LATEST_US = -100_000, 250_000  # How far an opening may lie from its command, beyond δt.
 _GAP_SLACK_US = 50_000  # How far lost data may lie from the time at which the driver reported it.
+_MIN_FIRED_BARE, _MAX_FIRED_FALL = 0.6, 0.1
 
 
-def _keyframe_failure(scores: Scores, cut_short: bool) -> str | None:
-    if scores.fired < LEAST_FIRED:
+def _keyframe_failure(scores: Scores, min_fired: float, cut_short: bool) -> str | None:
+    if scores.fired < min_fired:
         dark = f"{1 - scores.fired:.0%} of the pixels stayed dark in the opening"
         return "the recording ends in the opening" if cut_short else dark
     return "the opening saturated the camera" if scores.saturated and not cut_short else None
@@ -45,7 +46,6 @@ class Survey:
         self.last_t_us: int | None = None
         self.cycles: list[Cycle] = []
         self.losses: list[Loss] = []
-        self.finished = False
         self._scores: list[Scores] = []
         self._cut_short = False
         self._keyframes: list[Cycle] = []  # Of footage, whose pictures take no time.
@@ -58,19 +58,22 @@ class Survey:
         for batch in self.batches(progress):
             segmenter.feed(batch)
         segmenter.finish()
-        self.finished = True
         return self
 
     @classmethod
     def with_keyframes(cls, source: Source, progress: Progress | None = None) -> Self:
         """A finished survey that knows of failed keyframes too. It makes them only if no stored scores fit."""
         if source.footage or (source.take and source.take.verdict):
-            survey = cls(source).run(progress)
-            if len(survey.openings) == len(survey.cycles):
-                return survey
-        survey = cls(source)
-        deque(survey.items(source.pipeline(0.01), survey.batches(progress)), 0)
-        return survey
+            return cls(source).run(progress).scored(progress)
+        return cls(source)._run_pipeline(progress)
+
+    def scored(self, progress: Progress | None = None) -> Self:
+        """This finished survey if it has each opening's scores, or else a new one that has."""
+        return self if len(self.openings) == len(self.cycles) else type(self)(self.source)._run_pipeline(progress)
+
+    def _run_pipeline(self, progress: Progress | None) -> Self:
+        deque(self.items(self.source.pipeline(0.01), self.batches(progress)), 0)
+        return self
 
     def read(self, progress: Progress | None = None) -> Iterator[tuple[Batch, Bookmark]]:
         """`Source.read`, counted on its way."""
@@ -91,7 +94,6 @@ class Survey:
             elif isinstance(item, Keyframe):
                 self._keyframes.append(Cycle(item.t_us, item.t_us))
             yield item
-        self.finished = True
 
     def _count(self, batch: Batch, place: Bookmark) -> None:
         events = batch.events
@@ -146,11 +148,7 @@ class Survey:
             Damage(kind="missed_opening", start_us=t_us, end_us=t_us + 1, reason="a commanded opening never came")
             for t_us in self.missed_openings
         )
-        for index, (cycle, scores) in enumerate(zip(self.cycles, self._scores or self._stored_scores, strict=False)):
-            if reason := _keyframe_failure(scores, cut_short=index >= len(self.openings)):
-                span = {"start_us": cycle.open_t_us, "end_us": cycle.motion_t_us}
-                found.append(Damage(kind="failed_keyframe", reason=reason, **span))
-        return sorted(found, key=lambda one: one.start_us)
+        return sorted([*found, *self._failed_keyframes()], key=lambda one: one.start_us)
 
     @property
     def keyframe_damage(self) -> list[Damage]:
@@ -177,6 +175,17 @@ class Survey:
         take = self.source.take
         stored = take.verdict.openings if take and take.verdict else []
         return stored if len(stored) == len(self.cycles) else []
+
+    def _failed_keyframes(self) -> Iterator[Damage]:
+        """A take is held to its verdict's standard. A bare file's openings may all be of a scene that is partly black,
+        so one fails only if it is very dark, or darker than the others."""
+        all_scores, whole, min_fired = self._scores or self._stored_scores, len(self.openings), LEAST_FIRED
+        if all_scores and not self.source.take:
+            best = max(scores.fired for scores in all_scores)
+            min_fired = min(max(best - _MAX_FIRED_FALL, _MIN_FIRED_BARE), LEAST_FIRED)
+        for index, (cycle, scores) in enumerate(zip(self.cycles, all_scores, strict=False)):
+            if reason := _keyframe_failure(scores, min_fired, cut_short=index >= whole):
+                yield Damage(kind="failed_keyframe", start_us=cycle.open_t_us, end_us=cycle.motion_t_us, reason=reason)
 
     def _unseen_gaps(self) -> Iterator[Loss]:
         """Those that the camera's driver reported, and that were too short to break the time words."""

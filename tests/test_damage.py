@@ -249,6 +249,11 @@ def test_a_failed_keyframe_is_found_in_a_bare_file_too(tmp_path, rig):
     assert bad(take.verdict.cycles) == bad(open_take(bare).cycle_verdicts) == {0: {"failed_keyframe"}}
 
 
+def test_a_bare_file_of_a_partly_black_scene_has_good_cycles(data):
+    verdicts = open_take(data / "rig/sample.raw").cycle_verdicts
+    assert len(verdicts) >= 2 and not bad(verdicts)
+
+
 def test_record_has_an_exit_status_for_reshoot(tmp_path):
     options = "--camera", "sim", "--size", "96x64", "--cycles", 1, "--period", 0.5, "--scene", "white"
     status, text = command("record", *options, "--out", tmp_path, "--aperture", 0.01)
