@@ -14,6 +14,7 @@ from capture_app.api import DamageWarning, open_take
 from capture_app.calibration.drift import Conditions, DriftCalibration
 from capture_app.capture.schedule import Schedule
 from capture_app.cli import app
+from capture_app.gui.take_report import TakeReport
 from capture_app.sources import Source
 from capture_app.survey import Survey
 from capture_app.takes.integrity import check_take
@@ -118,6 +119,15 @@ def test_a_changed_bit_shows_in_every_reader_and_spoils_its_own_cycle(copy):
 
     flip(copy / "events.raw", offset)
     assert open_take(copy).verdict.good
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_the_window_reports_the_damage_of_what_it_replays(copy, open_window, wait, bare):
+    flip(copy / "events.raw", in_hold(copy, 2))
+    with open_window(copy / "events.raw" if bare else copy) as window:
+        words = window.findChild(TakeReport).words
+        wait(lambda: "Good cycles: 3 of 4. Bad: 2 (checksum)" in words.text())
+        assert bare or "Reshoot" in words.text()
 
 
 def test_damage_in_an_opening_spoils_the_cycles_on_both_sides(copy):
@@ -241,12 +251,19 @@ def test_a_mishap_while_recording_spoils_only_its_cycle(tmp_path, strike, kind, 
     assert check(folder).status == status
 
 
-@pytest.mark.parametrize("rig", [{"light": 0.03}, {"sensor": SensorModel(readout_hz=60)}])
-def test_a_failed_keyframe_is_found_in_a_bare_file_too(tmp_path, rig):
-    with Bench(QUICK, **rig) as bench:
-        take = bench.record(tmp_path, 1)
+@pytest.mark.parametrize(
+    ("sensor", "last_aperture", "spoiled"), [(None, 0.06, [1]), (SensorModel(readout_hz=60), 1, [0, 1])]
+)
+def test_a_failed_keyframe_is_found_in_a_bare_file_too(tmp_path, sensor, last_aperture, spoiled):
+    with Bench(QUICK, sensor=sensor) as bench:
+        bench.engine.record(tmp_path, 2)
+        bench.run(2.25)
+        aperture = bench.rig.motor.aperture
+        bench.rig.motor.aperture = lambda t: min(aperture(t), last_aperture) if t > 2.36 else aperture(t)
+        take = bench.finish_take()
     bare = shutil.copy(take.folder / "events.raw", tmp_path / "bare.raw")
-    assert bad(take.verdict.cycles) == bad(open_take(bare).cycle_verdicts) == {0: {"failed_keyframe"}}
+    expected = {index: {"failed_keyframe"} for index in spoiled}
+    assert bad(take.verdict.cycles) == bad(open_take(bare).cycle_verdicts) == expected
 
 
 def test_a_bare_file_of_a_partly_black_scene_has_good_cycles(data):

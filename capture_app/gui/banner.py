@@ -10,8 +10,8 @@ from capture_app.preview.desk import Desk
 def _describe(desk: Desk) -> tuple[str, str]:
     link = desk.link
     if desk.replaying:
-        take = desk.replay.source.take if desk.replay else None
-        notes = [" (simulated)" * take.camera.simulated, f"  {take.verdict or 'It was cut off.'}"] if take else []
+        take, verdict = (desk.replay.source.take, desk.replay.verdict) if desk.replay else (None, None)
+        notes = [" (simulated)" * take.camera.simulated, f"  {verdict or 'It was cut off.'}"] if take else []
         return "".join([f"REPLAY  {desk.replaying.name}", *notes]), theme.colours.off
     if link and link.fault:
         return f"STOPPED  {link.fault}", theme.colours.bad

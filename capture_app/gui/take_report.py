@@ -11,15 +11,29 @@ from capture_app.gui.fields import button, column, row
 from capture_app.gui.pictures import film_strip
 from capture_app.gui.theme import Text
 from capture_app.preview.desk import Desk
+from capture_app.takes.damage import CycleVerdict
 from capture_app.takes.labels import Choice
 from capture_app.takes.library import Shelved
 from capture_app.takes.take import Verdict
 
 CHOSEN = {"undecided": "", "keep": "✓ Kept", "reject": "✗ Rejected"}
 
+_MAX_CYCLES_LISTED = 3
+
 
 def verdict_colour(verdict: Verdict) -> str:
     return theme.colours.bad if not verdict.good else theme.colours.warning if verdict.warnings else theme.colours.good
+
+
+def _cycles_in_brief(cycles: list[CycleVerdict]) -> str:
+    bad = [f"{cycle.index} ({cycle.damage[0].kind.replace('_', ' ')})" for cycle in cycles if not cycle.good]
+    listed = ", ".join(bad[:_MAX_CYCLES_LISTED]) + ", …" * (len(bad) > _MAX_CYCLES_LISTED)
+    return f"Good cycles: {len(cycles) - len(bad)} of {len(cycles)}." + f" Bad: {listed}" * bool(bad)
+
+
+def _report(folder: Path, verdict: Verdict) -> tuple[str, str]:
+    cycles = f"\n{_cycles_in_brief(verdict.cycles)}" if verdict.cycles else ""
+    return f"{folder.name}\n{verdict}{cycles}", verdict_colour(verdict)
 
 
 class TakeReport(QWidget):
@@ -76,9 +90,13 @@ class TakeReport(QWidget):
             state = "Ending on one more opening" if take.stopping else "Recording"
             return f"{state}. Cycles: {take.cycles}{wanted}, {take.written_bytes / 1e6:.0f} MB", colours.text
         if last and last.verdict and not desk.replaying:
-            return f"{last.folder.name}\n{last.verdict}", verdict_colour(last.verdict)
+            return _report(last.folder, last.verdict)
+        if (replay := desk.replay) and replay.verdict:
+            return _report(replay.source.path, replay.verdict)
         if shown and shown.take and shown.take.verdict:
-            return f"{shown.folder.name}\n{shown.take.verdict}", verdict_colour(shown.take.verdict)
+            return _report(shown.folder, shown.take.verdict)
+        if replay and (cycles := replay.cycle_verdicts):
+            return _cycles_in_brief(cycles), colours.good if all(one.good for one in cycles) else colours.bad
         if not last or desk.replaying:
             return "", colours.text
         if link and link.busy:

@@ -13,6 +13,8 @@ from capture_app.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.pipeline import BasePipeline, Pipeline
 from capture_app.sources import Source
 from capture_app.survey import Survey
+from capture_app.takes.damage import CycleVerdict
+from capture_app.takes.verdict import current_verdict
 from drivers.cameras.base import CameraInfo
 from drivers.errors import UserError
 from drivers.events.batch import Batch, Size
@@ -91,6 +93,8 @@ class ReplayFeed:
     def __init__(self, source: Source) -> None:
         self.source, self.size = source, source.size
         self.survey = Survey(source)  # Fills in while the replay starts.
+        self.verdict = source.take.verdict if source.take else None  # The stored one, until the file has been checked.
+        self.cycle_verdicts: list[CycleVerdict] | None = None
         self.paused = self.ended = False
         self.speed = 1.0
         self._lock = threading.Lock()
@@ -193,4 +197,6 @@ class ReplayFeed:
                 raise InterruptedError
 
         with suppress(OSError, UserError):  # The replay meets the same error, and reports it.
-            self.survey.run(check)
+            survey = self.survey.run(check)
+            survey = survey.scored(check) if len(survey.cycles) > 1 else survey
+            self.verdict, self.cycle_verdicts = current_verdict(survey), survey.cycle_verdicts
