@@ -1,0 +1,197 @@
+"""The one way in which output reaches a place that the user named.
+
+The app replaces or removes only files that it recorded, only while they are unchanged, and never a source. Output
+appears whole or not at all. A run that is killed at any point leaves nothing that the next cannot account for.
+"""
+
+import errno
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from glob import escape
+from pathlib import Path
+from typing import Self
+
+from pydantic import JsonValue
+
+from capture_app.storage.output_record import RECORDS, OutputRecord, record_name
+from capture_app.storage.provenance import Provenance, file_sha256
+from capture_app.storage.staging import UNFINISHED, clear_abandoned, staging_folder
+from drivers.errors import UserError
+
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+_MAX_NAMED = 3
+
+
+def holds_something(path: Path) -> bool:
+    """The app's records and unfinished work do not count."""
+    if path.is_dir():
+        return any(not (name.startswith(UNFINISHED) or fnmatch(name, RECORDS)) for name in os.listdir(path))
+    return path.exists() and path.stat().st_size > 0
+
+
+def name_some(paths: Iterable[object]) -> str:
+    names = sorted(map(str, paths))
+    return ", ".join(names[:_MAX_NAMED]) + f" and {len(names) - _MAX_NAMED} more" * (len(names) > _MAX_NAMED)
+
+
+@dataclass
+class Draft:
+    """Write to `path`: a file that does not exist yet, or an empty folder."""
+
+    path: Path
+    details: dict[str, JsonValue] = field(default_factory=dict)  # They go into the record.
+
+
+class OwnedOutput:
+    """One file, or one kind of files in a folder. Other kinds, and the user's files, may share that folder."""
+
+    def __init__(self, path: Path, kind: str | None, patterns: Sequence[str], sources: Iterable[Path]) -> None:
+        self.path, self._is_folder, self._patterns = path, kind is not None, patterns
+        self._root = path if self._is_folder else path.parent
+        self._record_path = self._root / record_name(f"{kind}-folder" if kind else path.name)
+        self._sources = [source.resolve() for source in sources]
+
+    @classmethod
+    def file(cls, path: Path, sources: Iterable[Path] = ()) -> Self:
+        """`sources` are the files, and whole folders, that are read to make it."""
+        return cls(path, None, [escape(path.name)], sources)
+
+    @classmethod
+    def folder(cls, path: Path, kind: str, patterns: Sequence[str] = (), sources: Iterable[Path] = ()) -> Self:
+        """Readers take whatever matches the glob `patterns` as part of the output, so a stranger's file there is
+        refused before the work begins. Matching one never makes a file the app's."""
+        return cls(path, kind, patterns, sources)
+
+    def record(self) -> OutputRecord | None:
+        return OutputRecord.load(self._record_path) if self._record_path.is_file() else None
+
+    def current(self, provenance: Provenance) -> OutputRecord | None:
+        """Returns the record if the output is whole, unchanged, and made from just this."""
+        record = self.record()
+        if not record or record.provenance != provenance or record.replacing is not None:
+            return None
+        whole = set(record.states(self._root).values()) <= {"unchanged"}
+        return record if whole and not self._strangers(record.files) else None
+
+    def check(self, replace: bool) -> None:
+        """Raises what `write` would raise before the work."""
+        self._replaceable(replace)
+
+    @contextmanager
+    def write(self, provenance: Provenance, replace: bool = False) -> Iterator[Draft]:
+        """Without `replace`, the place must be empty. If the block fails, the earlier output stays as it was."""
+        self.check(replace)
+        inside = self._is_folder and self.path.is_dir()
+        if inside:
+            clear_abandoned(self.path.resolve().parent)
+        try:
+            with staging_folder(self.path if inside else self.path.parent, self.path.resolve()) as staging:
+                (made := staging / "draft").mkdir()
+                yield (draft := Draft(made if self._is_folder else made / self.path.name))
+                files = sorted(path for path in made.rglob("*") if path.is_file())
+                digests = {path.relative_to(made).as_posix(): file_sha256(path) for path in files}
+                self._commit(made, OutputRecord(provenance=provenance, files=digests, details=draft.details), replace)
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            raise UserError(
+                f"Cannot write {self.path}: {os.strerror(error.errno)}. Make room there and in the temporary folder."
+            ) from None
+
+    def remove(self) -> list[Path]:
+        """Removes the app's unchanged files. Returns those that it wrote and had to leave."""
+        if not (record := self.record()):
+            return []
+        with staging_folder(self._root, self.path.resolve()):
+            states = record.states(self._root)
+            kept = {name for name, state in states.items() if state == "changed"} | set(self._in_sources(states))
+            self._unlink(states.keys() - kept)
+            if not kept:
+                self._record_path.unlink()
+        if self._is_folder:
+            with suppress(OSError):
+                self.path.rmdir()
+        return [self._root / name for name in sorted(kept)]
+
+    def _replaceable(self, replace: bool, coming: Iterable[str] = ()) -> dict[str, str]:
+        """Returns the earlier files with their SHA-256, if nothing else is in the way of those `coming`."""
+        if os.path.lexists(self.path) and self.path.is_dir() != self._is_folder:
+            raise UserError(f"{self.path} is a {'file' if self._is_folder else 'folder'}. Choose another name.")
+        record = self.record()
+        recorded = (record.replacing or {}) | record.files if record else {}
+        names = [*coming] if self._is_folder else [self.path.name]
+        if self._in_sources([*self._patterns, *recorded, *names]):
+            raise UserError(f"Writing {self.path} would change what it is made from. Choose another place.")
+        if not replace and holds_something(self.path):
+            raise UserError(f"{self.path} already exists and is not empty. Choose another --out, or add --overwrite.")
+        states = record.states(self._root) if record else {}
+        if changed := [self._root / name for name, state in states.items() if state == "changed"]:
+            raise UserError(
+                f"{name_some(changed)} changed after the app wrote it, and will not be replaced. "
+                "Move it away, or choose another place."
+            )
+        if strangers := self._strangers(recorded, names):
+            raise UserError(
+                f"The app has no record of writing {name_some(strangers)}, and will not replace it. "
+                "Move it away, or choose another place."
+            )
+        present = [name for name, state in states.items() if state == "unchanged"]
+        if record and record.replacing is not None:  # Each file may be the earlier or the later one.
+            return {name: file_sha256(self._root / name) for name in present}
+        return {name: recorded[name] for name in present}
+
+    def _in_sources(self, names: Iterable[str]) -> list[str]:
+        if not self._sources:
+            return []
+        paths = {name: self._root / name for name in names}
+        folders = {folder: folder.resolve() for folder in {path.parent for path in paths.values()}}
+        return [
+            name
+            for name, path in paths.items()
+            if any((folders[path.parent] / path.name).is_relative_to(source) for source in self._sources)
+        ]
+
+    def _strangers(self, recorded: Iterable[str], coming: Sequence[str] = ()) -> set[Path]:
+        found = {path for pattern in self._patterns for path in self._root.glob(pattern)}
+        found |= {self._root / name for name in coming if os.path.lexists(self._root / name)}
+        folders = {self._root / folder for name in coming for folder in Path(name).parents[:-1]}
+        found |= {folder for folder in folders if os.path.lexists(folder) and not folder.is_dir()}
+        if not (self._is_folder or self.path.is_symlink() or holds_something(self.path)) and self.path.is_file():
+            found.discard(self.path)  # As mktemp leaves it.
+        return found - {self._root / name for name in recorded}
+
+    def _commit(self, made: Path, record: OutputRecord, replace: bool) -> None:
+        earlier = self._replaceable(replace, record.files)  # The user had the whole run in which to change things.
+        record.save(made / self._record_path.name)
+        if self._is_folder and not self.path.exists():
+            made.rename(self.path)
+            return
+        # From here on, the record covers both sets of files, and nothing more needs room on the disk.
+        record.model_copy(update={"replacing": earlier}).save(self._record_path)
+        leaving = set(earlier) if self._is_folder else set()  # A folder must never hold a mixture.
+
+        def swap() -> None:
+            self._unlink(leaving)
+            leaving.clear()
+            for entry in sorted(made.rglob("*"), key=lambda entry: (entry.name == self._record_path.name, entry)):
+                place = self._root / entry.relative_to(made)
+                place.mkdir(exist_ok=True) if entry.is_dir() else entry.replace(place)
+
+        try:
+            swap()
+        except KeyboardInterrupt:
+            swap()
+            raise
+
+    def _unlink(self, names: Iterable[str]) -> None:
+        """Also removes the folders that this empties."""
+        folders: set[Path] = set()
+        for name in names:
+            (self._root / name).unlink(missing_ok=True)
+            folders.update(Path(name).parents[:-1])
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):
+                (self._root / folder).rmdir()
