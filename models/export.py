@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,8 @@ from torch import Tensor, nn
 
 from capture_app.reconstruction.bundle import MANIFEST, Manifest
 from capture_app.reconstruction.runtime import open_session
+from capture_app.storage.owned_output import OwnedOutput, holds_something
+from capture_app.storage.provenance import Provenance
 from drivers.errors import UserError
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2
@@ -39,7 +40,7 @@ class Graph:
 
 
 def check_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or holds_something(folder)):
         raise UserError(f"{folder} already exists and is not an empty folder. Choose another --out.")
 
 
@@ -48,20 +49,20 @@ def write_bundle(
     folder: Path,
     announce: Callable[[str], None] = lambda _: None,
     half: bool = False,
+    sources: Mapping[str, Path] | None = None,
     **manifest: Any,
 ) -> None:
-    """The manifest comes last, so a bundle that failed a check is never one that loads."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+    """A bundle that fails a check never appears. `sources` are the files that the networks came from, by role."""
+    sources = sources or {}
+    output = OwnedOutput.folder(folder, "bundle", [MANIFEST, *(f"{name}.onnx" for name in graphs)], sources.values())
+    with output.write(Provenance.of(sources, half=half), replace=True) as draft:
         for name, graph in graphs.items():
             announce(f"Exporting and checking {name}.")
-            _export(graph, Path(scratch) / f"{name}.onnx", half)
-            _check(graph, Path(scratch) / f"{name}.onnx", _HALF_TOLERANCE if half else _TOLERANCE)
-        for path in list(Path(scratch).iterdir()):
-            path.replace(folder / path.name)
-    planes = {name: graph.planes for name, graph in graphs.items()}
-    multiple, mix_multiple = graphs["step"].multiple, graphs["mix"].multiple
-    Manifest(planes=planes, multiple=multiple, mix_multiple=mix_multiple, **manifest).save(folder / MANIFEST)
+            _export(graph, draft.path / f"{name}.onnx", half)
+            _check(graph, draft.path / f"{name}.onnx", _HALF_TOLERANCE if half else _TOLERANCE)
+        planes = {name: graph.planes for name, graph in graphs.items()}
+        multiple, mix_multiple = graphs["step"].multiple, graphs["mix"].multiple
+        Manifest(planes=planes, multiple=multiple, mix_multiple=mix_multiple, **manifest).save(draft.path / MANIFEST)
 
 
 def _export(graph: Graph, path: Path, half: bool) -> None:

@@ -87,14 +87,15 @@ def rows(scratch: Path) -> Iterator[Row]:
     for name in ("sparse", "panning", "objects"):
         seconds = write_cycles(name, 1, path)
         yield phases(name, path)
-        frame = timed(lambda: reconstruct(Source(path), video, model, FPS, True, True), 2) / (seconds * FPS)
+        frame = timed(lambda: reconstruct(Source(path), video, model, FPS, True), 2) / (seconds * FPS)
         ratio = f"{peer / frame:.0f}×" if peer else "event-pienet is not installed"
         yield f"A live frame into the MP4, {name}", "70× PIE-Net", f"{ratio} ({1000 * frame:.1f} ms)"
-        full = timed(lambda: reconstruct(Source(path), video, model, FPS, False, True))
+        full = timed(lambda: reconstruct(Source(path), video, model, FPS, False))
         yield f"Full to MP4, {name}", "3× the clip", f"{full / seconds:.2f}×"
     if data := os.environ.get("AE2VID_TEST_DATA"):
         yield from (phases(f"real {Path(name).stem}", Path(data, name)) for name in _REAL)
     yield voxels(path)
+    video.unlink()
     runs = []
     for cycles in (1, 10):
         write_cycles("objects", cycles, path)

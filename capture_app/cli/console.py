@@ -10,6 +10,7 @@ from capture_app.priority import give_way
 
 EXIT_RESHOOT = 3  # 1 is any failure, and 2 a wrong command line.
 PLAIN_PROGRESS = "AE2VID_PROGRESS"  # The window sets it for its background work. Progress then comes as lines: 42%.
+WARNING = "Warning: "  # The window shows the lines that start with it.
 
 
 def _plain_progress() -> Callable[[float], None]:

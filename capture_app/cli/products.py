@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from capture_app.cli import options
-from capture_app.cli.console import progress_bar, say
+from capture_app.cli.console import WARNING, progress_bar, say
 from capture_app.cli.options import Method
 from drivers.errors import UserError
 
@@ -69,7 +69,8 @@ def reconstruct(
         keyframe_every,
         hdr,
         exposure,
-        bayer,
+        bayer and bayer.value,
+        include_bad_cycles=True,
     )
     if not _holds_takes(source):
         if video and not named_video:
@@ -87,6 +88,9 @@ def export(
     out: Annotated[Path, Option(metavar="DIR")],
     fps: Fps = 30,
     calibration: options.CalibrationOption = None,
+    include_bad_cycles: Annotated[
+        bool, Option("--include-bad-cycles", help="Write cycles with lost data or a failed opening too, marked.")
+    ] = False,
     include_rejected: Rejected = False,
     jobs: Workers = None,
     scheduler: Scheduler = None,
@@ -95,7 +99,7 @@ def export(
     """Write a take, or a folder of takes with a manifest, as a data set."""
     from capture_app.export.jobs import Job
 
-    job = Job(product.value, fps=fps, calibration=calibration)
+    job = Job(product.value, fps=fps, calibration=calibration, include_bad_cycles=include_bad_cycles)
     if _holds_takes(source):
         _run_all(job, source, out, overwrite, scheduler, include_rejected, jobs)
         return
@@ -114,8 +118,10 @@ def _run_one(job: "Job", source: Path, out: Path, overwrite: bool, scheduler: st
     if scheduler:
         raise UserError("--scheduler shares out a folder of takes. For one recording, leave it out.")
     with progress_bar("Working") as progress:
-        made = job.run(source, out, overwrite, progress, say)
-    typer.echo(f"Wrote {made} to {out}")
+        outcome = job.run(source, out, overwrite, progress, say)
+    for warning in outcome.warnings:
+        say(f"{WARNING}{warning}")
+    typer.echo(f"Wrote {outcome.summary} to {out}")
 
 
 def _run_all(
@@ -125,6 +131,8 @@ def _run_all(
 
     with progress_bar("Working") as progress:
         manifest = run_batch(job.portable(), source, out, progress, say, rejected, overwrite, workers, scheduler)
+    for warning in manifest.warnings:
+        say(f"{WARNING}{warning}")
     statuses = [result.status for result in manifest.takes]
     typer.echo(f"Wrote {statuses.count('done')} of {len(statuses)} takes, and {out / MANIFEST}")
     if failed := [result for result in manifest.takes if result.status == "failed"]:

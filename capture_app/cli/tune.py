@@ -29,9 +29,10 @@ def tune(
     from capture_app.capture.ring import Ring
     from capture_app.capture.schedule import Schedule
     from capture_app.capture.startup import running_engine
-    from capture_app.drafts import draft_file
     from capture_app.pictures import write_picture
     from capture_app.reconstruction.runtime import Model
+    from capture_app.storage.owned_output import OwnedOutput
+    from capture_app.storage.provenance import Provenance
     from capture_app.tuning.sheet import contact_sheet
     from capture_app.tuning.sweep import Sweep
     from capture_app.tuning.watcher import Watcher, sender
@@ -39,7 +40,7 @@ def tune(
     out = out or Path(f"tune_{datetime.now():%Y%m%d_%H%M%S}.png")
     if out.suffix.lower() != ".png":
         raise UserError(f"--out must end in .png, not '{out.name}'.")
-    with draft_file(out, overwrite) as draft, closing(Ring()) as ring:
+    with OwnedOutput.file(out).write(Provenance(), overwrite) as draft, closing(Ring()) as ring:
         with (
             running_engine(rig.choice(), Schedule(), say, ring, adapt=True) as engine,
             progress_bar("Tuning") as progress,
@@ -51,7 +52,7 @@ def tune(
                 watcher.turn()
                 watcher.check()
                 progress(sweep.share)
-        write_picture(draft, contact_sheet(sweep.trials, sweep.best))
+        write_picture(draft.path, contact_sheet(sweep.trials, sweep.best))
     if not sweep.best:
         raise UserError(f"{sweep.message} See {out}.")
     if as_json:

@@ -1,79 +1,49 @@
 """One job for each take in a folder: in parallel, resumable, and not stopped by a bad take."""
 
-import hashlib
 import os
-import shutil
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel
 
 from capture_app import __version__
-from capture_app.drafts import UNFINISHED, check_free, holds_something
-from capture_app.export.jobs import Job
+from capture_app.export.batch_folder import BatchFolder, result_path
+from capture_app.export.jobs import Job, owned_output
+from capture_app.export.manifest import MANIFEST, Manifest, Result
 from capture_app.sources import Progress
-from capture_app.stored import Stored
+from capture_app.storage.owned_output import OwnedOutput
+from capture_app.storage.provenance import Provenance
 from capture_app.takes.labels import Labels
 from capture_app.takes.library import take_folders
 from capture_app.takes.recovery import recover
-from capture_app.takes.take import EVENTS, Take
 from drivers.errors import UserError, explain
-
-MANIFEST, PLAN = "manifest.json", ".batch.json"
-
-
-class Result(BaseModel):
-    name: str
-    status: Literal["done", "rejected", "failed"]
-    error: str = ""
-    take: Take | None = None
-    labels: Labels | None = None
-    events_sha256: str = ""
-    sha256: dict[str, str] = {}  # By path, from the manifest's folder.
-
-
-class Plan(Stored):
-    source: str
-    job: dict[str, Any]
-
-
-class Manifest(Stored):
-    app_version: str
-    job: dict[str, Any]
-    takes: list[Result]
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _do(
     job: Job, folder: Path, out: Path, rejected: bool, redo: bool, threads: int, progress: Progress | None
 ) -> Result:
     result = Result(name=folder.name, status="done")
-    target = out / f"{folder.name}{job.suffix}"
+    target = result_path(out, folder.name, job.product)
     try:
-        result.labels, result.take = Labels.of(folder), recover(folder)
+        result.labels = Labels.of(folder)
         if result.labels.choice == "reject" and not rejected:
             result.status = "rejected"
-            result.error = f"An earlier run's {target.name} is still there." * target.exists()
+            with suppress(OSError, UserError):  # It may have been rejected because it cannot be read.
+                result.take = recover(folder)
             return result
+        result.take = recover(folder)
         if result.take and not result.take.verdict:
             raise UserError("It is still being recorded.")
-        # A take that was deleted gives its number to the next, whose result this is not.
-        redo |= target.exists() and target.stat().st_mtime < (folder / EVENTS).stat().st_mtime
-        if redo or not holds_something(target):
-            job.run(folder, target, redo, progress or (lambda _: None), lambda _: None, threads)
-        files = sorted(path for path in [target, *target.rglob("*")] if path.is_file())
-        result.sha256 = {path.relative_to(out).as_posix(): _sha256(path) for path in files}
-        result.events_sha256 = _sha256(folder / EVENTS)
+        outcome = job.run(folder, target, True, progress or (lambda _: None), lambda _: None, threads, reuse=not redo)
+        record = owned_output(job.product, target).record()
+        assert record is not None
+        prefix = "" if job.suffix else f"{target.name}/"
+        files = {prefix + name: digest for name, digest in record.files.items()}
+        events = record.provenance.inputs["events"]
+        return result.model_copy(update={**dict(outcome), "sha256": files, "events_sha256": events})
     except Exception as error:
         result.status, result.error = "failed", explain(error)
     return result
@@ -110,11 +80,10 @@ def run_batch(
     source, out, folders = source.resolve(), out.resolve(), take_folders(source.resolve())
     if out == source:
         raise UserError("The results would land in the takes themselves. Choose another --out.")
-    plan = Plan(source=str(source), job=asdict(job) | {"calibration": job.calibration and str(job.calibration)})
-    earlier = Plan.load(out / PLAN) if (out / PLAN).is_file() else None
-    if earlier and earlier != plan and not overwrite:
-        raise UserError(f"{out} holds a batch with other takes or options. Choose another --out, or add --overwrite.")
-    check_free(out, True, overwrite or earlier == plan)
+    options = asdict(job) | {"calibration": job.calibration and str(job.calibration)}
+    batch, listing = BatchFolder(out, source, folders, options), OwnedOutput.file(out / MANIFEST)
+    batch.check(overwrite)
+    listing.check(replace=True)
     cores = os.cpu_count() or 1
     workers = min(workers or min(cores, 4), len(folders))
     shares, stopping = dict.fromkeys(folders, 0.0), threading.Event()
@@ -125,12 +94,7 @@ def run_batch(
         shares[folder] = share
         progress(sum(shares.values()) / len(shares))
 
-    with _cluster(scheduler) if scheduler else ThreadPoolExecutor(workers) as executor:
-        (out / MANIFEST).unlink(missing_ok=True)
-        for leftover in out.glob(f"{UNFINISHED}*"):
-            shutil.rmtree(leftover)
-        # While an overwriting run has left any old result in place, none may be taken as done.
-        (plan.model_copy(update={"job": {}}) if overwrite else plan).save(out / PLAN)
+    def run_takes(executor: Executor) -> list[Result]:
         threads = 0 if scheduler else max(cores // workers, 1)
         futures = {
             executor.submit(
@@ -150,9 +114,13 @@ def run_batch(
             stopping.set()
             for future in futures:
                 future.cancel()
-    left_over = (out / f"{result.name}{job.suffix}" for result in results.values() if result.status != "done")
-    if not any(path.exists() for path in left_over):
-        plan.save(out / PLAN)
-    manifest = Manifest(app_version=__version__, job=plan.job, takes=[results[folder] for folder in folders])
-    manifest.save(out / MANIFEST)
+        return [results[folder] for folder in folders]
+
+    with _cluster(scheduler) if scheduler else ThreadPoolExecutor(workers) as executor:
+        listing.remove()
+        with listing.write(Provenance(options=options)) as draft:  # It also keeps a second run out of the folder.
+            batch.begin()
+            results = run_takes(executor)
+            manifest = Manifest(app_version=__version__, job=options, takes=results, leftovers=batch.prune(results))
+            manifest.save(draft.path)
     return manifest

@@ -1,23 +1,42 @@
 """What can be made of one recording. A job is plain data, so that it can be sent to a cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from capture_app.drafts import draft_file, draft_folder
-from capture_app.export.amed import write_amed
+from capture_app.export.amed import AMED_PATTERNS, write_amed
 from capture_app.export.hqf import write_hqf
-from capture_app.export.windows import Windows
+from capture_app.export.outcome import Outcome
+from capture_app.export.windows import Windows, no_good_cycle
 from capture_app.pipeline import check_fps
-from capture_app.reconstruction.bundle import built_in_names, find_bundle
-from capture_app.reconstruction.offline import reconstruct
+from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bundle
+from capture_app.reconstruction.offline import damaged_spans, reconstruct
+from capture_app.reconstruction.output import FOLDER_PATTERNS, add_video_comment
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
+from capture_app.storage.owned_output import OwnedOutput
+from capture_app.storage.provenance import Provenance
+from capture_app.storage.source_files import source_files, watch_for_changes
+from capture_app.survey import Survey
 from drivers.errors import UserError, needs_torch
 
 Product = Literal["frames", "mp4", "amed", "h5"]
+Announce = Callable[[str], None]
+
+_FOLDER_PATTERNS = {"frames": FOLDER_PATTERNS, "amed": AMED_PATTERNS}
+_SURVEYING = 0.05  # Of the work of a video.
+
+
+def owned_output(product: Product, out: Path, sources: Iterable[Path] = ()) -> OwnedOutput:
+    if product in _FOLDER_PATTERNS:
+        return OwnedOutput.folder(out, product, _FOLDER_PATTERNS[product], sources)
+    return OwnedOutput.file(out, sources)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 @dataclass(frozen=True)
@@ -31,11 +50,12 @@ class Job:
     hdr: bool = False
     exposure: float = 0
     bayer: str | None = None
+    include_bad_cycles: bool = False  # A folder of frames, and the fit, always do.
 
     @property
     def suffix(self) -> str:
         """Empty for a folder."""
-        return f".{self.product}" if self.product in ("mp4", "h5") else ""
+        return "" if self.product in _FOLDER_PATTERNS else f".{self.product}"
 
     def portable(self) -> "Job":
         """Returns the same job for another working folder, having checked what is the same for every take."""
@@ -49,37 +69,89 @@ class Job:
         out: Path,
         overwrite: bool,
         progress: Progress,
-        announce: Callable[[str], None],
+        announce: Announce,
         threads: int = 0,
-    ) -> str:
-        """Returns what it made, in words."""
+        reuse: bool = False,
+    ) -> Outcome:
+        """With `reuse`, earlier output stays if it was made from the same content in the same way."""
         check_fps(self.fps)
+        inputs = self._inputs(path)
+        check_unchanged = watch_for_changes(inputs)
         source = Source(path, self.calibration, self.keyframe_every)
-        if self.mode == "fit":
-            return self._fit(source, out, overwrite, progress, announce)
-        model = Model(self.model, threads)
-        if self.product in ("frames", "mp4"):
-            announce(model.whereabouts)
-            count = reconstruct(source, out, model, self.fps, self.mode == "live", overwrite, progress, self.hdr)
-            return f"{count} frame{'s' * (count != 1)}"
-        output = draft_file(out, overwrite) if self.suffix else draft_folder(out, overwrite, "sequence_[0-9]*")
-        with output as draft, closing(Windows(source, model.denoise, progress)) as windows:
-            write_hqf(windows, draft) if self.suffix else write_amed(windows, draft, self.fps)
-        return f"{len(windows.spans)} cycle{'s' * (len(windows.spans) != 1)}"
+        output = owned_output(self.product, out, inputs.values())
+        if not overwrite:
+            output.check(replace=False)  # Before a long take is hashed.
+        options = {name: value for name, value in asdict(self).items() if name not in ("model", "calibration")}
+        provenance = Provenance.of(inputs, **options)
+        if reuse and (record := output.current(provenance)):
+            return Outcome.model_validate(record.details)
+        with output.write(provenance, overwrite) as draft:
+            if self.mode == "fit":
+                outcome = self._fit(source, draft.path, progress, announce)
+            elif self.product in ("frames", "mp4"):
+                outcome = self._reconstruct(source, draft.path, Model(self.model, threads), progress, announce)
+            else:
+                outcome = self._export(source, draft.path, Model(self.model, threads), progress)
+            if self.product == "mp4" and outcome.warnings:
+                add_video_comment(draft.path, "\n".join(outcome.warnings))
+            check_unchanged(provenance)
+            draft.details = outcome.model_dump(mode="json")
+        return outcome
 
-    def _fit(
-        self, source: Source, out: Path, overwrite: bool, progress: Progress, announce: Callable[[str], None]
-    ) -> str:
+    def _inputs(self, path: Path) -> dict[str, Path]:
+        inputs = source_files(path) | ({"calibration": self.calibration} if self.calibration else {})
+        if self.mode != "fit":
+            folder, manifest = find_bundle(self.model)
+            names = [MANIFEST, *(f"{graph}.onnx" for graph in manifest.planes)]
+            inputs |= {f"model/{name}": folder / name for name in names}
+        return inputs
+
+    def _export(self, source: Source, draft: Path, model: Model, progress: Progress) -> Outcome:
+        with closing(Windows(source, model.denoise, progress, self.include_bad_cycles)) as windows:
+            write_hqf(windows, draft) if self.product == "h5" else write_amed(windows, draft, self.fps)
+        summary = _counted(len(windows.kept), "cycle")
+        return Outcome(summary=summary, left_out=windows.left_out, damaged=windows.damaged_spans(windows.kept))
+
+    def _reconstruct(
+        self, source: Source, draft: Path, model: Model, progress: Progress, announce: Announce
+    ) -> Outcome:
+        announce(model.whereabouts)
+        outcome, live, leave_out, done = Outcome(), self.mode == "live", [], 0.0
+        if self.product == "mp4" and not self.include_bad_cycles and not source.footage:
+            survey, done = Survey.with_keyframes(source, lambda share: progress(_SURVEYING * share)), _SURVEYING
+            outcome.left_out = [verdict for verdict in survey.cycle_verdicts if not verdict.good]
+            if outcome.left_out and len(outcome.left_out) == len(survey.cycle_verdicts):
+                raise no_good_cycle(source, outcome.left_out)
+            leave_out = [
+                span
+                for span in damaged_spans(source, survey, live)
+                if any(span.start_us < cycle.end_us and cycle.start_us < span.end_us for cycle in outcome.left_out)
+            ]
+
+        def advance(share: float) -> None:
+            progress(done + (1 - done) * share)
+
+        count = reconstruct(source, draft, model, self.fps, live, advance, self.hdr, leave_out, outcome.damaged.extend)
+        if not count:
+            raise no_good_cycle(source, outcome.left_out)
+        outcome.summary = _counted(count, "frame")
+        return outcome
+
+    def _fit(self, source: Source, draft: Path, progress: Progress, announce: Announce) -> Outcome:
         if self.hdr:
             raise UserError("--mode fit writes no HDR keyframes. Leave --hdr out.")
         with needs_torch("The fit"):
             from models.fit.reconstruct import reconstruct_by_fit
 
-        count, report = reconstruct_by_fit(source, out, self.fps, self.exposure, self.bayer, overwrite, progress)
+        outcome = Outcome()
+        count, report = reconstruct_by_fit(
+            source, draft, self.fps, self.exposure, self.bayer, progress, outcome.damaged.extend
+        )
         if report["sampled_events"]:
             announce(
                 "Thresholds: ON {on_threshold:.3f}, OFF {off_threshold:.3f}. Residual: {residual:.3f}.".format(**report)
             )
         else:
             announce("Nothing moves between two keyframes, so the thresholds could not be fitted.")
-        return f"{count} frame{'s' * (count != 1)}"
+        outcome.summary = _counted(count, "frame")
+        return outcome

@@ -11,6 +11,8 @@ from capture_app.gui import theme
 from capture_app.gui.dialogs import ask_path
 from capture_app.gui.fields import NumberField
 from capture_app.gui.theme import Text
+from capture_app.storage.owned_output import OwnedOutput
+from capture_app.storage.provenance import Provenance
 from drivers.cameras.base import BIAS_RANGES, TRAIL_RANGE_MS, CameraInfo, CameraSettings
 from drivers.cameras.settings_files import load_settings, save_settings
 from drivers.errors import UserError
@@ -77,9 +79,10 @@ class CameraPanel(QWidget):
     def save(self, path: Path) -> None:
         assert self._info is not None
         try:
-            save_settings(path, self._info.settings)
+            with OwnedOutput.file(path).write(Provenance(), replace=True) as draft:  # The dialog has asked.
+                save_settings(draft.path, self._info.settings)
             self.note.show_text(f"Saved {path.name}.", theme.colours.faint)
-        except OSError as error:
+        except (UserError, OSError) as error:
             self.note.show_text(str(error), theme.colours.bad)
 
     def _edited(self) -> None:

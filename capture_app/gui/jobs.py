@@ -10,7 +10,7 @@ from PySide6.QtCore import QProcess, QProcessEnvironment, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
 import capture_app
-from capture_app.cli.console import PLAIN_PROGRESS
+from capture_app.cli.console import PLAIN_PROGRESS, WARNING
 from capture_app.gui import theme
 from capture_app.gui.fields import button
 from capture_app.gui.theme import Text
@@ -24,6 +24,7 @@ class Jobs(QWidget):
         self._waiting: deque[tuple[str, list[str]]] = deque()
         self._title, self._last_line, self._cancelled = "", "", False
         self._failures: list[str] = []
+        self._warnings: list[str] = []
         self._process = QProcess(self)
         environment = QProcessEnvironment.systemEnvironment()
         paths = [str(Path(capture_app.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -51,7 +52,7 @@ class Jobs(QWidget):
     def add(self, title: str, *arguments: str | Path) -> None:
         self._waiting.append((title, list(map(str, arguments))))
         if not self.busy:
-            self._failures = []
+            self._failures, self._warnings = [], []
             self._start_next()
 
     def cancel(self) -> None:
@@ -81,6 +82,8 @@ class Jobs(QWidget):
             line = self._process.readLine().toStdString().strip()
             if share := re.fullmatch(r"([0-9]+)%", line):
                 self.bar.setValue(int(share[1]))
+            elif line.startswith(WARNING):
+                self._warnings.append(f"{self._title}: {line.removeprefix(WARNING)}")
             elif line:
                 self._last_line = line
 
@@ -100,6 +103,10 @@ class Jobs(QWidget):
             self._start_next()
         elif self._failures:
             self.message.show_text("\n".join(self._failures[-3:]), theme.colours.bad)
+        elif self._warnings:
+            more = [f"And {len(self._warnings) - 2} more warnings."] * (len(self._warnings) > 3)
+            lines = [self._last_line, *self._warnings[: 3 - len(more)], *more]
+            self.message.show_text("\n".join(lines), theme.colours.warning)
         else:
             self.message.show_text(f"✓ {self._last_line}", theme.colours.good)
         self._show_busy()

@@ -1,6 +1,7 @@
 """Dialogs that guide the operator through a measurement: tuning, and the drift calibration."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,11 +16,13 @@ from capture_app.gui.fields import button, row
 from capture_app.gui.pictures import pixmap
 from capture_app.gui.theme import Text
 from capture_app.preview.desk import Desk
+from capture_app.storage.owned_output import OwnedOutput
+from capture_app.storage.provenance import Provenance
 from capture_app.tuning.board import Board
 from capture_app.tuning.pilot import Pilot
 from capture_app.tuning.sheet import contact_sheet
 from capture_app.tuning.sweep import Sweep
-from drivers.errors import explain
+from drivers.errors import UserError, explain
 
 
 class PilotDialog(QDialog):
@@ -107,9 +110,15 @@ class TuneDialog(PilotDialog):
         save = button("Save the sheet…", lambda: ask_path(self, "Save", self._save, "PNG (*.png)", desk.folder, "png"))
         self.buttons.layout().insertWidget(0, save)  # type: ignore[union-attr]
 
-    def _save(self, path: object) -> None:
-        if self.shown is not None and not pixmap(self.shown).save(str(path), "PNG"):
-            self.message.show_text(f"Cannot write {path}.", theme.colours.bad)
+    def _save(self, path: Path) -> None:
+        if self.shown is None:
+            return
+        try:
+            with OwnedOutput.file(path).write(Provenance(), replace=True) as draft:  # The dialog has asked.
+                if not pixmap(self.shown).save(str(draft.path), "PNG"):
+                    raise UserError(f"Cannot write {path}.")
+        except (UserError, OSError) as error:
+            self.message.show_text(explain(error), theme.colours.bad)
 
     def _new_pilot(self) -> Pilot:
         return Sweep(self.desk.send)

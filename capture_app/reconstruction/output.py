@@ -1,7 +1,7 @@
 """Writes frames as a video or as a folder of pictures."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
@@ -9,16 +9,21 @@ import av
 import cv2
 import numpy as np
 
-from capture_app.drafts import draft_file, draft_folder
 from capture_app.pictures import write_picture
+from capture_app.reconstruction.frame_states import FrameStates, spans_with_frames
 from capture_app.reconstruction.live import Frame
 from capture_app.reconstruction.planes import pad
+from capture_app.storage.damage_marks import DamagedSpan
 from drivers.errors import UserError
 from drivers.events.batch import Size
 
-FIT_REPORT = "fit.json"
+TIMESTAMPS, FRAME_TABLE, FIT_REPORT = "timestamps.txt", "frames.csv", "fit.json"
 
-_FOLDER_ENTRIES = ("frames", "keyframes", "hdr", "timestamps.txt", FIT_REPORT)
+_NUMBER = "[0-9]" * 6
+FOLDER_PATTERNS = (
+    *(f"frames/{_NUMBER}.png", f"keyframes/{_NUMBER}.png", f"hdr/{_NUMBER}.tiff"),
+    *(TIMESTAMPS, FRAME_TABLE, FIT_REPORT),
+)
 _VIDEO_RANGE = np.round(np.linspace(16, 235, 256)).astype(np.uint8)
 
 
@@ -28,23 +33,33 @@ class FolderOutput:
         self._counts = dict.fromkeys(["frames", "keyframes", *["hdr"] * hdr], 0)
         for name in self._counts:
             (folder / name).mkdir(parents=True)
-        self._timestamps = (folder / "timestamps.txt").open("w", encoding="utf-8")
+        self.times: list[int] = []
 
     def add_frame(self, frame: Frame) -> None:
         self._write("frames", frame.picture)
-        self._timestamps.write(f"{frame.t_us}\n")
+        self.times.append(frame.t_us)
 
     def add_keyframe(self, picture: np.ndarray, light: np.ndarray | None = None) -> None:
         self._write("keyframes", picture)
         if light is not None:
             self._write("hdr", light, ".tiff")
 
+    def finish(self, states: FrameStates, damaged: Iterable[DamagedSpan]) -> list[DamagedSpan]:
+        """Returns the spans that hold frames."""
+        (self.folder / TIMESTAMPS).write_text("".join(f"{t_us}\n" for t_us in self.times), encoding="utf-8")
+        states.write_table(self.folder / FRAME_TABLE, self.times, spans := spans_with_frames(damaged, self.times))
+        return spans
+
     def close(self) -> None:
-        self._timestamps.close()
+        """Each file is closed as it is written."""
 
     def _write(self, kind: str, picture: np.ndarray, suffix: str = ".png") -> None:
         write_picture(self.folder / kind / f"{self._counts[kind]:06d}{suffix}", picture)
         self._counts[kind] += 1
+
+
+def _open_mp4(path: Path) -> av.container.OutputContainer:
+    return av.open(str(path.absolute()), "w", format="mp4", options={"movflags": "+faststart"})
 
 
 class VideoOutput:
@@ -52,7 +67,8 @@ class VideoOutput:
 
     def __init__(self, path: Path, size: Size, fps: float) -> None:
         width, self._height = (side + side % 2 for side in size)
-        self._container = av.open(str(path), "w", format="mp4", options={"movflags": "+faststart"})
+        self._container = _open_mp4(path)
+        self.times: list[int] = []
         rate = Fraction(fps).limit_denominator(10_000)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "18"})
         self._stream.width, self._stream.height, self._stream.pix_fmt = width, self._height, "yuv420p"
@@ -65,25 +81,34 @@ class VideoOutput:
         else:
             self._planes[:] = cv2.cvtColor(cv2.merge(list(picture)), cv2.COLOR_BGR2YUV_I420)
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(self._planes, "yuv420p")))
+        self.times.append(frame.t_us)
 
     def add_keyframe(self, picture: np.ndarray, light: np.ndarray | None = None) -> None:
         """A video holds the frames alone."""
+
+    def finish(self, states: FrameStates, damaged: Iterable[DamagedSpan]) -> list[DamagedSpan]:
+        return spans_with_frames(damaged, self.times)
 
     def close(self) -> None:
         with self._container:
             self._container.mux(self._stream.encode(None))
 
 
-@contextmanager
-def open_output(
-    path: Path, size: Size, fps: float, overwrite: bool = False, hdr: bool = False
-) -> Iterator[FolderOutput | VideoOutput]:
-    video = path.suffix.lower() == ".mp4"
+def add_video_comment(path: Path, comment: str) -> None:
+    """Players show it among the file's properties. The frames are copied as they are."""
+    plain = path.replace(path.with_name(f".{path.name}"))
+    with av.open(str(plain.absolute())) as source, _open_mp4(path) as video:
+        video.metadata["comment"] = comment
+        stream = video.add_stream_from_template(source.streams.video[0])
+        for packet in source.demux():
+            if packet.dts is not None:
+                packet.stream = stream
+                video.mux(packet)
+    plain.unlink()
+
+
+def open_output(draft: Path, size: Size, fps: float, hdr: bool = False) -> closing[FolderOutput | VideoOutput]:
+    video = draft.suffix.lower() == ".mp4"
     if video and hdr:
         raise UserError("A video cannot hold HDR keyframes. Give a folder as --out.")
-    if video:
-        with draft_file(path, overwrite) as draft, closing(VideoOutput(draft, size, fps)) as encoder:
-            yield encoder
-    else:
-        with draft_folder(path, overwrite, *_FOLDER_ENTRIES) as draft, closing(FolderOutput(draft, hdr)) as folder:
-            yield folder
+    return closing(VideoOutput(draft, size, fps) if video else FolderOutput(draft, hdr))

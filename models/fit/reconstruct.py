@@ -1,19 +1,21 @@
 """`reconstruct --mode fit`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from capture_app.drafts import check_free
 from capture_app.keyframes.photos import DARK
 from capture_app.pipeline import check_fps
+from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.reconstruction.live import Frame
-from capture_app.reconstruction.offline import no_opening
+from capture_app.reconstruction.offline import damaged_spans, no_opening
 from capture_app.reconstruction.output import FIT_REPORT, FolderOutput, open_output
 from capture_app.sources import Progress, Source
+from capture_app.storage.damage_marks import DamagedSpan
+from capture_app.survey import Survey
 from drivers.errors import UserError
 from models.fit.bayer import demosaic, mosaic
 from models.fit.fitting import Fit
@@ -24,22 +26,28 @@ _READING, _LEARNING = 0.05, 0.15  # Shares of the whole work.
 
 
 def reconstruct_by_fit(
-    source: Source, out: Path, fps: float, exposure: float, bayer: str | None, overwrite: bool, progress: Progress
+    source: Source,
+    out: Path,
+    fps: float,
+    exposure: float,
+    bayer: str | None,
+    progress: Progress,
+    on_damage: Callable[[list[DamagedSpan]], None] = lambda _: None,
 ) -> tuple[int, dict[str, Any]]:
-    """Returns the number of frames, and the report."""
+    """Writes as `reconstruct` does. Returns the number of frames, and the report."""
     check_fps(fps)
-    check_free(out, out.suffix.lower() != ".mp4", overwrite)
     if not 0 <= exposure <= _LONGEST_EXPOSURE:
         raise UserError(f"--exposure must be from 0 to {_LONGEST_EXPOSURE:g} seconds, not {exposure:g}.")
     footage, exposure_us = source.footage, round(exposure * 1e6)
     if bayer and not footage:
         raise UserError(f"{source.path} has no frames of its own. Leave --bayer out.")
     pattern = bayer or (footage.bayer if footage else None)
+    states = FrameStates(causal=False)
     solved = reached = 0.0  # Shares of the recording: up to the present stretch, and with it.
 
     def stretches(read: Progress) -> Iterator[Stretch]:
         if not footage:
-            return iris_stretches(source, fps, read)
+            return iris_stretches(source, fps, read, states)
         pictures = (mosaic(picture, pattern) for picture in footage.originals()) if pattern else footage.pictures()
         return photo_stretches(footage, pictures, source.keyframe_every, fps, exposure_us, read)
 
@@ -57,7 +65,7 @@ def reconstruct_by_fit(
     fit.learn_sensor(
         stretches(lambda share: progress(_READING * share)), lambda share: progress(_READING + _LEARNING * share)
     )
-    with open_output(out, source.size, fps, overwrite) as output:
+    with open_output(out, source.size, fps) as output:
         for stretch in stretches(reading):
             for picture in stretch.keyframes:
                 output.add_keyframe(finished(picture))
@@ -67,6 +75,7 @@ def reconstruct_by_fit(
             solved = reached
         if not count:
             raise no_opening(source)
+        on_damage(output.finish(states, damaged_spans(source, Survey.with_keyframes(source))))
         if isinstance(output, FolderOutput):
             (output.folder / FIT_REPORT).write_text(json.dumps({"format": 1} | fit.report(), indent=2) + "\n")
     return count, fit.report()

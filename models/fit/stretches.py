@@ -15,6 +15,7 @@ from capture_app.keyframes.maker import Keyframe
 from capture_app.keyframes.photos import CLIPPED
 from capture_app.keyframes.tone import match_levels
 from capture_app.pipeline import Instant, frame_times
+from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.reconstruction.live import keyframe_picture, to_grey
 from capture_app.sources import Progress, Source
 from drivers.events.batch import Events
@@ -91,11 +92,14 @@ def _window(first: Keyframe, last: Keyframe | None, events: EventRows, times: li
     return Stretch(anchors, events, end_us, times[:seen], show, pictures, (last, times[seen:]))
 
 
-def iris_stretches(source: Source, fps: float, progress: Progress) -> Iterator[Stretch]:
+def iris_stretches(
+    source: Source, fps: float, progress: Progress, states: FrameStates | None = None
+) -> Iterator[Stretch]:
     first: Keyframe | None = None
     times: list[int] = []
     with closing(EventRows(source.size)) as events:
-        for item in source.pipeline(fps, plain_denoise).run(source.batches(progress)):
+        items = source.pipeline(fps, plain_denoise).run(source.batches(progress))
+        for item in states.watch(items) if states else items:
             if isinstance(item, Keyframe):
                 if first:
                     yield _window(first, item, events, times)

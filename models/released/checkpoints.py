@@ -114,8 +114,17 @@ def import_checkpoints(
     if interpolator:
         network = _fill(rife.Rife(), read_weights(interpolator), str, interpolator, "flownet.pkl")
         graphs["interpolate"] = Graph(network, PAIR, rife.MULTIPLE)
-    names = ", ".join(path.name for path in (checkpoint, denoiser, interpolator) if path)
+    given = {"checkpoint": checkpoint, "denoiser": denoiser, "interpolator": interpolator}
+    sources = {role: path for role, path in given.items() if path}
+    names = ", ".join(path.name for path in sources.values())
     description = f"Released AE2VID, from {names}{', in half precision' * half}"
     write_bundle(
-        graphs, out, announce, half, description=description, gamma=_GAMMA, standardise_voxels=standardise_voxels
+        graphs,
+        out,
+        announce,
+        half,
+        sources,
+        description=description,
+        gamma=_GAMMA,
+        standardise_voxels=standardise_voxels,
     )

@@ -1,0 +1,46 @@
+"""What a batch stores in its folder."""
+
+from typing import Any, Literal
+
+from capture_app.export.outcome import Outcome
+from capture_app.storage.output_record import RelativePath
+from capture_app.stored import Stored, only_additions
+from capture_app.takes.labels import Labels
+from capture_app.takes.take import Take
+
+MANIFEST, PLAN = "manifest.json", ".batch.json"
+
+
+class Result(Outcome):
+    name: str
+    status: Literal["done", "rejected", "failed"]
+    error: str = ""
+    take: Take | None = None
+    labels: Labels | None = None
+    events_sha256: str = ""
+    sha256: dict[RelativePath, str] = {}  # By path, from the manifest's folder.
+
+
+class Plan(Stored):
+    """It is written first, so it outlasts an interrupted run."""
+
+    MIGRATIONS = (only_additions,)
+
+    source: str
+    job: dict[str, Any]
+    # Each take and product that may have a result here. Format 1 kept no record of its files, and has None.
+    results: list[tuple[RelativePath, Literal["frames", "mp4", "amed", "h5"]]] | None = None
+
+
+class Manifest(Stored):
+    MIGRATIONS = (only_additions,)
+
+    app_version: str
+    job: dict[str, Any]
+    takes: list[Result]
+    leftovers: dict[str, str] = {}  # Earlier results that are no part of this batch, each with why it stays.
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [f"{result.name}: {warning}" for result in self.takes for warning in result.warnings]
+        return found + [f"{name} is from an earlier run: {reason}." for name, reason in self.leftovers.items()]

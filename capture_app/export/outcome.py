@@ -1,0 +1,24 @@
+"""What a job made, and what was wrong with its source."""
+
+from pydantic import BaseModel
+
+from capture_app.storage.damage_marks import DamagedSpan
+from capture_app.takes.damage import CycleVerdict
+
+
+class Outcome(BaseModel):
+    summary: str = ""  # Such as "2 cycles".
+    left_out: list[CycleVerdict] = []
+    damaged: list[DamagedSpan] = []  # What was written from damaged data.
+
+    @property
+    def omissions(self) -> list[str]:
+        return [f"Left out: {cycle}" for cycle in self.left_out]
+
+    @property
+    def damage_warnings(self) -> list[str]:
+        return [f"Damaged from {span}" for span in self.damaged]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.omissions + self.damage_warnings

@@ -1,0 +1,51 @@
+"""Marks of damage in what is made from a recording. An export passes its marks on to what is made from it."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from capture_app.takes.damage import END_OF_TIME_US, Damage, summary
+from drivers.limits import MOST_STORED_BYTES, check_size
+
+SEQUENCE_FACTS = "sequence.json"
+
+
+class DamagedSpan(BaseModel):
+    """Without its end."""
+
+    start_us: int
+    end_us: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.start_us / 1e6:.3f} to {self.end_us / 1e6:.3f} s: {self.reason}."
+
+
+def merge_spans(spans: Iterable[tuple[int, int, Damage]]) -> list[DamagedSpan]:
+    """Joins those that overlap."""
+    groups: list[tuple[int, int, list[Damage]]] = []
+    for start_us, end_us, damage in sorted(spans, key=lambda span: span[0]):
+        if groups and start_us < groups[-1][1]:
+            groups[-1][2].append(damage)
+            groups[-1] = (groups[-1][0], max(groups[-1][1], end_us), groups[-1][2])
+        else:
+            groups.append((start_us, end_us, [damage]))
+    return [DamagedSpan(start_us=start, end_us=end, reason=summary(damage)) for start, end, damage in groups]
+
+
+def exported_marks(path: Path) -> list[DamagedSpan]:
+    """The bad cycles that an AMED sequence or an HQF file says it holds or lacks. Other programs' files say none."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if path.is_dir():
+            facts = json.loads(check_size(path / SEQUENCE_FACTS, MOST_STORED_BYTES).read_bytes())
+            if damage := [Damage.model_validate(one) for one in facts["damage"]]:
+                return [DamagedSpan(start_us=0, end_us=END_OF_TIME_US, reason=f"in the take, {summary(damage)}")]
+        elif path.suffix.lower() == ".h5":
+            import h5py  # It is slow to import.
+
+            with h5py.File(path) as file:
+                return [DamagedSpan.model_validate_json(text) for text in file["damaged_spans"]]
+    return []

@@ -1,0 +1,42 @@
+"""The files that a recording consists of."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from drivers.events.checksums import checksums_path
+
+from capture_app.storage.damage_marks import SEQUENCE_FACTS
+from capture_app.storage.provenance import Provenance, content_sha256
+from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA
+from drivers.errors import UserError
+
+_DATA_SET_PARTS = ("events", "frames", SEQUENCE_FACTS, "event", "gt")  # AMED's and EvAid's.
+
+
+def source_files(path: Path) -> dict[str, Path]:
+    """By role. A take's labels and thumbnails change nothing that is made from it."""
+    if not path.is_dir():
+        files = {"events": path, "checksums": checksums_path(path)}
+    elif (path / EVENTS).is_file():
+        names = {"events": EVENTS, "take": METADATA, "journal": JOURNAL, "calibration": CALIBRATION}
+        files = {role: path / name for role, name in names.items()} | {"checksums": checksums_path(path / EVENTS)}
+    else:
+        files = {name: path / name for name in _DATA_SET_PARTS}
+    return {role: file for role, file in files.items() if file.exists()}
+
+
+def watch_for_changes(files: Mapping[str, Path]) -> Callable[[Provenance], None]:
+    """Returns a check to make after the work: that the files are still the ones that were hashed before it."""
+
+    def stamp(path: Path) -> tuple[int, ...]:
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    stamps = {role: stamp(path) for role, path in files.items()}
+
+    def check(provenance: Provenance) -> None:
+        for role, path in files.items():
+            if stamp(path) != stamps[role] and content_sha256(path) != provenance.inputs[role]:
+                raise UserError(f"{path} changed while it was being read. Try again when it is complete.")
+
+    return check
