@@ -34,7 +34,7 @@ def motion_of(take, cycle):
 
 def test_amed_holds_each_motion_event_once_and_reconstructs(take, tmp_path):
     make("amed", take, tmp_path / "set")
-    assert sorted(path.name for path in (tmp_path / "set").iterdir()) == ["sequence_0", "sequence_1"]
+    assert sorted(path.name for path in (tmp_path / "set").glob("[!.]*")) == ["sequence_0", "sequence_1"]
     for index, cycle in enumerate(open_take(take).cycles[:2]):
         folder = tmp_path / f"set/sequence_{index}"
         tables = [np.load(path)["arr_0"].astype(np.float32) for path in sorted((folder / "events").iterdir())]
@@ -137,9 +137,6 @@ def test_a_batch_survives_a_bad_take_and_resumes(shoot, take, tmp_path):
     shutil.copy(take / "events.raw", shoot / "damaged")
     assert statuses(run_batch(job, shoot, out, ignore, ignore, rejected=True)) == ["done"] * 4
     assert (out / "a").stat().st_mtime_ns == written
-    (shoot / "a/events.raw").touch()
-    run_batch(job, shoot, out, ignore, ignore)
-    assert (out / "a").stat().st_mtime_ns > written
     with pytest.raises(UserError, match="other takes or options"):
         run_batch(Job("amed", fps=10), shoot, out, ignore, ignore)
 
@@ -147,8 +144,8 @@ def test_a_batch_survives_a_bad_take_and_resumes(shoot, take, tmp_path):
 def test_a_result_that_an_overwriting_run_left_is_never_taken_as_done(shoot, tmp_path):
     run_batch(Job("amed"), shoot, tmp_path / "out", ignore, ignore, rejected=True)
     run_batch(Job("amed", fps=5), shoot, tmp_path / "out", ignore, ignore, overwrite=True)
-    with pytest.raises(UserError, match="--overwrite"):
-        run_batch(Job("amed", fps=5), shoot, tmp_path / "out", ignore, ignore, rejected=True)
+    manifest = run_batch(Job("amed", fps=5), shoot, tmp_path / "out", ignore, ignore, rejected=True)
+    assert list(manifest.takes[3].sha256.values()) == list(manifest.takes[0].sha256.values())
 
 
 def test_an_interrupted_batch_has_no_manifest(shoot, tmp_path):

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from capture_app.export.jobs import Job
 from capture_app.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.pipeline import Pipeline
 from capture_app.reconstruction.full import Full
@@ -128,20 +129,20 @@ def test_a_video_of_an_odd_size_plays(model, tmp_path):
     assert np.abs(decoded[5][:67, :101] - cv2.imread(str(tmp_path / "odd/frames/000005.png"), 0).astype(int)).mean() < 4
 
 
-def test_output_is_replaced_only_when_asked_and_other_files_stay(model, take, tmp_path):
+def test_output_is_replaced_only_when_asked_and_other_files_stay(take, tmp_path):
     (mine := tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(UserError, match="not empty"):
-        reconstruct(Source(take), tmp_path, model)
-    reconstruct(Source(take), tmp_path, model, fps=10, overwrite=True)
-    count = reconstruct(Source(take), tmp_path, model, fps=2, overwrite=True)
+        Job("frames").run(take, tmp_path, False, print, print)
+    Job("frames", fps=10).run(take, tmp_path, True, print, print)
+    count = int(Job("frames", fps=2).run(take, tmp_path, True, print, print).summary.split()[0])
     assert len(list((tmp_path / "frames").iterdir())) == count and len(list((tmp_path / "keyframes").iterdir())) == 3
     assert mine.read_text() == "mine"
 
 
-def test_without_an_opening_nothing_is_written(model, tmp_path):
+def test_without_an_opening_nothing_is_written(tmp_path):
     path = write_raw(tmp_path / "plain.raw", SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
     with pytest.raises(UserError, match="no iris opening"):
-        reconstruct(Source(path), tmp_path / "out", model)
+        Job("frames").run(path, tmp_path / "out", False, print, print)
     assert list(tmp_path.iterdir()) == [path]
 
 

@@ -33,9 +33,14 @@ def drift(
     from capture_app.calibration.drift import rig_calibration_path
     from capture_app.capture.schedule import Schedule
     from capture_app.sources import Source
+    from capture_app.storage.owned_output import OwnedOutput
+    from capture_app.storage.provenance import Provenance
+    from capture_app.storage.source_files import source_files
 
-    if out and out.exists() and not overwrite:
-        raise UserError(f"{out} already exists. Choose another --out, or add --overwrite.")
+    inputs = source_files(source) if source else {}
+    output = out and OwnedOutput.file(out, inputs.values())
+    if output:
+        output.check(overwrite)
     with TemporaryDirectory() as scratch:
         if source is None:
             say(f"Recording {openings} openings. The board must fill the view.")
@@ -49,7 +54,11 @@ def drift(
             out = rig_calibration_path(board.take.camera, board.take.lens)
         with progress_bar("Measuring") as progress:
             calibration = calibrate_drift(board, progress)
-    calibration.save(out)
+    if output:
+        with output.write(Provenance.of(inputs), overwrite) as draft:
+            calibration.save(draft.path)
+    else:
+        calibration.save(out)
     say(str(calibration))
     typer.echo(out)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from capture_app import __version__
 from capture_app.export.batch_folder import BatchFolder, result_path
@@ -18,7 +19,7 @@ from capture_app.storage.owned_output import OwnedOutput
 from capture_app.storage.provenance import Provenance
 from capture_app.takes.labels import Labels
 from capture_app.takes.library import take_folders
-from capture_app.takes.recovery import recover
+from capture_app.takes.recovery import checked_take, recover
 from drivers.errors import UserError, explain
 
 
@@ -34,7 +35,7 @@ def _do(
             with suppress(OSError, UserError):  # It may have been rejected because it cannot be read.
                 result.take = recover(folder)
             return result
-        result.take = recover(folder)
+        result.take = checked_take(folder)
         if result.take and not result.take.verdict:
             raise UserError("It is still being recorded.")
         outcome = job.run(folder, target, True, progress or (lambda _: None), lambda _: None, threads, reuse=not redo)
@@ -80,7 +81,7 @@ def run_batch(
     source, out, folders = source.resolve(), out.resolve(), take_folders(source.resolve())
     if out == source:
         raise UserError("The results would land in the takes themselves. Choose another --out.")
-    options = asdict(job) | {"calibration": job.calibration and str(job.calibration)}
+    options: dict[str, Any] = asdict(job) | {"calibration": job.calibration and str(job.calibration)}
     batch, listing = BatchFolder(out, source, folders, options), OwnedOutput.file(out / MANIFEST)
     batch.check(overwrite)
     listing.check(replace=True)

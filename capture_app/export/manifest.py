@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from capture_app.export.outcome import Outcome
 from capture_app.storage.output_record import RelativePath
 from capture_app.stored import Stored, only_additions
@@ -18,7 +20,7 @@ class Result(Outcome):
     take: Take | None = None
     labels: Labels | None = None
     events_sha256: str = ""
-    sha256: dict[RelativePath, str] = {}  # By path, from the manifest's folder.
+    sha256: dict[RelativePath, str] = Field(default_factory=dict)  # By path, from the manifest's folder.
 
 
 class Plan(Stored):
@@ -38,7 +40,8 @@ class Manifest(Stored):
     app_version: str
     job: dict[str, Any]
     takes: list[Result]
-    leftovers: dict[str, str] = {}  # Earlier results that are no part of this batch, each with why it stays.
+    # Earlier results that are no part of this batch, each with why it stays.
+    leftovers: dict[str, str] = Field(default_factory=dict)
 
     @property
     def warnings(self) -> list[str]:

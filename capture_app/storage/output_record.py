@@ -3,7 +3,7 @@
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
 
 from capture_app.storage.provenance import Provenance, file_sha256
 from capture_app.stored import Stored
@@ -41,7 +41,7 @@ def file_state(path: Path, *digests: str | None) -> FileState:
 class OutputRecord(Stored):
     provenance: Provenance
     files: dict[RelativePath, str]  # The SHA-256 of each, by its path from the record's folder.
-    details: dict[str, JsonValue] = {}  # What the writer wants to know again without redoing the work.
+    details: dict[str, JsonValue] = Field(default_factory=dict)  # What the writer wants to know again.
     # While files are being swapped, the earlier ones are the app's too. It is None once the output is whole.
     replacing: dict[RelativePath, str] | None = None
 

@@ -9,7 +9,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
 from glob import escape
 from pathlib import Path
 from typing import Self
@@ -28,7 +27,7 @@ _MAX_NAMED = 3
 def holds_something(path: Path) -> bool:
     """The app's records and unfinished work do not count."""
     if path.is_dir():
-        return any(not (name.startswith(UNFINISHED) or fnmatch(name, RECORDS)) for name in os.listdir(path))
+        return any(not (entry.name.startswith(UNFINISHED) or entry.match(RECORDS)) for entry in path.iterdir())
     return path.exists() and path.stat().st_size > 0
 
 
@@ -120,6 +119,8 @@ class OwnedOutput:
         """Returns the earlier files with their SHA-256, if nothing else is in the way of those `coming`."""
         if os.path.lexists(self.path) and self.path.is_dir() != self._is_folder:
             raise UserError(f"{self.path} is a {'file' if self._is_folder else 'folder'}. Choose another name.")
+        if not self._is_folder and self.path.name.encode(errors="replace").decode() != self.path.name:
+            raise UserError(f"The name {self.path.name!a} is not valid UTF-8. Choose another.")
         record = self.record()
         recorded = (record.replacing or {}) | record.files if record else {}
         names = [*coming] if self._is_folder else [self.path.name]

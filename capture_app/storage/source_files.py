@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from drivers.events.checksums import checksums_path
-
 from capture_app.storage.damage_marks import SEQUENCE_FACTS
 from capture_app.storage.provenance import Provenance, content_sha256
 from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA
 from drivers.errors import UserError
+from drivers.events.checksums import checksums_path
 
 _DATA_SET_PARTS = ("events", "frames", SEQUENCE_FACTS, "event", "gt")  # AMED's and EvAid's.
 
