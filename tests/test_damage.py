@@ -222,6 +222,30 @@ def test_a_take_of_the_last_release_is_checked_as_far_as_it_can_be(tmp_path):
     assert (copy / "take.json").read_bytes() == (FORMAT_1 / "take/take.json").read_bytes()
 
 
+def test_a_batch_keeps_the_good_cycles_of_a_damaged_take_and_verify_checks_its_files(copy, tmp_path):
+    flip(copy / "events.raw", in_hold(copy, 2))
+    command("export", copy.parent, "--format", "amed", "--out", out := tmp_path / "set", "--fps", 5)
+    assert sorted(path.name[-1] for path in out.glob("copy/sequence_*")) == ["0", "1", "3"]
+    assert not json.loads((out / "manifest.json").read_text())["takes"][0]["take"]["verdict"]["good"]
+    status, text = command("verify", out)
+    assert status == 0 and "checksum" in text
+    flip(out / "copy/sequence_1/frames/frame_0.png", 100)
+    status, text = command("verify", out)
+    assert status == 1 and text.count("frame_0.png has changed") == 1
+
+
+def test_output_among_the_takes_does_not_hide_them(original, copy):
+    command("reconstruct", original, "--out", copy.parent / "a.mp4", "--fps", 2, "--mode", "live")
+    flip(copy / "events.raw", in_hold(copy, 2))
+    checked = json.loads(command("verify", copy.parent, "--json")[1])["checked"]
+    assert [(one["kind"], one["status"]) for one in checked] == [("output", "whole"), ("recording", "damaged")]
+
+
+def test_a_batch_of_the_last_release_is_checked_by_its_manifest():
+    status, text = command("verify", FORMAT_1 / "batch")
+    assert status == 0 and "0.1.0" in text
+
+
 def test_a_path_with_nothing_to_verify_is_not_called_whole(tmp_path):
     with pytest.raises(UserError, match="nothing to verify"):
         command("verify", tmp_path)

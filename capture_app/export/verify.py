@@ -4,30 +4,51 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from capture_app.export.check import check_output, is_output
+from capture_app.export.manifest import MANIFEST, PLAN
 from capture_app.sources import Progress
 from capture_app.takes.integrity import IntegrityReport, check_bare_file, check_take
 from capture_app.takes.library import is_take
-from drivers.errors import UserError
+from drivers.errors import UserError, explain
 
 Check = Callable[[Path, Progress], IntegrityReport]
 
 _BARE_SUFFIXES = (".raw", ".dat")
 
 
-def _find(path: Path, visited: set[Path]) -> Iterator[tuple[Path, Check]]:
-    if path.is_file() and path.suffix.lower() in _BARE_SUFFIXES:
-        yield path, check_bare_file
-    elif path.is_dir() and is_take(path):
+def _check_output(path: Path, progress: Progress) -> IntegrityReport:
+    report = IntegrityReport(path=path, kind="output")
+    try:
+        found = check_output(path, progress)
+        report.problems, report.notes = found.problems, [f"Files of output checked: {found.files:,}.", *found.notes]
+    except (OSError, UserError) as error:
+        report.problems = [explain(error)]
+    return report
+
+
+def _is_bare(path: Path) -> bool:
+    return path.suffix.lower() in _BARE_SUFFIXES and path.is_file()
+
+
+def _find(path: Path, visited: set[Path], in_batch: bool = False) -> Iterator[tuple[Path, Check]]:
+    """A take, or a folder of takes, may hold output too. What is in a batch is checked by its manifest."""
+    if (real := path.resolve()) in visited:  # Links may lead in a circle.
+        return
+    visited.add(real)
+    if take := is_take(path):
         yield path, check_take
-    elif path.is_dir() and (real := path.resolve()) not in visited:  # Links may lead in a circle.
-        visited.add(real)
-        for child in sorted(path.iterdir()):
-            if not child.name.startswith("."):
-                yield from _find(child, visited)
+    elif _is_bare(path):
+        yield path, check_bare_file
+    if not in_batch and is_output(path):
+        yield path, _check_output
+        in_batch = (path / MANIFEST).is_file() or (path / PLAN).is_file()
+    for child in sorted(path.glob("[!.]*")):
+        if child.is_dir() or (not take and _is_bare(child)):
+            yield from _find(child, visited, in_batch)
 
 
 def verify_path(path: Path, progress: Progress) -> Iterator[IntegrityReport]:
-    """Any other folder is searched, to any depth."""
+    """Folders are searched, to any depth."""
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     if not (found := list(_find(path, set()))):

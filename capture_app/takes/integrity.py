@@ -20,6 +20,7 @@ from drivers.events.checksums import Checksums
 
 class IntegrityReport(BaseModel):
     path: Path
+    kind: Literal["recording", "output"] = "recording"
     problems: list[str] = []  # Files that are not as they were written, or cannot be shown to be.
     losses: list[str] = []  # What never reached the files.
     notes: list[str] = []
