@@ -14,6 +14,7 @@ import psutil
 
 from benchmarks.speed.clips import SIZE, cycle, looped
 from capture_app.capture import rig
+from capture_app.capture.engine import Engine
 from drivers.cameras.base import BIAS_RANGES, CameraInfo, CameraSettings
 
 FLOOD = "flood"  # Closings and openings without a pause, played faster than they happened.
@@ -109,7 +110,7 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
     family = [psutil.Process(), *psutil.Process().children()]
     figures["gigabytes"] = sum(member.memory_full_info().pss for member in family) / 1e9 - cycle_bytes(scene) / 1e9
     for _ in range(2):
-        desk.send("stop")
+        desk.send(Engine.stop)
     for _ in turns(lambda: not link.busy and (scene != FLOOD or len(late) >= 500)):
         commands = link.status.commands if link.status else []
         late.update({entry.host_s: entry.details["late_s"] for entry in commands if "late_s" in entry.details})

@@ -16,6 +16,7 @@ from typing import Any
 
 from capture_app.calibration.bring_up import Measurement, calibrate
 from capture_app.calibration.drift import DriftCalibration
+from capture_app.capture.commands import Arguments, Command, Reply
 from capture_app.capture.engine import Engine
 from capture_app.capture.rig import RigChoice, attached_or_simulated
 from capture_app.capture.ring import Ring
@@ -64,9 +65,9 @@ def _serve(pipe: Connection, launch: Launch, ring_name: str) -> None:
             pipe.send(_reported(error))
 
 
-def _answer(engine: Engine, method: str, arguments: tuple[Any, ...]) -> Any:
+def _answer(engine: Engine, command: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
-        return getattr(engine, method)(*arguments)
+        return command(engine, *args, **kwargs)
     except Exception as error:  # A take that is being recorded goes on.
         return _reported(error)
 
@@ -101,10 +102,9 @@ class CaptureProcess:
             raise
         self.ready: Ready = message
 
-    def call(self, method: str, *arguments: Any) -> Any:
-        """Calls a method of the Engine."""
+    def call(self, command: Command[Arguments, Reply], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Reply:
         with suppress(ConnectionError):  # Receiving says why.
-            self._pipe.send((method, arguments))
+            self._pipe.send((command, args, kwargs))
         return self._receive()
 
     def close(self) -> None:

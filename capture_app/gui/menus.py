@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
+from capture_app.capture.engine import Engine
 from capture_app.gui.dialogs import ask_path, ask_rig
 from capture_app.gui.pane import VIEWS
 from capture_app.takes.take import EVENTS, METADATA
@@ -72,7 +73,7 @@ def build_menus(window: "Window") -> list[QMenu]:
     _add(menu, "&Next shot", partial(desk.routine.skip, 1), "N")
     _add(menu, "&Previous shot", partial(desk.routine.skip, -1), "B")
     menu.addSeparator()
-    _add(menu, "Test &opening", partial(desk.send, "open_soon"), "O")
+    _add(menu, "Test &opening", lambda: desk.send(Engine.open_soon), "O")
     _add(menu, "P&in the keyframe, and compare", window.viewer.pin, "P")
     _add(menu, "&Undo the last change of schedule", desk.steering.undo, "Ctrl+Z")
     _add(menu, "&Tune…", window.schedule_panel.tune.click, "T")

@@ -4,6 +4,7 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from capture_app.calibration.drift import Conditions
+from capture_app.capture.engine import Engine
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import Status
 from capture_app.gui import theme
@@ -38,7 +39,7 @@ class SchedulePanel(QWidget):
         }
         self.refusal = Text(colour=theme.colours.bad, wrap=True)
         self._timing, self._calibration = Text(colour=theme.colours.faint, wrap=True), Text(wrap=True)
-        self._test = button("Test (O)", lambda: desk.send("open_soon"), "One opening, now")
+        self._test = button("Test (O)", lambda: desk.send(Engine.open_soon), "One opening, now")
         self.tune = button(
             "Tune… (T)", lambda: TuneDialog(self.window(), desk).open(), "Find the setting that suits the scene"
         )
@@ -50,7 +51,7 @@ class SchedulePanel(QWidget):
         limits = button(
             "Limits…", lambda: ask_limits(self, settings.limits, lambda new: setattr(settings, "limits", new))
         )
-        self._rest = button("", lambda: desk.send("set_cycling", not (self._status and self._status.cycling)))
+        self._rest = button("", lambda: desk.send(Engine.set_cycling, not (self._status and self._status.cycling)))
         self.calibrate = button("Calibrate…", lambda: DriftDialog(self.window(), desk).open())
 
         self._form = QFormLayout(self, verticalSpacing=4)

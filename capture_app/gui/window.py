@@ -1,13 +1,13 @@
 """The main window: lays the parts out and refreshes them from the desk."""
 
 import time
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QLabel, QMainWindow, QScrollArea, QTabWidget, QWidget
 
+from capture_app.capture.engine import Engine
 from capture_app.gui.banner import Banner
 from capture_app.gui.camera_panel import CameraPanel
 from capture_app.gui.dialogs import confirm
@@ -67,8 +67,8 @@ class Window(QMainWindow):
         for panel in (self.report, self.library):
             panel.replay_requested.connect(self._replay)
         self.camera_panel.changed.connect(desk.configure_camera)
-        self.lens_panel.axis_moved.connect(partial(desk.send, "move_axis"))
-        self.lens_panel.backlash_set.connect(partial(desk.send, "set_backlash"))
+        self.lens_panel.axis_moved.connect(lambda name, position: desk.send(Engine.move_axis, name, position))
+        self.lens_panel.backlash_set.connect(lambda on: desk.send(Engine.set_backlash, on))
 
         self._shown_us = 0
         self._panels_due = 0.0

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_app.calibration.bring_up import Measurement
+from capture_app.capture.commands import Arguments, Command
+from capture_app.capture.engine import Engine
 from capture_app.capture.process import Launch
 from capture_app.capture.rig import RigChoice
 from capture_app.places import recordings_folder
@@ -85,7 +87,7 @@ class Desk:
         self.choice = replace(self.choice, settings=replace(settings, masked=()))
         self.settings.rig = replace(self.settings.rig, settings=self.choice.settings)
         if (settings.roi, settings.trigger) == (old.roi, old.trigger):
-            self.send("configure_camera", settings)
+            self.send(Engine.configure_camera, settings)
         else:
             self.show_rig()
 
@@ -97,14 +99,14 @@ class Desk:
         self.replaying = source if isinstance(source, Path) else source.path
         self.preview = Preview(lambda: ReplayFeed(Source(source) if isinstance(source, Path) else source), self._model)
 
-    def send(self, method: str, *arguments: object) -> None:
+    def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         if self.link:
-            self.link.send(method, *arguments)
+            self.link.send(command, *args, **kwargs)
 
     def record_or_stop(self) -> None:
         if not (self.link and self.link.take):
             self.steering.set_focusing(False)
-        self.send("record_or_stop", self.folder, self.settings.cycles or None, self.settings.labels)
+        self.send(Engine.record_or_stop, self.folder, self.settings.cycles or None, self.settings.labels)
 
     def pin(self) -> None:
         if (snapshot := self.snapshot).keyframe is not None:
@@ -134,7 +136,7 @@ class Desk:
             self.preview, self._awaiting_preview = Preview(link.feed, self._model, lambda: link.status), True
         if link and self.preview and self._awaiting_preview and (self.preview.feed or self.preview.failed):
             self._awaiting_preview = False
-            link.send("set_cycling", True)  # Only now, or the preview would miss the first opening.
+            link.send(Engine.set_cycling, True)  # Only now, or the preview would miss the first opening.
         status = link.status if link and not link.lost else None
         self.steering.poll(status, None if self.replaying else self.preview)
         self.routine.poll(status, self.steering)

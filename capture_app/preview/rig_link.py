@@ -2,12 +2,15 @@
 
 import shutil
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
 
 from capture_app.calibration.drift import DriftCalibration
+from capture_app.capture.commands import Arguments, Command
+from capture_app.capture.engine import Engine
 from capture_app.capture.process import CaptureProcess, Launch
 from capture_app.capture.ring import Ring
 from capture_app.capture.status import Status, TakeStatus
@@ -17,7 +20,6 @@ from drivers.errors import UserError, explain
 from drivers.worker import Worker
 
 _POLL = 0.05
-_RECORD = "record_or_stop"
 
 
 def free_bytes(folder: Path) -> int | None:
@@ -41,7 +43,7 @@ class RigLink:
         self.refusals: deque[str] = deque(maxlen=10)
         self._records_asked = self._records_done = 0
         self._ring = Ring()
-        self._requests: Queue[tuple[Any, ...] | None] = Queue()
+        self._requests: Queue[tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]] | None] = Queue()
         self.thread = Worker("rig link", lambda: self._run(launch, after), self._fail)
 
     @property
@@ -64,11 +66,11 @@ class RigLink:
         assert self.status is not None
         return RigFeed(Ring(self._ring.name), self.status.camera, self.calibration)
 
-    def send(self, method: str, *arguments: Any) -> None:
-        """Calls a method of the Engine. If it refuses, the reason goes to `refusals`."""
+    def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        """If the engine refuses, the reason goes to `refusals`."""
         if not self.lost:
-            self._records_asked += method == _RECORD
-            self._requests.put((method, *arguments))
+            self._records_asked += command is Engine.record_or_stop
+            self._requests.put((command, args, kwargs))
 
     def stop(self) -> None:
         self._requests.put(None)
@@ -92,15 +94,16 @@ class RigLink:
             try:
                 request = self._requests.get(timeout=_POLL)
             except Empty:
-                self.status, self.free_bytes = process.call("status"), free_bytes(self.folder)
+                self.status, self.free_bytes = process.call(Engine.status), free_bytes(self.folder)
                 continue
             if request is None:
                 break
+            command, args, kwargs = request
             try:
-                process.call(*request)
+                process.call(command, *args, **kwargs)
             except UserError as error:
                 self.refusals.append(str(error))
-            self.status = process.call("status")
-            self._records_done += request[0] == _RECORD
+            self.status = process.call(Engine.status)
+            self._records_done += command is Engine.record_or_stop
         if self.take and not self.take.stopping:
-            process.call("stop")
+            process.call(Engine.stop)

@@ -3,12 +3,14 @@
 from collections import deque
 from dataclasses import replace
 
+from capture_app.capture.commands import Send
+from capture_app.capture.engine import Engine
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import Status
 from capture_app.preview.worker import Preview
 from capture_app.settings import Settings
 from capture_app.tuning.adaptive import Adaptive
-from capture_app.tuning.pilot import Pilot, Send
+from capture_app.tuning.pilot import Pilot
 
 _FOCUS_HOLD = 0.25
 
@@ -45,7 +47,7 @@ class Steering:
             self._settings.schedule = schedule
         self._apply()
         if replace(schedule, period=old.period) != old and self._status and self._status.cycling:
-            self._send("open_soon")  # The operator wants to see what it did.
+            self._send(Engine.open_soon)  # The operator wants to see what it did.
 
     def adjust(self, **changes: float) -> None:
         self.change(replace(self._settings.schedule, **changes))
@@ -60,8 +62,8 @@ class Steering:
             self.focusing = focusing
             self._apply()
             if focusing:
-                self._send("set_cycling", True)
-                self._send("open_soon")
+                self._send(Engine.set_cycling, True)
+                self._send(Engine.open_soon)
 
     def fly(self, pilot: Pilot) -> None:
         if self._preview:
@@ -85,6 +87,6 @@ class Steering:
     def _apply(self) -> None:
         schedule = self._settings.schedule
         self._send(
-            "set_schedule",
+            Engine.set_schedule,
             schedule.brisk(self._status.lens, _FOCUS_HOLD) if self.focusing and self._status else schedule,
         )

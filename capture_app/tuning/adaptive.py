@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from capture_app.capture.commands import Send
+from capture_app.capture.engine import Engine
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import Commanded, Status
 from capture_app.keyframes.maker import Keyframe
 from capture_app.keyframes.scores import Scores
-from capture_app.tuning.pilot import Pilot, Send
+from capture_app.tuning.pilot import Pilot
 from drivers.errors import UserError
 
 _ENOUGH_FIRED, _ALL_FIRED = 0.994, 0.999
@@ -62,7 +64,7 @@ class Adaptive(Pilot):
         schedule = self.limits.applied(schedule).fitted(status.lens)
         if schedule != commanded.schedule:
             self.message = reason.strip() or "Brought within the limits."
-            self._send("set_schedule", schedule, self.message)
+            self._send(Engine.set_schedule, schedule, self.message)
 
     def _for_light(self, commanded: Commanded, scores: Scores | None) -> tuple[Schedule, str]:
         old = commanded.schedule

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from capture_app.calibration.drift import Conditions, DriftCalibration, measure_drift
+from capture_app.capture.commands import Send
+from capture_app.capture.engine import Engine
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import Commanded, Status
 from capture_app.keyframes.maker import Keyframe
-from capture_app.tuning.pilot import Pilot, Send
+from capture_app.tuning.pilot import Pilot
 from drivers.errors import UserError
 
 _OPENINGS = 8
@@ -31,9 +33,9 @@ class Board(Pilot):
             self.finish()
             return
         self._found = status.wanted
-        self._send("set_schedule", status.wanted.brisk(status.lens, 0.6))
-        self._send("set_cycling", True)
-        self._send("open_soon")
+        self._send(Engine.set_schedule, status.wanted.brisk(status.lens, 0.6))
+        self._send(Engine.set_cycling, True)
+        self._send(Engine.open_soon)
 
     def _opened(self, commanded: Commanded, keyframe: Keyframe | None, status: Status) -> None:
         self._seen.append(keyframe)
@@ -53,4 +55,4 @@ class Board(Pilot):
     def _end(self) -> None:
         self._seen = []
         if self._found:
-            self._send("set_schedule", self._found)
+            self._send(Engine.set_schedule, self._found)

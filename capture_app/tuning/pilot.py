@@ -2,12 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
 
+from capture_app.capture.commands import Send
 from capture_app.capture.status import Commanded, Status
 from capture_app.keyframes.maker import Keyframe
-
-Send = Callable[..., object]  # Takes the name of one of the Engine's methods, and its arguments.
 
 _EARLIEST_US = 50_000  # A command's time is an estimate.
 _PATIENCE_US = 700_000  # After the ramp, for an opening to be seen to end.

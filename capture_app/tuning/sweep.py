@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from capture_app.capture.commands import Send
+from capture_app.capture.engine import Engine
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.status import Commanded, Status
 from capture_app.keyframes.maker import Keyframe
-from capture_app.tuning.pilot import Pilot, Send
+from capture_app.tuning.pilot import Pilot
 from capture_app.tuning.ranking import Setting, Trial, rank
 
 APERTURES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
@@ -34,7 +36,7 @@ class Sweep(Pilot):
         wanted = (Schedule(a, v, dwell=status.wanted.dwell).fitted(status.lens) for v in SPEEDS for a in APERTURES)
         quick = (one for one in wanted if one.ramp(status.lens) <= _LONGEST_RAMP or one.speed == SPEEDS[0])
         self._plan = list(dict.fromkeys(Setting(one.aperture, one.speed, one.dwell, bias) for one in quick))
-        self._send("set_cycling", True)
+        self._send(Engine.set_cycling, True)
         self._try_next(status)
 
     def _opened(self, commanded: Commanded, keyframe: Keyframe | None, status: Status) -> None:
@@ -73,10 +75,10 @@ class Sweep(Pilot):
         self.share = len(self.trials) / len(self._plan)
         self.message = f"Trying {len(self.trials) + 1} of {len(self._plan)}: {setting}"
         self._send(
-            "configure_camera", replace(settings, biases=settings.biases | {"bias_diff_on": setting.bias_diff_on})
+            Engine.configure_camera, replace(settings, biases=settings.biases | {"bias_diff_on": setting.bias_diff_on})
         )
-        self._send("set_schedule", self._schedule(setting, status))
-        self._send("open_soon")
+        self._send(Engine.set_schedule, self._schedule(setting, status))
+        self._send(Engine.open_soon)
 
     @staticmethod
     def _schedule(setting: Setting, status: Status) -> Schedule:
@@ -84,8 +86,8 @@ class Sweep(Pilot):
 
     def _end(self) -> None:
         if self._found:
-            self._send("configure_camera", self._found.camera.settings)
-            self._send("set_schedule", self._found.wanted)
+            self._send(Engine.configure_camera, self._found.camera.settings)
+            self._send(Engine.set_schedule, self._found.wanted)
         unusable = "No setting gave a usable opening. Check the cap, the light and the iris's calibration."
         self.message = (
             f"Recommended: {self.best.setting}" if self.best else "Cancelled." if self._cancelled else unusable

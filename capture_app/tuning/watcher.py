@@ -1,10 +1,11 @@
 """Flies a pilot without a window."""
 
+from capture_app.capture.commands import Send
 from capture_app.capture.engine import Engine
 from capture_app.capture.ring import Ring
 from capture_app.keyframes.maker import Denoiser, Keyframe, undenoised
 from capture_app.preview.feeds import Break, RigFeed
-from capture_app.tuning.pilot import Pilot, Send
+from capture_app.tuning.pilot import Pilot
 from drivers.errors import DeviceError
 
 _LOOKS_PER_SECOND = 1
@@ -12,7 +13,7 @@ _MOST_BYTES = 1 << 20
 
 
 def sender(engine: Engine) -> Send:
-    return lambda method, *arguments: getattr(engine, method)(*arguments)
+    return lambda command, /, *args, **kwargs: command(engine, *args, **kwargs)
 
 
 class Watcher:
