@@ -8,6 +8,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
@@ -15,11 +16,13 @@ import numpy as np
 import psutil
 
 from capture_app.capture.engine import Engine
+from capture_app.capture.recorder import RecordedTake
 from capture_app.capture.rig import RigChoice, open_rig
 from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
 from capture_app.preview.feeds import RigFeed
 from capture_app.preview.worker import Preview
+from capture_app.takes.judging import judge_recorded
 from capture_app.takes.take import EVENTS
 from capture_app.warm_up import warm_up
 from drivers.cameras.base import Camera
@@ -58,12 +61,13 @@ def usage() -> tuple[float, int, int]:
 def main(minutes: float = 30) -> None:
     warm_up(print)
     rng, samples = np.random.default_rng(0), []
+    recorded: SimpleQueue[RecordedTake] = SimpleQueue()
     choice = RigChoice("sim", simulation=Simulation(width=320, height=180))
     with TemporaryDirectory() as scratch, (sent := Path(scratch) / "sent").open("wb") as copy:
         with (
             closing(Ring(capacity=1 << 24)) as ring,
             open_rig(choice) as rig,
-            closing(Engine(rig, Schedule(), None, ring)) as engine,
+            closing(Engine(rig, Schedule(), None, ring, on_recorded=recorded.put)) as engine,
         ):
             tap(rig.camera, copy)
             engine.start()
@@ -78,8 +82,7 @@ def main(minutes: float = 30) -> None:
                 )
                 samples.append(usage())
             engine.stop()
-            while not (verdict := engine.status().takes[-1].verdict):
-                time.sleep(0.1)
+            verdict = judge_recorded(recorded.get())
             preview.stop()
             preview.thread.join()
         copy.flush()

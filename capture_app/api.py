@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from capture_app.capture.engine import Engine
+from capture_app.capture.recorder import RecordedTake
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.startup import running_engine
 from capture_app.cli.rig_options import RigOptions
@@ -22,9 +23,11 @@ from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Source
 from capture_app.survey import Survey
 from capture_app.takes.damage import CycleVerdict, Damage
+from capture_app.takes.judging import judge_recorded
 from capture_app.takes.labels import Labels
 from capture_app.takes.recovery import checked_take
 from capture_app.takes.take import Verdict
+from capture_app.warm_up import warm_up
 from drivers.errors import UserError
 from drivers.events.batch import Batch, Events, LossKind
 from drivers.events.files import Bookmark
@@ -134,8 +137,8 @@ def open_take(path: StrPath) -> Recording:
 
 
 class Rig:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, recorded: list[RecordedTake]) -> None:
+        self._engine, self._recorded = engine, recorded
 
     def record(
         self,
@@ -156,13 +159,22 @@ class Rig:
         labels = Labels(scene=name, tags=(tags,) if isinstance(tags, str) else tuple(tags), notes=notes)
         self._engine.set_schedule(Schedule(aperture, speed, period, dwell))
         folder = self._engine.record(Path(out), cycles, labels)
-        while not self._engine.status().takes[-1].verdict:
+        while not self._engine.status().takes[-1].closed:
             time.sleep(0.02)
+        if (verdict := judge_recorded(self._recorded.pop())).file_bytes is None:
+            raise UserError(f"{folder} has no verdict. {' '.join(verdict.faults)}")
         return Recording(folder)
 
 
 @contextmanager
 def connect(**options: Any) -> Iterator[Rig]:
     """Takes `record`'s rig options, such as `camera="sim"`. On leaving, the iris is left open and still."""
-    with running_engine(RigOptions(**options).choice(), Schedule(), lambda _: None, adapt=True) as engine:
-        yield Rig(engine)
+    choice = RigOptions(**options).choice()
+    recorded: list[RecordedTake] = []
+    warm_up(lambda _: None)
+    try:
+        with running_engine(choice, Schedule(), adapt=True, on_recorded=recorded.append) as engine:
+            yield Rig(engine, recorded)
+    finally:
+        for interrupted in recorded:
+            judge_recorded(interrupted)

@@ -11,6 +11,7 @@ from capture_app.capture.engine import Engine
 from capture_app.capture.rig import Rig
 from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
+from capture_app.takes.judging import judge_recorded
 from capture_app.takes.labels import Labels
 from capture_app.tuning.watcher import Watcher, sender
 from drivers.clock import VirtualClock
@@ -33,7 +34,10 @@ class Bench:
         self.rig.lens.info = replace(self.rig.lens.info, backend="lensconnect" if real_lens else "sim")
         rig = Rig(self.rig.camera, self.rig.lens, self.clock, simulation)
         self.ring = Ring(capacity=1 << 24) if watched else None
-        self.engine = Engine(rig, schedule or Schedule(), calibration, self.ring, idle_minutes=0.05)
+        self._recorded = []
+        self.engine = Engine(
+            rig, schedule or Schedule(), calibration, self.ring, idle_minutes=0.05, on_recorded=self._recorded.append
+        )
         self.send, self._pilot = sender(self.engine), None
 
     def __enter__(self):
@@ -41,6 +45,8 @@ class Bench:
 
     def __exit__(self, *_):
         self.engine.close()
+        for take in self._recorded:
+            judge_recorded(take)
         if self.ring:
             self.ring.close()
 
@@ -60,7 +66,7 @@ class Bench:
     def finish_take(self):
         self.run(until=lambda: not self.engine.status().takes[-1].recording)
         self.engine.join_takes()
-        return self.engine.status().takes[-1]
+        return replace(self.engine.status().takes[-1], verdict=judge_recorded(self._recorded.pop()))
 
     def record(self, parent, cycles, **labels):
         self.engine.record(parent, cycles, Labels(**labels))

@@ -16,7 +16,7 @@ from capture_app.capture.cycler import Cycler, Iris
 from capture_app.capture.handover import Handover
 from capture_app.capture.intake import Intake
 from capture_app.capture.lens_care import LensCare
-from capture_app.capture.recorder import Recorder
+from capture_app.capture.recorder import OnRecorded, Recorder
 from capture_app.capture.rig import Rig, RigChoice
 from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
@@ -38,7 +38,7 @@ _OVERLOADED = "This computer cannot keep up with the camera. Raise the threshold
 class Engine:
     """The iris rests until `set_cycling` or `record`.
 
-    `close` finishes any take and leaves the iris open and still.
+    `close` finishes any take and leaves the iris open and still. The engine judges no take: `on_recorded` gets each.
     """
 
     def __init__(
@@ -49,8 +49,9 @@ class Engine:
         ring: Ring | None = None,
         idle_minutes: float = IDLE_MINUTES,
         hottest_lens: float = RigChoice.hottest_lens,
+        on_recorded: OnRecorded = lambda _: None,
     ) -> None:
-        self.calibration = calibration
+        self.calibration, self._on_recorded = calibration, on_recorded
         self._rig, self._clock, self._ring = rig, rig.clock, ring
         motorised = not (rig.lens.info.simulated or rig.lens.info.manual)
         self._idle_limit = 60 * idle_minutes if motorised else float("inf")
@@ -119,7 +120,7 @@ class Engine:
             schedule=self._cycler.wanted,
             cycles_wanted=cycles,
         )
-        shoot = Shoot(Recorder(parent, take, labels or Labels(), self.calibration))
+        shoot = Shoot(Recorder(parent, take, labels or Labels(), self.calibration, self._on_recorded))
         self._takes.begin(shoot)
         if self._fault:  # It struck while the folder was being made.
             self._abort_take(self._fault)
@@ -190,7 +191,7 @@ class Engine:
             self.join_takes()
 
     def join_takes(self) -> None:
-        """Waits for the verdicts of the takes that have ended."""
+        """Waits until the takes that have ended are closed."""
         self._takes.join()
 
     def _run_camera(self) -> None:

@@ -53,7 +53,7 @@ class Handover:
         return [shoot.status(recording=shoot is self.shoot) for shoot in self._shoots]
 
     def join(self) -> None:
-        """Waits for the verdicts of the takes that have ended."""
+        """Waits until the takes that have ended are closed."""
         for shoot in self._shoots:
             if shoot is not self.shoot:
                 shoot.recorder.join()

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
-from capture_app.calibration.bring_up import Measurement, calibrate
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.commands import Arguments, Command, Reply
 from capture_app.capture.engine import Engine
+from capture_app.capture.recorder import RecordedTake
 from capture_app.capture.rig import RigChoice, attached_or_simulated
 from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
@@ -33,7 +33,7 @@ class Launch:
     choice: RigChoice
     schedule: Schedule
     idle_minutes: float
-    calibrate_first: Measurement | None = None
+    calibrate_first: Callable[[RigChoice, Callable[[str], None]], str] | None = None  # Returns its result in words.
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,29 @@ class Ready:
     result: str  # Of the calibration that was asked for.
 
 
-def _serve(pipe: Connection, launch: Launch, ring_name: str) -> None:
-    terminated = threading.Event()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the window too, and the window decides.
-    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+def ignore_terminal() -> None:
+    """Ctrl-C and a hang-up reach the window too, and the window decides."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+def _serve(pipe: Connection, launch: Launch, ring_name: str, recorded: Connection) -> None:
+    def hand_over(take: RecordedTake) -> None:
+        with handing_over, suppress(ConnectionError):  # Then it is judged when it is next opened.
+            recorded.send(take)
+
+    terminated, handing_over = threading.Event(), threading.Lock()
+    ignore_terminal()
+    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     with suppress(ConnectionError), pipe, closing(Ring(ring_name)) as ring:
         try:
             choice, result = attached_or_simulated(launch.choice), ""
             if launch.calibrate_first:
-                result = calibrate(launch.calibrate_first, choice, pipe.send)
-            with running_engine(choice, launch.schedule, pipe.send, ring, launch.idle_minutes, adapt=True) as engine:
+                result = launch.calibrate_first(choice, pipe.send)
+            with running_engine(
+                choice, launch.schedule, ring, launch.idle_minutes, adapt=True, on_recorded=hand_over
+            ) as engine:
                 pipe.send(Ready(engine.status(), engine.calibration, result))
                 with suppress(EOFError, ConnectionError):
                     while not terminated.is_set():
@@ -86,18 +97,18 @@ def _finish_take(engine: Engine, hurry: bool) -> None:
 
 
 class CaptureProcess:
-    """For one thread. Construction returns once the rig is running."""
+    """For one thread. Construction returns once the rig is running. Each closed take is sent to `recorded`."""
 
-    def __init__(self, launch: Launch, ring: Ring, announce: Callable[[str], None]) -> None:
+    def __init__(self, launch: Launch, ring: Ring, announce: Callable[[str], None], recorded: Connection) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, other_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(other_end, launch, ring.name))
+        self._process = context.Process(target=_serve, args=(other_end, launch, ring.name, recorded), name="capture")
         with other_end:
             self._process.start()
         try:
             while isinstance(message := self._receive(), str):
                 announce(message)
-        except UserError:
+        except BaseException:
             self.close()
             raise
         self.ready: Ready = message

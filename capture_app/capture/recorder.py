@@ -1,36 +1,53 @@
 """Writes one take, on a thread of its own so that a slow disk holds up neither the camera nor the lens."""
 
-import threading
+import logging
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 import numpy as np
 
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.take_files import TakeFiles
-from capture_app.priority import give_way
-from capture_app.sources import Source
 from capture_app.takes.journal import Entry
 from capture_app.takes.labels import Labels
-from capture_app.takes.take import METADATA, Ending, Take, Verdict
-from capture_app.takes.verdict import judge
-from drivers.errors import UserError
+from capture_app.takes.take import METADATA, Ending, Take
+from drivers.errors import UserError, explain
 from drivers.events.evt3 import WRAP_US
 from drivers.events.evt3_join import Joiner
+from drivers.worker import Worker
 
 MOST_QUEUED_BYTES = 1 << 30  # Five seconds of the EVK4's link. Beyond it the take ends, rather than gain a hole.
 
 _SYNC_EVERY = 0.4
 _STALL = 2.0
+_log = logging.getLogger(__name__)
+
+
+class RecordedTake(NamedTuple):
+    """A closed take, with what the recorder knows even if the disk would not store it."""
+
+    folder: Path
+    take: Take
+    faults: tuple[str, ...]
+
+
+OnRecorded = Callable[[RecordedTake], object]
 
 
 class Recorder:
-    """`write` and `note` never wait. Once `failure` is set, the owner should `finish`."""
+    """`write` and `note` never wait. Once `failure` is set, the owner should `finish`.
 
-    def __init__(self, parent: Path, take: Take, labels: Labels, calibration: DriftCalibration | None) -> None:
-        self.take = take
+    `on_recorded` hears of the take on the recorder's thread, however it ends.
+    """
+
+    def __init__(
+        self, parent: Path, take: Take, labels: Labels, calibration: DriftCalibration | None, on_recorded: OnRecorded
+    ) -> None:
+        self.take, self._on_recorded = take, on_recorded
         self.failure: str | None = None
         self.written_bytes = 0
         self.started = False
@@ -43,12 +60,11 @@ class Recorder:
         except OSError as error:
             raise UserError(f"Cannot record to {parent}: {error.strerror}. Choose another folder.") from None
         self.folder = self._files.folder
-        self._thread = threading.Thread(target=self._run, name="recorder")
-        self._thread.start()
+        self._thread = Worker("recorder", self._run, self._fail)
 
     @property
     def done(self) -> bool:
-        """Whether the take is closed and has its verdict."""
+        """Whether the take is closed and handed over."""
         return not self._thread.is_alive()
 
     def write(self, words: np.ndarray, stream_us: int) -> None:
@@ -82,14 +98,25 @@ class Recorder:
                 self.take.ending = self._copy()
             except OSError as error:
                 self.failure = f"Writing to the disk failed: {error.strerror}."
-            files.make_room()
+            finally:
+                files.make_room()
             with suppress(OSError):  # The journal is open already, so it may take what take.json no longer can.
                 if self.failure:
                     self.take.ending = Ending.FAILED
                     self._remark("fault", message=self.failure)
                 self._remark("end", ending=self.take.ending)
                 files.sync()
-            self._conclude()
+            if files.deleted:
+                files.restore()
+        self._hand_over()
+
+    def _fail(self, error: BaseException) -> None:
+        self.failure, self.take.ending = f"Recording failed. {explain(error)}", Ending.FAILED
+        self._hand_over()
+
+    def _hand_over(self) -> None:
+        _log.info("Closed %s: %s, %d bytes. %s", self.folder, self.take.ending, self.written_bytes, self.failure or "")
+        self._on_recorded(RecordedTake(self.folder, self.take, (self.failure,) if self.failure else ()))
 
     def _copy(self) -> Ending:
         files, synced, placed = self._files, time.monotonic(), False
@@ -126,18 +153,3 @@ class Recorder:
 
     def _remark(self, kind: str, **details: str) -> None:
         self._files.journal.write(self._latest.model_copy(update={"kind": kind, "details": details}).line())
-
-    def _conclude(self) -> None:
-        take, reasons = self.take, [self.failure] if self.failure else []
-        try:
-            if self._files.deleted:
-                self._files.restore()
-            give_way()
-            take.verdict = judge(Source(self.folder), take, reasons)
-        except (OSError, UserError) as error:
-            take.verdict = Verdict(good=False, faults=[*reasons, f"The take could not be read back: {error}"])
-            return
-        try:
-            take.save(self.folder / METADATA)
-        except OSError as error:
-            take.verdict.warnings.append(f"Its folder can no longer be written to: {error.strerror}.")

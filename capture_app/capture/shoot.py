@@ -65,5 +65,5 @@ class Shoot:
             cycles_wanted=take.cycles_wanted,
             written_bytes=recorder.written_bytes,
             ending=take.ending,
-            verdict=take.verdict if recorder.done else None,
+            closed=recorder.done,
         )

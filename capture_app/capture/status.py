@@ -21,7 +21,8 @@ class TakeStatus:
     cycles_wanted: int | None
     written_bytes: int
     ending: Ending
-    verdict: Verdict | None  # Comes a little after the recording ends.
+    closed: bool  # Comes a little after the recording ends.
+    verdict: Verdict | None = None  # The engine gives none: whoever judges the take fills it in.
 
 
 @dataclass(frozen=True)

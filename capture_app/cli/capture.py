@@ -83,18 +83,25 @@ def record_take(
 
     A take of the `board` is for making a drift calibration, so it gets none.
     """
+    from capture_app.capture.recorder import RecordedTake
     from capture_app.capture.ring import Ring
     from capture_app.capture.startup import running_engine
+    from capture_app.takes.judging import judge_recorded
     from capture_app.takes.recovery import recover_all
     from capture_app.takes.take import Ending
     from capture_app.tuning.adaptive import Adaptive
     from capture_app.tuning.watcher import Watcher, sender
+    from capture_app.warm_up import warm_up
 
     for name, recovered in recover_all(parent).items():
         say(f"Recovered {name}. {recovered.verdict}")
+    warm_up(say)
+    recorded: list[RecordedTake] = []
     with ExitStack() as stack:
         ring = stack.enter_context(closing(Ring())) if limits else None
-        engine = stack.enter_context(running_engine(choice, schedule, say, ring, calibrated=not board, adapt=board))
+        engine = stack.enter_context(
+            running_engine(choice, schedule, ring, calibrated=not board, adapt=board, on_recorded=recorded.append)
+        )
         watcher = Watcher(engine, ring, Adaptive(sender(engine), limits)) if ring and limits else None
         endings = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
         handlers = {number: signal.signal(number, lambda *_: engine.stop()) for number in endings}
@@ -114,12 +121,11 @@ def record_take(
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
-    take = engine.status().takes[-1]
-    say(f"Verdict: {take.verdict}")
-    for cycle in take.verdict.bad_cycles if take.verdict else ():
+    verdict, failed = judge_recorded(recorded[0]), recorded[0].take.ending is Ending.FAILED
+    say(f"Verdict: {verdict}")
+    for cycle in verdict.bad_cycles:
         say(f"  {cycle}")
-    failed = take.ending is Ending.FAILED
-    if failed or (must_be_good and not (take.verdict and take.verdict.good)):
+    if failed or (must_be_good and not verdict.good):
         typer.echo(folder)
         raise typer.Exit(1 if failed else EXIT_RESHOOT)
     return folder

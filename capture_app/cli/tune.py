@@ -36,13 +36,15 @@ def tune(
     from capture_app.tuning.sheet import contact_sheet
     from capture_app.tuning.sweep import Sweep
     from capture_app.tuning.watcher import Watcher, sender
+    from capture_app.warm_up import warm_up
 
     out = out or Path(f"tune_{datetime.now():%Y%m%d_%H%M%S}.png")
     if out.suffix.lower() != ".png":
         raise UserError(f"--out must end in .png, not '{out.name}'.")
+    warm_up(say)
     with OwnedOutput.file(out).write(Provenance(), overwrite) as draft, closing(Ring()) as ring:
         with (
-            running_engine(rig.choice(), Schedule(), say, ring, adapt=True) as engine,
+            running_engine(rig.choice(), Schedule(), ring, adapt=True) as engine,
             progress_bar("Tuning") as progress,
         ):
             say("Keep the camera still. This takes about a minute.")

@@ -1,12 +1,13 @@
 """What the window is showing: the rig or a recording, with the threads that serve it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.calibration.bring_up import Measurement
+from capture_app.calibration.bring_up import Measurement, calibrate
 from capture_app.capture.commands import Arguments, Command
 from capture_app.capture.engine import Engine
 from capture_app.capture.process import Launch
@@ -77,7 +78,8 @@ class Desk:
             self.choice = choice
             # The simulator is never remembered: next time, a camera that is attached must win.
             self.settings.rig = replace(choice, camera=None, lens=None) if choice.camera == "sim" else choice
-        launch = Launch(self.choice, self.settings.schedule, self.settings.idle_minutes, calibrate_first)
+        measure = partial(calibrate, calibrate_first) if calibrate_first else None
+        launch = Launch(self.choice, self.settings.schedule, self.settings.idle_minutes, measure)
         self.steering.reset()
         self.link = RigLink(launch, self.folder, self._last_link)
 

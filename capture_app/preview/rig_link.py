@@ -4,6 +4,7 @@ import shutil
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
@@ -16,6 +17,7 @@ from capture_app.capture.ring import Ring
 from capture_app.capture.status import Status, TakeStatus
 from capture_app.places import existing_parent
 from capture_app.preview.feeds import RigFeed
+from capture_app.takes.judging import VerdictProcess
 from drivers.errors import UserError, explain
 from drivers.worker import Worker
 
@@ -81,20 +83,28 @@ class RigLink:
 
         if after:
             after.thread.join()
-        with closing(self._ring), closing(CaptureProcess(launch, self._ring, announce)) as process:
+        with (
+            closing(self._ring),
+            closing(VerdictProcess()) as verdicts,
+            closing(CaptureProcess(launch, self._ring, announce, verdicts.inbox)) as process,
+        ):
             self.calibration, self.result = process.ready.calibration, process.ready.result
             self.status, self.message = process.ready.status, ""
-            self._relay(process)
+            self._relay(process, verdicts)
 
     def _fail(self, error: BaseException) -> None:
         self.message, self.lost = explain(error), True
 
-    def _relay(self, process: CaptureProcess) -> None:
+    def _relay(self, process: CaptureProcess, verdicts: VerdictProcess) -> None:
+        def status() -> Status:
+            latest = process.call(Engine.status)
+            return replace(latest, takes=verdicts.with_verdicts(latest.takes))
+
         while True:
             try:
                 request = self._requests.get(timeout=_POLL)
             except Empty:
-                self.status, self.free_bytes = process.call(Engine.status), free_bytes(self.folder)
+                self.status, self.free_bytes = status(), free_bytes(self.folder)
                 continue
             if request is None:
                 break
@@ -103,7 +113,7 @@ class RigLink:
                 process.call(command, *args, **kwargs)
             except UserError as error:
                 self.refusals.append(str(error))
-            self.status = process.call(Engine.status)
+            self.status = status()
             self._records_done += command is Engine.record_or_stop
         if self.take and not self.take.stopping:
             process.call(Engine.stop)
