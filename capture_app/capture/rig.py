@@ -1,6 +1,6 @@
 """Opens the camera and the lens that the user asked for, with what is stored for them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from capture_app.calibration.devices import HotPixels, IrisCalibration
 from drivers import usb
-from drivers.cameras.base import Camera, CameraSettings, NoCamera
+from drivers.cameras.base import Camera, CameraInfo, CameraSettings, NoCamera
 from drivers.cameras.metavision import PYTHON_VARIABLE, MetavisionCamera, find_python
 from drivers.cameras.neuromorphic import NeuromorphicCamera
 from drivers.clock import Clock
@@ -37,22 +37,36 @@ class RigChoice:
     travel: float | None = None  # From open to closed, in Grbl's units.
     read_pause: float = 0.0  # Seconds that a LensConnect gets before each of its replies is fetched.
     hottest_lens: float = 60.0  # In °C. Above it there is a warning.
-    settings: CameraSettings = field(default_factory=CameraSettings)
+    settings: CameraSettings = field(default_factory=CameraSettings)  # For a camera that has none of its own.
+    by_camera: dict[str, CameraSettings] = field(default_factory=dict)  # By `camera_key`.
     simulation: Simulation = field(default_factory=Simulation)
+
+    def settings_for(self, camera: CameraInfo) -> CameraSettings:
+        return self.by_camera.get(camera_key(camera), self.settings)
+
+    def with_settings(self, change: Callable[[CameraSettings], CameraSettings]) -> "RigChoice":
+        """Changes them for whichever camera opens."""
+        by_camera = {key: change(settings) for key, settings in self.by_camera.items()}
+        return replace(self, settings=change(self.settings), by_camera=by_camera)
+
+
+def camera_key(camera: CameraInfo) -> str:
+    """The simulator has one serial for all its sizes."""
+    return f"{camera.serial} {camera.size}"
 
 
 @contextmanager
 def open_rig(choice: RigChoice, stored_iris: bool = True) -> Iterator[Rig]:
     """Simulates only when told to."""
     with ExitStack() as devices:
-        camera: Camera
-        simulated = None
-        if choice.camera == "sim":
-            simulated = SimulatedRig(choice.simulation, settings=choice.settings)
-            camera, clock = simulated.camera, simulated.clock
-        else:
-            camera, clock = _open_camera(choice), Clock()
+        camera, simulated = _open_or_simulate(choice)
+        # Only an open camera tells its serial, and only a closed one can be given a region.
+        if (own := choice.settings_for(camera.info)) != choice.settings:
+            camera.close()
+            choice = replace(choice, settings=own)
+            camera, simulated = _open_or_simulate(choice)
         devices.enter_context(closing(camera))
+        clock = simulated.clock if simulated else Clock()
         if choice.lens == "sim" or (choice.lens is None and camera.info.simulated):
             lens: Lens = (simulated or SimulatedRig(Simulation("dark", 32, 32), clock)).lens
         else:
@@ -67,6 +81,13 @@ def open_rig(choice: RigChoice, stored_iris: bool = True) -> Iterator[Rig]:
         if not choice.settings.masked and (path := HotPixels.path(camera.info)).exists():
             camera.configure(replace(camera.info.settings, masked=tuple(HotPixels.load(path).pixels)))
         yield Rig(camera, lens, clock, choice.simulation if camera.info.simulated else None)
+
+
+def _open_or_simulate(choice: RigChoice) -> tuple[Camera, SimulatedRig | None]:
+    if choice.camera != "sim":
+        return _open_camera(choice), None
+    simulated = SimulatedRig(choice.simulation, settings=choice.settings)
+    return simulated.camera, simulated
 
 
 def _open_camera(choice: RigChoice) -> Camera:

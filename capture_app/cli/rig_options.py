@@ -16,6 +16,7 @@ from drivers.errors import UserError
 
 if TYPE_CHECKING:
     from capture_app.capture.rig import RigChoice
+    from drivers.cameras.base import CameraSettings
 
 
 class CameraKind(StrEnum):
@@ -69,15 +70,18 @@ class RigOptions:
         for kind, value in ((CameraKind, self.camera), (LensKind, self.lens)):  # Scripts pass any text.
             if value not in (None, *kind):
                 raise UserError(f"There is no device '{value}'. Give one of: {', '.join(kind)}.")
-        base = base or RigChoice()
-        settings, simulation = base.settings, replace(base.simulation, **given("scene", "light", "pace", "flicker"))
-        if self.settings:
-            settings, left_off = load_settings(Path(self.settings), settings)
-            if left_off:
-                say(f"{self.settings} asks for {' and '.join(left_off)}, which this app leaves off.")
-        settings = replace(
-            settings, **given("trigger", "trail_ms"), roi=Roi.parse(self.roi) if self.roi else settings.roi
-        )
+        left_off: list[str] = []
+
+        def change(settings: "CameraSettings") -> "CameraSettings":
+            if self.settings:
+                settings, left_off[:] = load_settings(Path(self.settings), settings)
+            roi = Roi.parse(self.roi) if self.roi else settings.roi
+            return replace(settings, **given("trigger", "trail_ms"), roi=roi)
+
+        base = (base or RigChoice()).with_settings(change)
+        if left_off:
+            say(f"{self.settings} asks for {' and '.join(left_off)}, which this app leaves off.")
+        simulation = replace(base.simulation, **given("scene", "light", "pace", "flicker"))
         if self.size is not None:
             if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×]\s*([0-9]{1,9})\s*", self.size)):
                 raise UserError(f"--size must look like 1280x720, not '{self.size}'.")
@@ -85,9 +89,7 @@ class RigOptions:
         devices = given(
             "camera", "lens", "camera_serial", "lens_serial", "port", "travel", "read_pause", "hottest_lens"
         )
-        return replace(
-            base, **{"lens": None if self.camera else base.lens, **devices}, settings=settings, simulation=simulation
-        )
+        return replace(base, **{"lens": None if self.camera else base.lens, **devices}, simulation=simulation)
 
 
 def with_rig_options(command: Callable[..., None]) -> Callable[..., None]:

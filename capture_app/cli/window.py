@@ -33,7 +33,7 @@ def gui(
     settings, notice = load_settings()
     run_window(
         settings,
-        rig.choice(settings.rig),
+        rig.choice(settings.remembered_rig),
         model,
         Source(source, calibration, keyframe_every) if source else None,
         notice,

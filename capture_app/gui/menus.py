@@ -86,6 +86,8 @@ def build_menus(window: "Window") -> list[QMenu]:
     _add(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(desk.show_rig, calibrate_first="iris"))
     _add(rig, "Calibrate the &drift…", window.schedule_panel.calibrate.click)
     _add(rig, "Find &hot pixels", partial(desk.show_rig, calibrate_first="hot-pixels"))
+    if earlier := desk.settings.unassigned_camera_settings:
+        _add(rig, "Give this camera the &settings from version 0.1", partial(desk.configure_camera, earlier))
 
     menu = window.menuBar().addMenu("&View")
     for number, (view, title) in enumerate(VIEWS.items(), 1):

@@ -11,7 +11,7 @@ from capture_app.calibration.bring_up import Measurement, calibrate
 from capture_app.capture.commands import Arguments, Command
 from capture_app.capture.engine import Engine
 from capture_app.capture.process import Launch
-from capture_app.capture.rig import RigChoice
+from capture_app.capture.rig import RigChoice, camera_key
 from capture_app.places import recordings_folder
 from capture_app.preview import iris_curve
 from capture_app.preview.feeds import ReplayFeed
@@ -21,7 +21,8 @@ from capture_app.preview.steering import Steering
 from capture_app.preview.worker import Preview, Snapshot
 from capture_app.settings import Settings
 from capture_app.sources import Source
-from drivers.cameras.base import CameraSettings
+from drivers.cameras.base import CameraInfo, CameraSettings
+from drivers.errors import UserError
 from drivers.worker import Worker
 
 
@@ -35,6 +36,9 @@ class Desk:
 
     def __init__(self, settings: Settings, choice: RigChoice, model: str) -> None:
         self.settings, self.choice, self._model = settings, choice, model
+        # Settings from the command line are for the first camera that opens, and are not stored.
+        self._unclaimed_settings: CameraSettings | None = choice.settings
+        self._by_camera = settings.rig.by_camera | choice.by_camera
         self.link: RigLink | None = None
         self.preview: Preview | None = None
         self.replaying: Path | None = None
@@ -77,17 +81,28 @@ class Desk:
         if choice:
             self.choice = choice
             # The simulator is never remembered: next time, a camera that is attached must win.
-            self.settings.rig = replace(choice, camera=None, lens=None) if choice.camera == "sim" else choice
+            rig = replace(choice, settings=self.settings.rig.settings, by_camera=self.settings.rig.by_camera)
+            self.settings.rig = replace(rig, camera=None, lens=None) if choice.camera == "sim" else rig
+        choice = replace(self.choice, settings=self._unclaimed_settings or CameraSettings(), by_camera=self._by_camera)
         measure = partial(calibrate, calibrate_first) if calibrate_first else None
-        launch = Launch(self.choice, self.settings.schedule, self.settings.idle_minutes, measure)
+        launch = Launch(choice, self.settings.schedule, self.settings.idle_minutes, measure)
         self.steering.reset()
         self.link = RigLink(launch, self.folder, self._last_link)
 
     def configure_camera(self, settings: CameraSettings) -> None:
-        old = self.choice.settings
-        # The mask belongs to one camera, and is stored for it.
-        self.choice = replace(self.choice, settings=replace(settings, masked=()))
-        self.settings.rig = replace(self.settings.rig, settings=self.choice.settings)
+        """Remembers them for the camera that is open, and for no other."""
+        if not (self.link and self.link.status):
+            return
+        old = (camera := self.link.status.camera).settings
+        try:
+            camera.check(settings)
+        except UserError as error:
+            self.link.refusals.append(str(error))
+            return
+        self._claim_settings(camera)
+        own = {camera_key(camera): replace(settings, masked=())}  # The mask is stored with the hot pixels.
+        self._by_camera = self._by_camera | own
+        self.settings.rig = replace(self.settings.rig, by_camera=self.settings.rig.by_camera | own)
         if (settings.roi, settings.trigger) == (old.roi, old.trigger):
             self.send(Engine.configure_camera, settings)
         else:
@@ -155,8 +170,15 @@ class Desk:
             self._retire(self.preview)
             self.preview, self._awaiting_preview = None, False
 
+    def _claim_settings(self, camera: CameraInfo) -> None:
+        if settings := self._unclaimed_settings:
+            own = {camera_key(camera): self._by_camera.get(camera_key(camera), settings)}
+            self._by_camera, self._unclaimed_settings = self.settings.rig.by_camera | own, None
+
     def _release_rig(self) -> None:
         if self.link:
+            if self.link.status:
+                self._claim_settings(self.link.status.camera)
             self._retire(self.link)
             self._last_link, self.link = self.link, None
 
