@@ -1,6 +1,7 @@
 """The calibrations that need the rig to themselves."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from capture_app.calibration.devices import HotPixels, IrisCalibration
@@ -13,6 +14,8 @@ Measurement = Literal["iris", "hot-pixels"]
 
 def calibrate(what: Measurement, choice: RigChoice, announce: Callable[[str], None]) -> str:
     """Stores the result for the device, and returns it in words."""
+    if what == "hot-pixels":  # The mask is the whole sensor's, whatever region is in use.
+        choice = choice.with_settings(lambda settings: replace(settings, roi=None))
     with open_rig(choice, stored_iris=what != "iris") as rig:
         if what == "iris":
             iris = measure_iris(rig, announce)
