@@ -85,7 +85,7 @@ def test_a_colour_sensor_gives_colour(take, davis, tmp_path, monkeypatch):
     monkeypatch.setattr(davis, "originals", lambda: iter([orange] * len(davis.frame_times)))
     monkeypatch.setattr(davis, "events", lambda: iter([]))
     source = Source(take)
-    source.footage, source.size = davis, SMALL
+    source.file, source.footage, source.size = davis, davis, SMALL
     _, report = reconstruct_by_fit(source, tmp_path / "colour.mp4", 10, 0.01, None, ignore)
     with av.open(str(tmp_path / "colour.mp4")) as video:
         assert next(video.decode(video=0)).to_ndarray(format="rgb24")[20, 20] == pytest.approx(orange[0, 0], abs=4)
