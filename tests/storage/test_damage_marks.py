@@ -1,0 +1,111 @@
+"""Bad cycles are left out of a data set, and damaged frames are marked."""
+
+import csv
+import json
+
+import av
+import h5py
+import numpy as np
+import pytest
+
+from capture_app.api import open_take
+from capture_app.export.check import check_output
+from drivers.errors import UserError
+from tests.storage.outputs import command, contents, damage_cycle, export, manifest, put_take, reconstruct
+
+
+def table(out):
+    with (out / "frames.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["t_us"] for row in rows] == (out / "timestamps.txt").read_text().split()
+    return {int(row["t_us"]): row["state"] for row in rows}
+
+
+def video(path):
+    with av.open(str(path)) as file:
+        return len(list(file.decode(video=0))), file.metadata.get("comment", "")
+
+
+def test_amed_leaves_a_bad_cycle_out_and_names_it(originals, tmp_path):
+    assert "Warning" not in export(originals["long"], tmp_path / "whole")
+    text = export(originals["flawed"], out := tmp_path / "out")
+    assert "Left out: Cycle 1 (" in text
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["left_out.json", "sequence_0", "sequence_2"]
+    (cycle,) = json.loads((out / "left_out.json").read_text())["cycles"]
+    assert (cycle["index"], cycle["damage"][0]["kind"]) == (1, "checksum")
+    for name in ("sequence_0/events", "sequence_2/events"):
+        assert contents(out / name) == contents(tmp_path / "whole" / name)
+    assert not check_output(out).problems and "Cycle 1" in check_output(out).notes[0]
+
+
+def test_an_included_bad_cycle_is_marked_and_so_is_what_is_made_of_it(originals, tmp_path):
+    text = export(originals["flawed"], out := tmp_path / "out", "--include-bad-cycles")
+    assert "cycle 1, " in text
+    facts = [json.loads(path.read_text()) for path in sorted(out.glob("*/sequence.json"))]
+    assert [one["good"] for one in facts] == [True, False, True] and "checksum" in check_output(out).problems[0]
+    for index, state in ((0, "reconstructed"), (1, "damaged")):
+        reconstruct(out / f"sequence_{index}", tmp_path / state)
+        assert set(table(tmp_path / state).values()) == {state}
+
+
+@pytest.mark.parametrize("include", [False, True])
+def test_h5_says_which_cycles_it_holds(originals, tmp_path, include):
+    export(originals["flawed"], path := tmp_path / "x.h5", *["--include-bad-cycles"] * include, kind="h5")
+    start_us, end_us = (cycle.motion_t_us for cycle in open_take(originals["flawed"]).cycles[1:3])
+    with h5py.File(path) as file:
+        good, t = dict(zip(file["cycles"], file["good"], strict=True)), file["events/ts"][:]
+        assert good == {0: True, 2: True} | ({1: False} if include else {})
+        assert [json.loads(text)["index"] for text in file["left_out"]] == [1] * (not include)
+        assert np.any((t >= start_us / 1e6) & (t < end_us / 1e6)) == include
+        for image in file["images"].values():
+            assert image.attrs["event_idx"] == np.searchsorted(t, image.attrs["timestamp"])
+    reconstruct(path, tmp_path / "out")
+    assert all((state == "damaged") == (start_us <= t < end_us) for t, state in table(tmp_path / "out").items())
+
+
+def test_an_exported_video_leaves_the_cycle_out_and_a_reconstructed_one_names_it(originals, tmp_path):
+    export(originals["flawed"], tmp_path / "exported.mp4", kind="mp4")
+    assert "Damaged from" in reconstruct(originals["flawed"], tmp_path / "all.mp4")
+    (fewer, left_out), (count, damaged) = video(tmp_path / "exported.mp4"), video(tmp_path / "all.mp4")
+    assert count - fewer == 4 and left_out.startswith("Left out: Cycle 1") and "checksum" in damaged
+
+
+def test_a_take_without_a_good_cycle_is_refused(takes, tmp_path):
+    for kind in ("amed", "h5", "mp4"):
+        with pytest.raises(UserError, match="no good cycle"):
+            export(takes / "b" if kind != "amed" else damage_cycle(takes / "b", 0), tmp_path / "out", kind=kind)
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_batch_names_bad_cycles_each_time(takes, originals, tmp_path):
+    put_take(originals["flawed"], takes / "a")
+    for _ in range(2):
+        assert "a: Left out: Cycle 1" in export(takes, tmp_path / "out")
+        result = manifest(tmp_path / "out")["takes"][0]
+        assert result["status"] == "done" and result["left_out"][0]["index"] == 1
+        assert not result["take"]["verdict"]["good"]
+
+
+@pytest.mark.parametrize("mode", ["full", "live", "fit"])
+def test_each_frame_is_marked(originals, tmp_path, monkeypatch, mode):
+    if mode == "fit":  # The thresholds take long to fit, and change no mark.
+        monkeypatch.setattr("models.fit.fitting.Fit.learn_sensor", lambda *_: None)
+    text = command("reconstruct", originals["flawed"], "--out", tmp_path, "--mode", mode, "--fps", 50)
+    states, cycles = table(tmp_path), open_take(originals["flawed"]).cycles
+
+    def between(start_us, end_us):
+        return {state for t_us, state in states.items() if start_us <= t_us < end_us}
+
+    assert text.count("Damaged from") == 1
+    for cycle, later in (cycles[:2], cycles[2:]):
+        assert between(cycle.motion_t_us, cycle.close_t_us) == {"reconstructed"}
+        assert between(later.open_t_us - 30_000, later.motion_t_us) == {"held" if mode == "live" else "interpolated"}
+    assert between(cycles[1].close_t_us, cycles[2].motion_t_us) == {"damaged"}
+    early = between(cycles[1].motion_t_us, cycles[1].motion_t_us + 60_000)
+    assert early == {"reconstructed" if mode == "live" else "damaged"}
+
+
+def test_the_window_shows_what_was_left_out(open_window, wait, originals, tmp_path):
+    with open_window(originals["short"]) as window:
+        window.library.jobs.add("AMED", "export", originals["flawed"], "--format", "amed", "--out", tmp_path / "out")
+        wait(lambda: "Left out: Cycle 1" in window.library.jobs.message.text())
