@@ -8,44 +8,30 @@ from capture_app.keyframes.maker import Denoiser, KeyframeMaker, undenoised
 from capture_app.photo_pipeline import Photo, PhotoPipeline
 from capture_app.pipeline import BasePipeline, Pipeline, check_fps, frame_times
 from capture_app.takes.journal import read_journal
-from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA, Take
+from capture_app.takes.take import CALIBRATION, JOURNAL, METADATA, Take
 from drivers.errors import UserError
 from drivers.events.batch import Batch
-from drivers.events.files import Bookmark, EventFile
+from drivers.events.reader import Bookmark
 from drivers.events.roi import Roi
 from drivers.footage.base import Footage
-from drivers.footage.davis import Davis
-from drivers.footage.folders import AmedSequence, EvAid
+from drivers.footage.containers import ReadOptions
+from drivers.footage.readers import open_recording
 
 Progress = Callable[[float], None]  # Takes the share that is done.
-
-_KINDS = "Give a take's folder, a .raw, .dat or .aedat4 file, or an AMED sequence's folder."
-
-
-def _open(path: Path) -> EventFile | Footage:
-    if not path.exists():
-        raise UserError(f"{path} does not exist. {_KINDS}")
-    if path.is_file():
-        if path.suffix.lower() == ".h5":
-            from drivers.footage.hqf import Hqf  # h5py is slow to import.
-
-            return Hqf(path)
-        return Davis(path) if path.suffix.lower() == ".aedat4" else EventFile(path)
-    if (path / EVENTS).is_file():
-        return EventFile(path / EVENTS)
-    if (path / "gt").is_dir():
-        return EvAid(path)
-    if (path / "events").is_dir():
-        return AmedSequence(path)
-    raise UserError(f"{path} is not a take: it has no {EVENTS}. {_KINDS}")
 
 
 class Source:
     """A take uses its own copy of the drift calibration, and a bare file none, unless `calibration` names one."""
 
-    def __init__(self, path: Path, calibration: Path | None = None, keyframe_every: int | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        calibration: Path | None = None,
+        keyframe_every: int | None = None,
+        options: ReadOptions | None = None,
+    ) -> None:
         self.path, self.keyframe_every = path, keyframe_every or 1
-        self.file = _open(path)
+        self.file = open_recording(path, options)
         self.take = Take.of(path) if path.is_dir() and (path / METADATA).exists() else None
         self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
         self.footage = self.file if isinstance(self.file, Footage) else None
@@ -53,7 +39,7 @@ class Source:
             raise UserError(f"The keyframes of {path} are its iris's openings. Leave --keyframe-every out.")
         if calibration and self.footage:
             raise UserError(f"The keyframes of {path} are pictures, which have no drift. Leave --calibration out.")
-        roi = self.file.header.get("roi") if isinstance(self.file, EventFile) else None
+        roi = self.file.header.get("roi")
         self.roi = Roi.parse(roi) if roi else None
         if self.roi:
             self.roi.check(self.file.size)
@@ -70,7 +56,7 @@ class Source:
         """The camera's. Empty if it is not known."""
         if self.take:
             return self.take.camera.serial
-        return self.file.header.get("serial_number", "") if isinstance(self.file, EventFile) else ""
+        return self.file.header.get("serial_number", "")
 
     def read(self, progress: Progress | None = None, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
         for batch, place in self.file.read(start):

@@ -8,6 +8,7 @@ MOST_SETTINGS_BYTES = 1 << 20  # Biases, camera settings, shot lists and recipes
 MOST_STORED_BYTES = 256 << 20  # The app's own JSON files, of which a batch's manifest is the largest.
 MOST_JOURNAL_LINE_BYTES = 1 << 16
 MOST_TABLE_BYTES = 1 << 30  # One frame's events, unpacked.
+MOST_TIME_LIST_BYTES = 64 << 20  # Of frames or triggers.
 MOST_PICTURE_BYTES = 256 << 20
 MOST_GRAPH_BYTES = 2 << 30
 

@@ -13,7 +13,7 @@ from capture_app.sources import Source
 from capture_app.survey import Survey
 from drivers.errors import FormatError
 from drivers.events.batch import Events, Size
-from drivers.footage.tables import read_table
+from drivers.footage.folders import read_table
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot
 from tests.bench import RELEASED
@@ -34,7 +34,7 @@ TABLE = [[0.5, 1, 2, 1], [0.75, 3, 4, -1]]
 )
 def test_tables_as_people_save_them(tmp_path, text):
     (path := tmp_path / "a.txt").write_bytes(text.encode())
-    assert read_table(path).tolist() == TABLE
+    assert np.transpose(read_table(path)).tolist() == TABLE
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("1.500;2;3;1\n", "fraction or thousands"),
         ("1 2 3 1\n2 3 4\n", "line 2 is '2 3 4'"),
         ("1 2 1 400\n", "not a polarity"),
-        ("1 2 3\n", r"shape is \(1, 3\)"),
+        ("1 2 3\n", "line 1 is '1 2 3'"),
     ],
 )
 def test_bad_tables_are_named(tmp_path, text, message):
@@ -62,7 +62,11 @@ def frames(source, model, out, **options):
 def test_a_sequence_gives_one_frame_a_file_in_any_unit_and_naming(model, tmp_path, live):
     copy = shutil.copytree(RELEASED / "sequence", tmp_path / "copy")
     for number, path in enumerate(sorted((copy / "events").iterdir()), 8):
-        np.savetxt(path.with_name(f"{number}.txt"), read_table(path) * [1e-6, 1, 1, 2] - [0, 0, 0, 1], "%.6f %d %d %d")
+        np.savetxt(
+            path.with_name(f"{number}.txt"),
+            np.transpose(read_table(path)) * [1e-6, 1, 1, 2] - [0, 0, 0, 1],
+            "%.6f %d %d %d",
+        )
         path.unlink()
     original = frames(Source(RELEASED / "sequence"), model, tmp_path / "a", live=live)
     assert len(original) == 5 and (np.diff(np.loadtxt(tmp_path / "a/timestamps.txt")) > 0).all()

@@ -138,8 +138,7 @@ def test_headers_of_every_age(tmp_path, header, encoding, size):
     ("content", "cause"),
     [
         (b"", "no header"),
-        (b"\x89HDF\r\n\x1a\n", "HDF5"),
-        (b"% format EVT21;height=720;width=1280\n% end\n", "EVT2.1"),
+        (b"% format EVT4;height=720;width=1280\n% end\n", "EVT4"),
         (b"% format EVT3;height=99999;width=1280\n% end\n", "1 to 2048"),
     ],
 )

@@ -15,7 +15,7 @@ from capture_app.reconstruction.voxels import voxel_grid
 from capture_app.sources import Source
 from drivers.errors import FormatError
 from drivers.events.batch import Size
-from drivers.footage.base import make_events
+from drivers.footage.containers import make_events
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from models.compact import untrained_graphs

@@ -1,5 +1,6 @@
 """Reads the camera in whole words, and notices when it falls silent or behind."""
 
+import logging
 from collections import deque
 
 import numpy as np
@@ -8,6 +9,7 @@ from capture_app.capture.stream_clock import StreamClock
 from drivers.cameras.base import Camera
 from drivers.clock import Clock
 from drivers.errors import DeviceError
+from drivers.events.stale import StaleFilter, stale_note
 
 _LONGEST_SILENCE = 3.0  # The sensor sends time words even in the dark.
 _MOST_BACKLOG_US = 15_000_000  # Metavision queues without limit, so memory would run out.
@@ -19,6 +21,7 @@ class Intake:
         self.stream = StreamClock()
         self._camera, self._clock = camera, clock
         self._spare_byte = b""
+        self._stale = StaleFilter()
         self._heard: float | None = None
         self.total_bytes = 0
         self._latest: deque[tuple[int, int]] = deque(maxlen=1000)  # The sensor's time and the total, after each read.
@@ -28,8 +31,8 @@ class Intake:
         return max(self.stream.sensor_us(self._clock.now()) - self.stream.now_us, 0)
 
     def read(self, timeout: float) -> np.ndarray:
-        words, now = self._take(self._camera.read(timeout)), self._clock.now()
-        if len(words) or self._heard is None:
+        words, now = self._take(data := self._camera.read(timeout)), self._clock.now()
+        if data or self._heard is None:
             self._heard = now
         if now - self._heard > _LONGEST_SILENCE:
             raise DeviceError("The camera has stopped sending. Check its USB cable.")
@@ -47,12 +50,15 @@ class Intake:
         return rate * self.backlog_us > _MOST_BACKLOG_BYTES
 
     def finish(self) -> np.ndarray:
-        return self._take(self._camera.finish())
+        return self._take(self._camera.finish(), last=True)
 
-    def _take(self, data: bytes) -> np.ndarray:
+    def _take(self, data: bytes, last: bool = False) -> np.ndarray:
         data = self._spare_byte + data
         words = np.frombuffer(data, "<u2", len(data) // 2)
         self._spare_byte = data[words.nbytes :]
+        words = self._stale.feed(words, self._clock.now(), last)
+        if self._stale.skipped_events and not self.total_bytes:
+            logging.getLogger(__name__).info(stale_note(self._stale.skipped_events))
         self.total_bytes += words.nbytes
         if len(words):
             self.stream.feed(words, self._clock.now())

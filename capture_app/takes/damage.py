@@ -72,6 +72,8 @@ def damage_of(loss: Loss, last_t_us: int) -> Damage:
         LossKind.GAP: "data is missing",
         LossKind.DROPPED: f"the sensor's rate control dropped {loss.events:,} events",
         LossKind.LOST: f"{loss.events:,} events were lost" if loss.events else "the events defy the sensor's count",
+        LossKind.UNREADABLE: "the rest of the file cannot be read",
+        LossKind.DISORDER: "the events' times step back",
         LossKind.CHECKSUM: "the events fail their checksum",
         LossKind.HEADER: "the header fails its checksum, which puts in doubt the events",
     }

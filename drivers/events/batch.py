@@ -68,6 +68,8 @@ class LossKind(IntEnum):
     LOST = 2  # The sensor counted out other events than the file has.
     CHECKSUM = 3
     HEADER = 4  # It fails its checksum.
+    UNREADABLE = 5  # The file is cut off, or damaged from here on.
+    DISORDER = 6  # Its times step back.
 
 
 class Loss(NamedTuple):

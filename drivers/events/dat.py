@@ -1,10 +1,16 @@
 """Decodes the records of a DAT file."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 from numba import njit
 
+from drivers.errors import FormatError
 from drivers.events.batch import TRIGGER, Batch, Events
 from drivers.events.decoder import Decoder
+from drivers.events.header import read_header
+from drivers.limits import MOST_TIME_LIST_BYTES, check_size
 
 _TRUSTED_STEP_US = 65_000  # A longer step must be borne out by the next time.
 _WRAP_US = 1 << 32
@@ -49,3 +55,24 @@ class OldDatDecoder(DatDecoder):
     """The layout before version 2."""
 
     x_bits, y_bits = 9, 8
+
+
+def dat_triggers_path(events_path: Path) -> Path:
+    """Triggers have a file of their own, beside `*_cd.dat` or `*_td.dat`."""
+    return events_path.with_name(re.sub(r"(_cd|_td)?$", "_trigger.dat", events_path.stem, count=1))
+
+
+def read_dat_triggers(events_path: Path) -> np.ndarray | None:
+    if not (path := dat_triggers_path(events_path)).is_file():
+        return None
+    with check_size(path, MOST_TIME_LIST_BYTES).open("rb") as file:
+        read_header(file)
+        if file.read(2) != b"\x0e\x08":
+            raise FormatError(f"{path.name} beside it is not a DAT file of triggers. Move that away")
+        records = np.fromfile(file, DatDecoder.word)
+    triggers = np.empty(len(records), TRIGGER)
+    _extend(t := records["t"].astype(np.int64), max(len(t) - 1, 0), -1)
+    if len(t) > 1:  # No later time bears out the last.
+        t[-1] = t[-2] + (t[-1] - t[-2]) % _WRAP_US
+    triggers["t"], triggers["rising"], triggers["channel"] = t, records["address"] & 1, records["address"] >> 26
+    return triggers

@@ -1,4 +1,4 @@
-"""Decodes EVT2, the 32-bit words of Gen3 cameras."""
+"""Decodes EVT2, the 32-bit words of Gen3 cameras, and EVT2.1, which adds a mask of 32 columns to each word."""
 
 import numpy as np
 from numba import njit
@@ -11,6 +11,8 @@ _WRAP_US = 1 << 34
 _WRAP_MARGIN_US = 10_000
 _TRUSTED_STEP_US = 65_000  # A longer step of TIME_HIGH must be borne out by the next one.
 _LOOK_AHEAD = 1 << 16
+_BIT_PLACES = np.zeros(37, np.int64)  # Each of 32 bits leaves another remainder by 37.
+_BIT_PLACES[[(1 << bit) % 37 for bit in range(32)]] = range(32)
 
 
 @njit(nogil=True, cache=True)
@@ -22,8 +24,20 @@ def _next_high(words: np.ndarray, start: int) -> int:
 
 
 @njit(nogil=True, cache=True)
+def _count_masked(words: np.ndarray, masks: np.ndarray) -> int:
+    count = 0
+    for index in range(len(words)):
+        bits = np.int64(masks[index]) * (words[index] >> 28 <= _ON)
+        bits -= bits >> 1 & 0x55555555
+        bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333)
+        count += ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24 & 0xFF
+    return count
+
+
+@njit(nogil=True, cache=True)
 def _decode(
     words: np.ndarray,
+    masks: np.ndarray | None,
     last: bool,
     state: np.ndarray,
     size: Size,
@@ -50,11 +64,15 @@ def _decode(
             timed = 1
         elif timed and kind <= _ON:
             x, y = (word >> 11) & 0x7FF, word & 0x7FF
-            if x < size.width and y < size.height:
-                ts[count], xs[count], ys[count], ps[count] = now, x, y, kind
-                count += 1
-            else:
-                outside += 1
+            mask = 1 if masks is None else int(np.int64(masks[index]))
+            while mask:
+                column = x if masks is None else x + _BIT_PLACES[(mask & -mask) % 37]
+                mask &= mask - 1
+                if column < size.width and y < size.height:
+                    ts[count], xs[count], ys[count], ps[count] = now, column, y, kind
+                    count += 1
+                else:
+                    outside += 1
         elif timed and kind == _EXT_TRIGGER:
             trigger = triggers[trigger_count]
             trigger.t, trigger.rising, trigger.channel = now, word & 1, (word >> 8) & 0x1F
@@ -70,6 +88,22 @@ class Evt2Decoder(Decoder):
         return np.array([start_us, 0], np.int64)
 
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
-        events, triggers = Events.allocate(len(words)), np.empty(len(words), TRIGGER)
-        used, count, edges, outside = _decode(words, last, self._state, self.size, events.columns, triggers)
+        return self._decode_masked(words, None, len(words), last)
+
+    def _decode_masked(self, words: np.ndarray, masks: np.ndarray | None, room: int, last: bool) -> tuple[int, Batch]:
+        events, triggers = Events.allocate(room), np.empty(len(words), TRIGGER)
+        used, count, edges, outside = _decode(words, masks, last, self._state, self.size, events.columns, triggers)
         return used, Batch(events[:count], triggers[:edges].copy(), int(self._state[0]), outside)
+
+
+class Evt21Decoder(Evt2Decoder):
+    word = np.dtype([("mask", "<u4"), ("word", "<u4")])
+
+    def _decode(self, words: np.ndarray, last: bool) -> tuple[int, Batch]:
+        return self._decode_masked(words["word"], words["mask"], _count_masked(words["word"], words["mask"]), last)
+
+
+class LegacyEvt21Decoder(Evt21Decoder):
+    """The IMX636 and Gen4.1 send the two halves the other way round."""
+
+    word = np.dtype([("word", "<u4"), ("mask", "<u4")])

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from drivers.events.batch import Columns, Events, Size
-from drivers.events.evt3 import ADDR_X, ADDR_Y, TIME_HIGH, TIME_LOW, VECT_8, VECT_12, VECT_BASE_X
+from drivers.events.evt3 import ADDR_X, ADDR_Y, EXT_TRIGGER, TIME_HIGH, TIME_LOW, VECT_8, VECT_12, VECT_BASE_X
 
 _HIGH_EVERY_US = 16  # As the sensor does, so that time advances in the dark.
 _GROUP = 32  # OpenEB reads vectors only as whole groups of 12 + 12 + 8 columns.
@@ -65,8 +65,21 @@ class Evt3Writer:
         self._until_us = start_us
         self._next_high_us = start_us - start_us % _HIGH_EVERY_US
 
-    def encode(self, events: Events, until_us: int) -> bytes:
+    def encode(self, events: Events, until_us: int, triggers: np.ndarray | None = None) -> bytes:
         """Returns the stream from the previous call's `until_us` up to this one's."""
+        parts = []
+        for t_us, rising, channel in [] if triggers is None else triggers.tolist():
+            earlier, events = events.split(t_us)
+            parts.append(self._encode(earlier, t_us))
+            words = (
+                TIME_HIGH << 12 | t_us >> 12 & 0xFFF,
+                TIME_LOW << 12 | t_us & 0xFFF,
+                EXT_TRIGGER << 12 | (channel & 15) << 8 | rising,
+            )
+            parts.append(np.array(words, "<u2").tobytes())
+        return b"".join([*parts, self._encode(events, until_us)])
+
+    def _encode(self, events: Events, until_us: int) -> bytes:
         if len(events):
             if events.t[0] < self._until_us or events.t[-1] >= until_us or (events.t[1:] < events.t[:-1]).any():
                 raise ValueError("events must be in time order, and inside the interval that is being encoded")

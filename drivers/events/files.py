@@ -12,24 +12,18 @@ from drivers.ahead import map_ahead
 from drivers.errors import FormatError
 from drivers.events.batch import Batch, LossKind, Size
 from drivers.events.checksums import Block, Checksums
-from drivers.events.dat import DatDecoder, OldDatDecoder
+from drivers.events.dat import DatDecoder, OldDatDecoder, read_dat_triggers
 from drivers.events.decoder import Decoder
-from drivers.events.evt2 import Evt2Decoder
+from drivers.events.evt2 import Evt2Decoder, Evt21Decoder, LegacyEvt21Decoder
 from drivers.events.evt3 import Evt3Decoder
-from drivers.events.header import MAX_SIDE, raw_encoding, read_header, stated_size
+from drivers.events.header import MAX_SIDE, has_legacy_word_order, raw_encoding, read_header, stated_size
+from drivers.events.reader import Bookmark, EventReader
+from drivers.events.stale import MAX_STALE_BYTES, count_evt3_events, stale_events, stale_evt3_words, stale_note
 
 CHUNK_BYTES = 1 << 19  # Small enough for its events to stay in the CPU's cache.
 
-_RAW_DECODERS: dict[str, type[Decoder]] = {"EVT2": Evt2Decoder, "EVT3": Evt3Decoder}
+_RAW_DECODERS: dict[str, type[Decoder]] = {"EVT2": Evt2Decoder, "EVT21": Evt21Decoder, "EVT3": Evt3Decoder}
 _MOST_JUMPS, _HOUR_US = 1000, 3_600_000_000  # In one chunk. Random bytes would read as weeks of silence.
-_HDF5_MAGIC = b"\x89HDF"
-
-
-class Bookmark(NamedTuple):
-    """A place from which reading can resume."""
-
-    offset: int = 0  # In bytes, from the start of the data.
-    t_us: int = -1
 
 
 class _Chunk(NamedTuple):
@@ -47,17 +41,21 @@ def _confined(batch: Batch, block: Block) -> Batch:
     return replace(batch, until_us=until_us, time_jumps=jumps, losses=(loss,))
 
 
-class EventFile:
+class EventFile(EventReader):
     """A file with checksums beside it is checked as it is read: see each batch's `losses`."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        super().__init__(path)
+        self._stale_bytes = self._stale_events = 0
         try:
             self.checksums = Checksums(path)
             with path.open("rb") as file:
                 self.header = read_header(file)
                 self.encoding, self._decoder = self._identify(file)
                 self._data_start = file.tell()
+                if not self.checksums.blocks:  # The recorder lets nothing stale into a take.
+                    self._find_stale(file.read(MAX_STALE_BYTES))
+            self._triggers = read_dat_triggers(path) if self.encoding == "DAT" else None
             self.data_bytes = path.stat().st_size - self._data_start
             self.size = stated_size(self.header) or self._measure_size()
         except FormatError as error:
@@ -71,12 +69,19 @@ class EventFile:
         return place.offset / max(self.data_bytes, 1)
 
     def _read(self, size: Size, start: Bookmark, chunk_bytes: int) -> Iterator[tuple[Batch, Bookmark]]:
-        decoder = self._decoder(size, start.t_us)
+        decoder, stale = self._decoder(size, start.t_us), 0 if start.offset else self._stale_events
+        edges = self._triggers if self._triggers is None else self._triggers[self._triggers["t"] > start.t_us]
 
         def decode(chunk: _Chunk) -> tuple[Batch, Bookmark]:
-            nonlocal decoder
+            nonlocal decoder, stale, edges
             data, offset, damaged = chunk
             batch = decoder.feed(data, last=not data or bool(damaged))
+            if stale:
+                fresh, stale = batch.events[stale:], max(stale - len(batch.events), 0)
+                batch = replace(batch, events=fresh, until_us=int(fresh.t[-1]) if len(fresh) else -1)
+            if edges is not None:
+                due = edges["t"] <= (batch.until_us if data else sys.maxsize)
+                batch, edges = replace(batch, triggers=edges[due]), edges[~due]
             if damaged and (loss := damaged.loss).kind is LossKind.HEADER:
                 batch = replace(batch, losses=(loss, *batch.losses))
             elif damaged:
@@ -88,7 +93,7 @@ class EventFile:
                 raise FormatError(f"{self.path} is damaged before byte {offset:,}: its times are in disorder there.")
             return batch, Bookmark(offset, batch.until_us)
 
-        return map_ahead(decode, self._chunks(start.offset, chunk_bytes))
+        return map_ahead(decode, self._chunks(max(start.offset, self._stale_bytes), chunk_bytes))
 
     def _chunks(self, offset: int, chunk_bytes: int) -> Iterator[_Chunk]:
         """The last is empty. A damaged block shares its chunks with no other."""
@@ -121,13 +126,22 @@ class EventFile:
             if not self.header or file.read(2) not in (b"\x00\x08", b"\x0c\x08"):
                 raise FormatError("it is not a DAT file of events. Give the recording's *_cd.dat or *_td.dat")
             return "DAT", OldDatDecoder if self.header.get("version", "0") in ("0", "1") else DatDecoder
-        if not self.header and file.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC:
-            raise FormatError("HDF5 recordings are not supported. Give the RAW file that it was made from")
         encoding = raw_encoding(self.header)
         if encoding not in _RAW_DECODERS:
-            name = "EVT2.1" if encoding == "EVT21" else encoding
-            raise FormatError(f"its events are in {name}, which is not supported. Record in EVT3")
-        return encoding, _RAW_DECODERS[encoding]
+            raise FormatError(f"its events are in {encoding}, which is not supported. Record in EVT3")
+        legacy = encoding == "EVT21" and has_legacy_word_order(self.header)
+        return encoding, LegacyEvt21Decoder if legacy else _RAW_DECODERS[encoding]
+
+    def _find_stale(self, start: bytes) -> None:
+        if self.encoding == "EVT3":
+            words = np.frombuffer(start, "<u2", len(start) // 2)
+            stale = words[: stale_evt3_words(words)]
+            self._stale_bytes, count = stale.nbytes, count_evt3_events(stale) if len(stale) else 0
+        else:
+            size = stated_size(self.header) or Size(MAX_SIDE, MAX_SIDE)
+            self._stale_events = count = stale_events(self._decoder(size).feed(start, last=True).events.t)
+        if count:
+            self.note(stale_note(count))
 
     def _measure_size(self) -> Size:
         """Without a size in the header, the sensor is taken to end where the events do."""

@@ -45,8 +45,18 @@ def raw_encoding(fields: Mapping[str, str]) -> str:
     raise FormatError("it has no header that names an event format. Give a Prophesee .raw or .dat recording")
 
 
+def _options(fields: Mapping[str, str]) -> dict[str, str]:
+    return {**fields, **dict(re.findall(r"; *(\w+)=([^;]*)", fields.get("format", "")))}
+
+
+def has_legacy_word_order(fields: Mapping[str, str]) -> bool:
+    """Of EVT2.1. Where the header does not say, the camera's age does."""
+    usual = "legacy" if fields.get("system_id") in _SYSTEMS else "little"
+    return _options(fields).get("endianness", usual).strip() == "legacy"
+
+
 def stated_size(fields: Mapping[str, str]) -> Size | None:
-    options = {**fields, **dict(re.findall(r"; *(\w+)=([^;]*)", fields.get("format", "")))}
+    options = _options(fields)
     if "width" in options and "height" in options:
         text = f"{options['width']}x{options['height']}"
     elif "geometry" in fields:

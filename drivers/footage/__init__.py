@@ -1,1 +1,1 @@
-"""Recordings that hold ordinary frames beside their events: DAVIS files and the field's data sets."""
+"""The containers and data sets' layouts that events come in, with their ordinary frames where they have any."""

@@ -1,78 +1,131 @@
-"""What such recordings have in common."""
+"""Recordings that hold ordinary frames beside their events."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from pathlib import Path
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from drivers.ahead import ahead
 from drivers.errors import FormatError
-from drivers.events.batch import TRIGGER, Batch, Events, Size
-from drivers.events.files import Bookmark
-from drivers.events.header import MAX_SIDE
-from drivers.limits import MOST_PICTURE_BYTES, check_size
+from drivers.events.batch import Batch, Events, LossKind, Size
+from drivers.events.reader import Bookmark, EventReader
+from drivers.footage.containers import MAX_GAP_US, ContainerReader
+from drivers.footage.pictures import to_8_bits, white_level
+
+_WINDOW_US = 5_000_000
+_MAX_APART_US = 1_000_000  # Between the frames and the events, if they do not overlap.
 
 
-class Footage(ABC):
-    """Reads as an EventFile does, but only from its start."""
+class Footage(EventReader):
+    """Reads only from its start."""
 
-    encoding: str
-    gamma: float  # Of its pictures: 1 if they are linear in light.
+    gamma: float  # Of its pictures: 1 if they are linear in light. Its kind's usual one, unless stated.
+    stated_gamma: float | None = None  # None if the file does not tell.
     window: int  # How many frames the paper puts between two keyframes.
-    size: Size
     frame_times: list[int]
     exposure_spans: list[tuple[int, int]] | None = None
+    instants: list[int] | None = None  # The times that it asks for frames at, if it has its own.
     bayer: str | None = None  # Its colour filter, by rows.
 
     @abstractmethod
-    def pictures(self) -> Iterator[np.ndarray]:
-        """Yields one 8-bit grey picture for each of `frame_times`."""
-
     def originals(self) -> Iterator[np.ndarray]:
-        """The same, but RGB where the recording is."""
-        return self.pictures()
+        """Yields one 8-bit picture for each of `frame_times`: RGB where the recording is, else grey."""
+
+    def pictures(self) -> Iterator[np.ndarray]:
+        """The same, all grey."""
+        for pixels in self.originals():
+            yield pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
     @property
     def exposures(self) -> list[tuple[int, int]]:
         """Each picture's start and end, or its instant twice."""
         return self.exposure_spans or [(t_us, t_us) for t_us in self.frame_times]
 
-    @abstractmethod
-    def events(self) -> Iterator[Events]: ...
-
-    @property
-    def instants(self) -> list[int] | None:
-        """The times that it asks for frames at, if it has its own."""
-        return None
-
-    def read(self, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
-        for events in ahead(self.events()):
-            inside = (events.x < self.size.width) & (events.y < self.size.height)
-            kept = events if inside.all() else events[inside]
-            until_us = int(kept.t.max(initial=-1))
-            yield Batch(kept, np.empty(0, TRIGGER), until_us, len(events) - len(kept)), Bookmark(until_us)
+    def events(self) -> Iterator[Events]:
+        return (batch.events for batch, _ in self.read())
 
     def progress(self, place: Bookmark) -> float:
-        return float(np.interp(place.offset, [self.frame_times[0], self.frame_times[-1] + 1], [0, 1]))
+        return float(np.interp(place.t_us, [self.frame_times[0], self.frame_times[-1] + 1], [0, 1]))
 
 
-def make_events(t_us: np.ndarray, x: np.ndarray, y: np.ndarray, polarity: np.ndarray) -> Events:
-    """Takes columns of any number type, with OFF as 0 or as -1."""
-    # A negative coordinate becomes one beyond any sensor.
-    x, y = (np.where((side < 0) | (side > MAX_SIDE), MAX_SIDE, side).astype(np.uint16) for side in (x, y))
-    return Events(np.array(t_us, np.int64), x, y, (polarity > 0).astype(np.uint8))
+@dataclass(frozen=True)
+class StoredFrames:
+    times: list[int]
+    load: Callable[[], Iterator[np.ndarray]]  # Grey or RGB, of any depth.
+    usual_gamma: float = 1.0
+    stated_gamma: float | None = None
+    window: int | None = None
+    exposure_spans: list[tuple[int, int]] | None = None
+    instants: list[int] | None = None
+    bayer: str | None = None
 
 
-def read_grey(path: Path) -> np.ndarray:
-    data = np.fromfile(check_size(path, MOST_PICTURE_BYTES), np.uint8)
-    too_large = FormatError(f"{path} is larger than {MAX_SIDE} pixels on a side, which no supported sensor is.")
-    if data[12:16].tobytes() == b"IHDR" and len(data) > 24 and data[16:24].view(">u4").max() > MAX_SIDE:
-        raise too_large  # A small PNG can unpack to gigabytes.
-    picture = cv2.imdecode(data, cv2.IMREAD_GRAYSCALE) if len(data) else None
-    if picture is None:
-        raise FormatError(f"Cannot read {path} as a picture. Restore it from a copy.")
-    if max(picture.shape) > MAX_SIDE:
-        raise too_large
-    return picture
+def with_frames(reader: ContainerReader, sensor: Size | None, frames: StoredFrames | None) -> EventReader:
+    """`sensor` is the size that the file states for its events. Without frames, they may hold openings."""
+    if frames and len(frames.times) > 1:
+        return _StoredFootage(reader, sensor, frames)
+    if frames and frames.times:
+        reader.note("Its only frame is not used: keyframes from pictures need two or more.")
+    reader.set_size(sensor)
+    return reader
+
+
+class _StoredFootage(Footage):
+    def __init__(self, reader: ContainerReader, sensor: Size | None, frames: StoredFrames) -> None:
+        super().__init__(reader.path)
+        self._reader, self._load = reader, frames.load
+        self.encoding, self.notes = reader.encoding, reader.notes
+        self.frame_times, self.exposure_spans, self.instants = frames.times, frames.exposure_spans, frames.instants
+        self.stated_gamma, self.bayer = frames.stated_gamma, frames.bayer
+        self.gamma = frames.usual_gamma if frames.stated_gamma is None else frames.stated_gamma
+        if not 0.1 <= self.gamma <= 10:
+            raise FormatError(f"{self.path} gives its frames' gamma as {self.gamma}. It must be 0.1 to 10.")
+        intervals = np.diff(np.array(frames.times, np.float64))
+        if len(wrong := np.flatnonzero((intervals < 0) | (intervals > MAX_GAP_US))):
+            before, after = (t_us / 1e6 for t_us in frames.times[wrong[0] : wrong[0] + 2])
+            raise FormatError(f"The frames' times in {self.path} are damaged: {after:.6f} s follows {before:.6f} s.")
+        self.window = frames.window or max(round(_WINDOW_US / max(float(np.median(intervals)), 1)), 1)
+        self.size = Size(*next(frames.load()).shape[1::-1])
+        if sensor and (sensor.width > self.size.width or sensor.height > self.size.height):
+            raise self._misfit(sensor)
+        reader.set_size(self.size)
+
+    def originals(self) -> Iterator[np.ndarray]:
+        for index, picture in zip(range(len(self.frame_times)), self._load(), strict=False):
+            if (size := Size(*picture.shape[1::-1])) != self.size:
+                raise FormatError(f"Frame {index} of {self.path} is {size}, and the first is {self.size}.")
+            yield np.ascontiguousarray(picture if picture.dtype == np.uint8 else to_8_bits(picture, self._white))
+
+    def read(self, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
+        last_us = None
+        for batch, place in self._reader.read():
+            if batch.out_of_range:
+                raise self._misfit(self._reader.extent())
+            if len(batch.events):
+                if last_us is None and batch.events.t[0] > self.frame_times[-1] + _MAX_APART_US:
+                    raise self._apart("begin", int(batch.events.t[0]))
+                last_us = batch.until_us
+            if batch.losses and (rest := batch.losses[-1]).kind is LossKind.UNREADABLE:
+                batch = replace(batch, losses=(rest._replace(end_us=max(rest.end_us, self.frame_times[-1])),))
+            yield batch, place
+        if last_us is not None and last_us < self.frame_times[0] - _MAX_APART_US:
+            raise self._apart("end", last_us)
+
+    @cached_property
+    def _white(self) -> float:
+        return white_level(self._load())
+
+    def _misfit(self, extent: Size) -> FormatError:
+        within = extent.width <= self.size.width and extent.height <= self.size.height
+        return FormatError(
+            f"The events of {self.path} {'have negative coordinates' if within else f'span {extent} pixels'}, and its "
+            f"frames are {self.size}. They must share one sensor's pixels, and tables must be t, x, y, p."
+        )
+
+    def _apart(self, edge: str, t_us: int) -> FormatError:
+        return FormatError(
+            f"The frames of {self.path} run from {self.frame_times[0] / 1e6:.6f} to {self.frame_times[-1] / 1e6:.6f} "
+            f"s, but its events {edge} at {t_us / 1e6:.6f} s. They must be on one clock."
+        )

@@ -1,10 +1,13 @@
 """A simulated DAVIS: long exposures with gaps between them, and events."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from drivers.events.batch import Events, Size
+from drivers.events.batch import Batch, Events, Size
+from drivers.events.reader import Bookmark
 from drivers.footage.base import Footage
 from drivers.sim.optics import Optics
 from drivers.sim.scene import Scene
@@ -15,26 +18,29 @@ _EXPOSURE_US, _GAP_US = 100_000, 18_000  # A DAVIS346 needs that gap, whatever t
 
 
 class SimulatedDavis(Footage):
-    encoding, gamma, window = "simulated", 1.0, 1
+    encoding, gamma, stated_gamma, window = "simulated", 1.0, 1.0, 1
 
     def __init__(self, size: Size, scene: Scene, seconds: float, model: SensorModel) -> None:
         """`scene` must be able to go back in time."""
+        super().__init__(Path())
         self.size, self._scene = size, scene
         starts = range(_GAP_US, round(seconds * 1e6) - _EXPOSURE_US, _EXPOSURE_US + _GAP_US)
         self.exposure_spans = [(start, start + _EXPOSURE_US) for start in starts]
         self.frame_times = [start + _EXPOSURE_US // 2 for start in starts]
         self._pictures = [np.round(255 * self.expose(*span)).astype(np.uint8) for span in self.exposures]
-        self._events = [
-            batch.events for batch in shoot(size, scene, iris_curve([]), seconds, model, Optics(asymmetry=0))
-        ]
+        self._batches = list(shoot(size, scene, iris_curve([]), seconds, model, Optics(asymmetry=0)))
 
     def expose(self, start_us: int, end_us: int) -> np.ndarray:
         """Returns the true mean light."""
         times = np.arange(start_us + STEP_US / 2, end_us, STEP_US) / 1e6
         return sum((self._scene.render(t) for t in times), np.zeros(self.size.shape, np.float32)) / len(times)
 
-    def pictures(self) -> Iterator[np.ndarray]:
+    def originals(self) -> Iterator[np.ndarray]:
         return iter(self._pictures)
 
     def events(self) -> Iterator[Events]:
-        return iter(self._events)
+        return (batch.events for batch in self._batches)
+
+    def read(self, start: Bookmark | None = None) -> Iterator[tuple[Batch, Bookmark]]:
+        for events, batch in zip(self.events(), self._batches, strict=False):
+            yield replace(batch, events=events), Bookmark(0, batch.until_us)
