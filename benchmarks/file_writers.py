@@ -99,7 +99,7 @@ def write_hqf(path: Path, size: Size, blocks: Iterable[Events], frames: Frames =
     with h5py.File(path, "w") as file:
         file.attrs["sensor_resolution"] = size.shape
         for t, x, y, p in (events.columns for events in blocks):
-            named = {"ts": t / 1e6, "xs": x.astype(np.int16), "ys": y.astype(np.int16), "ps": p > 0}
+            named: dict[str, Any] = {"ts": t / 1e6, "xs": x.astype(np.int16), "ys": y.astype(np.int16), "ps": p > 0}
             _append(file.require_group("events"), named, **storage)
         for index, (t_us, picture) in enumerate(frames):
             file.create_dataset(f"images/image{index:09d}", data=picture).attrs["timestamp"] = t_us / 1e6
@@ -111,7 +111,7 @@ def write_dsec(path: Path, size: Size, blocks: Iterable[Events]) -> None:
     with h5py.File(path, "w") as file:
         for t, x, y, p in (events.columns for events in blocks):
             offset = file.require_dataset("t_offset", (), np.int64, data=t[0])[()]
-            named = {"t": (t - offset).astype(np.uint32), "x": x, "y": y, "p": p}
+            named: dict[str, Any] = {"t": (t - offset).astype(np.uint32), "x": x, "y": y, "p": p}
             _append(file.require_group("events"), named, **hdf5plugin.Blosc("zstd", 1))
 
 

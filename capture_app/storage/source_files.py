@@ -3,13 +3,11 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from capture_app.storage.damage_marks import SEQUENCE_FACTS
 from capture_app.storage.provenance import Provenance, content_sha256
 from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA
 from drivers.errors import UserError
 from drivers.events.checksums import checksums_path
-
-_DATA_SET_PARTS = ("events", "frames", SEQUENCE_FACTS, "event", "gt")  # AMED's and EvAid's.
+from drivers.footage.readers import side_files
 
 
 def source_files(path: Path) -> dict[str, Path]:
@@ -20,7 +18,8 @@ def source_files(path: Path) -> dict[str, Path]:
         names = {"events": EVENTS, "take": METADATA, "journal": JOURNAL, "calibration": CALIBRATION}
         files = {role: path / name for role, name in names.items()} | {"checksums": checksums_path(path / EVENTS)}
     else:
-        files = {name: path / name for name in _DATA_SET_PARTS}
+        files = {}
+    files |= {part.name: part for part in side_files(path)}
     return {role: file for role, file in files.items() if file.exists()}
 
 

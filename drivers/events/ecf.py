@@ -29,7 +29,7 @@ def _times(data: np.ndarray, at: int, ts: np.ndarray) -> int:
     while done < len(ts):
         if at + 3 > len(data):  # Coordinates follow, so there is always room for a long run's length.
             return DAMAGED
-        step, run = np.int64(data[at] >> 4), int(np.int64(data[at] & 15))
+        step, run = int(np.int64(data[at] >> 4)), int(np.int64(data[at] & 15))
         at += 1
         if step == 15:
             now += run << min(shift, 60)

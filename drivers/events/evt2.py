@@ -1,5 +1,7 @@
 """Decodes EVT2, the 32-bit words of Gen3 cameras, and EVT2.1, which adds a mask of 32 columns to each word."""
 
+from typing import ClassVar
+
 import numpy as np
 from numba import njit
 
@@ -82,7 +84,7 @@ def _decode(
 
 
 class Evt2Decoder(Decoder):
-    word = np.dtype("<u4")
+    word: ClassVar[np.dtype] = np.dtype("<u4")
 
     def _initial_state(self, start_us: int) -> np.ndarray:
         return np.array([start_us, 0], np.int64)

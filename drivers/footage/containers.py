@@ -42,13 +42,13 @@ class Unreadable(Exception):
 
 def make_events(t_us: np.ndarray, x: np.ndarray, y: np.ndarray, polarity: np.ndarray) -> Events:
     """Takes columns of any number type, with OFF as 0 or as -1."""
-    return Events(np.require(t_us, np.int64, "CWA"), _pixels(x), _pixels(y), (polarity > 0).view(np.uint8))
+    return Events(np.require(t_us, np.int64, ["C", "W", "A"]), _pixels(x), _pixels(y), (polarity > 0).view(np.uint8))
 
 
 def _pixels(side: np.ndarray) -> np.ndarray:
     if side.dtype != np.uint16 and not 0 <= side.min(initial=0) <= side.max(initial=0) <= MAX_SIDE:
         side = np.where((side > -1) & (side <= np.int64(NO_PIXEL)), side, np.int64(NO_PIXEL))
-    return np.require(side, np.uint16, "CWA")
+    return np.require(side, np.uint16, ["C", "W", "A"])
 
 
 def make_triggers(t_us: np.ndarray, rising: np.ndarray, channel: np.ndarray) -> np.ndarray:

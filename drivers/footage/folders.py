@@ -84,7 +84,7 @@ class _Slices(ContainerReader):
             t = read_table(path)[0]
             ends.append(t[[0, -1]] if len(t) else None)
             first, count = t if len(t) > len(first) else first, count + len(t)
-        known = np.array([pair for pair in ends if pair is not None] or [(0, 0)])
+        known = np.array([pair for pair in ends if pair is not None] or [np.zeros(2)])
         span = max(float(np.ptp(known)), float(np.diff(known).sum()))
         self.set_unit(unit or table_of(self.tables[0]).unit, TimeSample(first, span, count))
         spans = [None if pair is None else to_us(pair, self.unit).tolist() for pair in ends]

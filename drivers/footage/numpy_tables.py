@@ -67,7 +67,7 @@ class NumpyTable(Table):
                 if any(array.length != self.end for array in arrays):
                     raise ValueError(f"its arrays differ in length: {', '.join(f'{a.length:,}' for a in arrays)}")
             else:
-                self._members = [name for name in ("arr_0", "events") if name in names][:1] or names
+                self._members = [name for name in names if name in ("arr_0", "events")][:1] or names
                 if len(self._members) != 1:
                     raise ValueError(f"it holds {', '.join(names) or 'nothing'}")
                 array = self._array(stack, self._members[0])

@@ -34,7 +34,7 @@ class TimeSample(NamedTuple):
 
     first: np.ndarray  # The times of the first events.
     span: float  # Of all the events, or an estimate.
-    count: float
+    events: float
     frames: Sequence[float] | np.ndarray = ()
 
 
@@ -48,7 +48,7 @@ def to_us(times: np.ndarray, unit: str) -> np.ndarray:
     """Returns int64. What is no time at all becomes one that no recording reaches."""
     scale = UNITS_US[unit]
     if times.dtype.kind in "iu":  # Calendar times in nanoseconds have more digits than a float.
-        whole = np.require(times, np.int64, "CW")
+        whole = np.require(times, np.int64, ["C", "W"])
         return whole if scale == 1 else whole * int(scale) if scale > 1 else (whole + 500) // 1000
     with np.errstate(all="ignore"):
         scaled = np.multiply(times, scale, dtype=np.float64) if scale >= 1 else np.divide(times, 1e3, dtype=np.float64)
@@ -67,7 +67,7 @@ def choose_unit(path: Path, stated: str | None, sample: TimeSample) -> str:
             f"{path} does not tell the unit of its times. Give --time-unit s, ms, us or ns."
             + f" It would last about {lengths}." * bool(lengths)
         )
-    if seconds[unit] > _LONGEST_S and sample.count < seconds[unit]:
+    if seconds[unit] > _LONGEST_S and sample.events < seconds[unit]:
         raise UnknownTimeUnit(
             f"In {UNIT_NAMES[unit]}, {path} would last {seconds[unit] / 3600:,.0f} hours, with less than an event a "
             "second. Give the right --time-unit: s, ms, us or ns."
@@ -97,11 +97,11 @@ def _evident_unit(sample: TimeSample) -> str | None:
         if interval is not None:
             return _FRAME_INTERVALS_S[0] <= seconds(interval, unit) <= _FRAME_INTERVALS_S[1]
         length = seconds(sample.span, unit)
-        return _SHORTEST_S <= length <= _LONGEST_S and (length <= _SHORT_S or sample.count >= _MIN_RATE * length)
+        return _SHORTEST_S <= length <= _LONGEST_S and (length <= _SHORT_S or sample.events >= _MIN_RATE * length)
 
     fitting = [unit for unit in UNITS_US if fits(unit)]
     length = seconds(sample.span, usual)
-    busy = sample.count >= _BUSY_RATE * length
+    busy = sample.events >= _BUSY_RATE * length
     if interval is not None:
         if usual in fitting and (seconds(interval, usual) <= _USUAL_FRAME_INTERVAL_S or fractional):
             return usual
