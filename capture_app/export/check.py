@@ -95,5 +95,6 @@ def _read_manifest(folder: Path, check: OutputCheck) -> dict[Path, str]:
         _add_outcome(result.name, result, check)
     for name, reason in manifest.leftovers.items():
         if (folder / name).exists():
-            check.problems.append(f"{folder / name} is from an earlier run, and no part of the batch: {reason}.")
+            check.notes.append(f"{folder / name} is from an earlier run, and no part of the batch: {reason}.")
+            check.problems += check_output(folder / name).problems
     return {folder / name: digest for result in manifest.takes for name, digest in result.sha256.items()}

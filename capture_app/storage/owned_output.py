@@ -171,7 +171,8 @@ class OwnedOutput:
             made.rename(self.path)
             return
         # From here on, the record covers both sets of files, and nothing more needs room on the disk.
-        record.model_copy(update={"replacing": earlier}).save(self._record_path)
+        record.model_copy(update={"replacing": earlier}).save(interim := made.with_name("record"))
+        interim.replace(self._record_path)
         leaving = set(earlier) if self._is_folder else set()  # A folder must never hold a mixture.
 
         def swap() -> None:

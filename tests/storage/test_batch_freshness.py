@@ -89,6 +89,9 @@ def test_a_deleted_takes_result_stays_but_a_renamed_takes_is_not_doubled(takes, 
     (takes / "b").rename(takes / "c")
     assert "a is from an earlier run" in export(takes, out)
     assert sorted(path.name for path in out.glob("?")) == ["a", "c"] and list(manifest(out)["leftovers"]) == ["a"]
+    assert not check_output(out).problems
+    (out / "a/sequence_0/sequence.json").unlink()
+    assert "missing" in check_output(out).problems[0]
 
 
 def test_a_users_manifest_is_not_replaced(takes, tmp_path):
