@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from heapq import merge
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +29,14 @@ class PhotoPipeline(BasePipeline):
     def __init__(
         self, size: Size, gamma: float, marks: Iterable[Photo | Closing], instants: Iterable[int], history: float = 0.0
     ) -> None:
-        """An instant at a photo's own time belongs to the window that the photo ends."""
+        """An instant at a photo's own time belongs to the window that the photo ends, if there is one."""
         super().__init__(size, history)
         self._maker, self._motion = PhotoKeyframes(gamma), Tally(size)
         frames = (Instant(t_us, Phase.MOTION) for t_us in instants)
-        self._marks: Iterator[Instant | Photo | Closing] = merge(frames, marks, key=lambda mark: mark.t_us)
+        marks = iter(marks)
+        self._marks: Iterator[Instant | Photo | Closing] = merge(
+            list(islice(marks, 1)), frames, marks, key=lambda mark: mark.t_us
+        )
         self._next = next(self._marks, None)
         self._blind_since_us: int | None = -1
 

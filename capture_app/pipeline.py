@@ -16,6 +16,7 @@ from drivers.errors import UserError
 from drivers.events.batch import Batch, Events, Size
 
 _LEAST_FPS, _MOST_FPS = 0.01, 10_000
+_QUIET_END_US = 100_000  # A recording may go on for a little after its last event, as a trigger there shows.
 
 
 class Instant(NamedTuple):
@@ -61,12 +62,14 @@ class BasePipeline(ABC):
 
 
 class Pipeline(BasePipeline):
-    """Makes its keyframes from the iris's openings."""
+    """Makes its keyframes from the iris's openings. Frames come at `fps`, or at the rising `times` if given."""
 
-    def __init__(self, size: Size, fps: float, maker: KeyframeMaker, history: float = 0.0) -> None:
+    def __init__(
+        self, size: Size, fps: float, maker: KeyframeMaker, history: float = 0.0, times: Iterable[int] | None = None
+    ) -> None:
         super().__init__(size, history)
-        self._fps, self._maker = fps, maker
-        self._frames: Iterator[int] = iter(())
+        self._fps, self._maker, self._times = fps, maker, times
+        self._frames: Iterator[int] | None = None
         self._next_frame_us: int | None = None
         self._keyframe_shown = True
         self._phase = Phase.MOTION
@@ -80,9 +83,11 @@ class Pipeline(BasePipeline):
     def feed(self, batch: Batch) -> Iterator[Item]:
         changes = self.segmenter.feed(batch)
         events = batch.events
-        if self._next_frame_us is None and len(events):
-            self._frames = frame_times(self._fps, int(events.t[0]))
-            self._next_frame_us = next(self._frames)
+        if self._frames is None and len(events):
+            first_us = int(events.t[0])
+            given = (t_us for t_us in self._times or () if t_us > first_us)
+            self._frames = frame_times(self._fps, first_us) if self._times is None else given
+            self._next_frame_us = next(self._frames, None)
         for mark in self._marks(changes):
             earlier, events = events.split(mark if isinstance(mark, int) else mark.t_us)
             yield from self._route(earlier)
@@ -94,7 +99,12 @@ class Pipeline(BasePipeline):
     def finish(self) -> Iterator[Item]:
         for change in self.segmenter.finish():
             yield from self._enter(change)
-        if self._next_frame_us is not None and not self._keyframe_shown:
+        if self._next_frame_us is None:
+            return
+        if self._times is not None:
+            rest = self._next_frame_us, *(self._frames or ())
+            yield from (self._instant(t_us) for t_us in rest if t_us <= self.segmenter.clock_us + _QUIET_END_US)
+        elif not self._keyframe_shown:
             yield self._instant(self._next_frame_us)
 
     def _marks(self, changes: list[Change]) -> Iterator[Change | int]:
@@ -103,7 +113,7 @@ class Pipeline(BasePipeline):
         while (t_us := self._next_frame_us) is not None and t_us <= self.segmenter.clock_us:
             while pending and pending[0].t_us <= t_us:
                 yield pending.popleft()
-            self._next_frame_us = next(self._frames)
+            self._next_frame_us = next(self._frames or iter(()), None)
             yield t_us
         yield from pending
 

@@ -34,6 +34,7 @@ class Source:
         self.file = open_recording(path, options)
         self.take = Take.of(path) if path.is_dir() and (path / METADATA).exists() else None
         self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
+        self.requested_times: list[int] | None = None
         self.footage = self.file if isinstance(self.file, Footage) else None
         if keyframe_every and not self.footage:
             raise UserError(f"The keyframes of {path} are its iris's openings. Leave --keyframe-every out.")
@@ -67,10 +68,18 @@ class Source:
     def batches(self, progress: Progress | None = None) -> Iterator[Batch]:
         return (batch for batch, _ in self.read(progress))
 
+    def set_frame_times(self, times: list[int]) -> None:
+        """Frames then come at these times, whatever the rate."""
+        self.requested_times = times
+        if footage := self.footage:
+            footage.instants = [t_us for t_us in times if footage.frame_times[0] <= t_us <= footage.frame_times[-1]]
+            if not footage.instants:
+                raise UserError(f"None of the times lies between the first and the last frame of {self.path}.")
+
     def pipeline(self, fps: float, denoise: Denoiser = undenoised, history: float = 0.0) -> BasePipeline:
         check_fps(fps)
         if not (footage := self.footage):
-            return Pipeline(self.size, fps, KeyframeMaker(denoise, self.drift), history)
+            return Pipeline(self.size, fps, KeyframeMaker(denoise, self.drift), history, self.requested_times)
         times = footage.frame_times
         photos = (
             Photo(times[index], picture)

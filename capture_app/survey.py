@@ -22,8 +22,8 @@ from capture_app.takes.damage import (
     judge_cycles,
 )
 from capture_app.takes.labels import Labels
-from drivers.events.batch import Batch, Loss, LossKind
-from drivers.events.files import Bookmark
+from drivers.events.batch import TRIGGER, Batch, Loss, LossKind
+from drivers.events.reader import Bookmark
 
 _BOOKMARK_EVERY_US = 50_000
 _EARLIEST_US, _LATEST_US = -100_000, 250_000  # How far an opening may lie from its command, beyond δt.
@@ -50,6 +50,7 @@ class Survey:
         self._cut_short = False
         self._keyframes: list[Cycle] = []  # Of footage, whose pictures take no time.
         self._bookmarks = [Bookmark()]
+        self._edges = [np.empty(0, TRIGGER)]
 
     def run(self, progress: Progress | None = None) -> Self:
         """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
@@ -100,6 +101,8 @@ class Survey:
         self.events += len(events)
         self.on_events += int(np.count_nonzero(events.p))
         self.triggers += len(batch.triggers)
+        if len(batch.triggers):
+            self._edges.append(batch.triggers.copy())
         self.out_of_range += batch.out_of_range
         self.time_jumps += batch.time_jumps
         for loss in batch.losses:
@@ -110,6 +113,10 @@ class Survey:
                 self.first_t_us = int(events.t[0])
         if place.t_us >= self._bookmarks[-1].t_us + _BOOKMARK_EVERY_US:
             self._bookmarks.append(place)
+
+    @property
+    def trigger_edges(self) -> np.ndarray:
+        return np.concatenate(self._edges)
 
     def bookmark_before(self, t_us: int) -> Bookmark:
         return self._bookmarks[max(bisect_right(self._bookmarks, t_us, key=lambda place: place.t_us) - 1, 0)]
@@ -211,6 +218,7 @@ class Survey:
             **source.file.size._asdict(),
             "roi": vars(source.roi) if source.roi else None,
             **{name: getattr(self, name) for name in totals},
+            "notes": source.file.notes,
             "cycles": [vars(cycle) for cycle in self.cycles],
             "missed_openings_t_us": self.missed_openings,
             "damage": [one.model_dump() for one in self.damage],

@@ -159,7 +159,7 @@ def test_the_same_events_give_the_same_info_and_frames_in_every_format(name, ope
     events, expected, frames = opening
     EVENTS_ONLY[name](path := tmp_path / name, SIZE, blocks(events))
     assert_same(read(path), events)
-    assert len(expected["cycles"]) == 1 and report(path) | {"encoding": "EVT3"} == expected
+    assert len(expected["cycles"]) == 1 and report(path) | {"encoding": "EVT3", "notes": []} == expected
     assert_same_frames(pictures(path, model), frames)
 
 
@@ -367,7 +367,7 @@ def test_stale_events_cost_no_opening(stale_us, name, opening, tmp_path):
     if name.startswith("evt3") and stale_us > 16_700_000 and not survey.source.file.notes:
         assert len(survey.cycles) == 1  # So close to a wrap, they pass for the stream's own start.
         return
-    assert survey.report() | {"encoding": "EVT3"} == expected
+    assert survey.report() | {"encoding": "EVT3", "notes": []} == expected
     assert "first 40 events" in " ".join(survey.source.file.notes)
 
 

@@ -11,10 +11,11 @@ from typer import Argument, Option
 from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
 from drivers.errors import UserError, needs_torch
+from drivers.footage.readers import format_of
 
 
 def evaluate(
-    sources: Annotated[list[Path], Argument(help="HQF .h5, EvAid folders, DAVIS .aedat4, or simulated takes.")],
+    sources: Annotated[list[Path], Argument(help="Recordings with frames, folders of them, or simulated takes.")],
     model: options.ModelOption = "compact",
     mode: options.ModeOption = options.Mode.FULL,
     window: Annotated[
@@ -23,17 +24,21 @@ def evaluate(
     seed: Annotated[int, Option(min=0, help="For the keyframes' noise.")] = 0,
     download: Annotated[bool, Option("--download", help="Fetch LPIPS's weights if they are missing.")] = False,
     as_json: options.Json = False,
+    time_unit: options.TimeUnitOption = None,
+    topic: options.Topic = None,
 ) -> None:
     """Score a model with MSE, SSIM, MS-SSIM and LPIPS, by the paper's semi-real protocol."""
     from capture_app.reconstruction.runtime import Model
     from capture_app.sources import Source
+    from drivers.footage.containers import ReadOptions
 
     with needs_torch("Evaluation"):
         from models.evaluation import metrics
         from models.evaluation.semi_real import semi_real_pairs
         from models.evaluation.simulated import simulated_pairs
 
-    opened, bundle, live = [Source(path) for path in _expand(sources)], Model(model), mode is options.Mode.LIVE
+    opened = [Source(path, options=ReadOptions(time_unit, topic)) for path in _expand(sources)]
+    bundle, live = Model(model), mode is options.Mode.LIVE
     perceptual = metrics.load_lpips(download)
     rows: list[dict[str, Any]] = []
     for source in opened:
@@ -44,6 +49,8 @@ def evaluate(
                 else simulated_pairs(source, bundle, live, progress)
             )
             scores = [metrics.score(*pair, perceptual) for pair in pairs]
+        for note in source.file.notes:
+            say(f"{source.path.name}: {note}")
         if not scores:
             raise UserError(f"{source.path} holds no iris opening, so there is nothing to score.")
         rows.append({"source": str(source.path), "frames": len(scores), **_means(scores, metrics.NAMES)})
@@ -63,7 +70,9 @@ def _expand(paths: list[Path]) -> list[Path]:
     """A data set's folder stands for the sequences in it."""
     found = []
     for path in paths:
-        inside = [*path.glob("*.h5"), *path.glob("*.aedat4"), *(gt.parent for gt in path.glob("*/gt"))]
+        entries = path.glob("[!.]*") if path.is_dir() and not format_of(path) else []
+        # A data set's notes are text files too, and no table has frames to score against.
+        inside = [entry for entry in entries if (kind := format_of(entry)) and (kind.magic or entry.is_dir())]
         found += sorted(inside) or [path]
     return found
 

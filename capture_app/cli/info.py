@@ -8,18 +8,21 @@ from capture_app.cli.console import progress_bar
 from capture_app.cli.options import (
     Json,
     SourceArgument,
+    TimeUnitOption,
+    Topic,
 )
 
 
-def info(source: SourceArgument, as_json: Json = False) -> None:
+def info(source: SourceArgument, as_json: Json = False, time_unit: TimeUnitOption = None, topic: Topic = None) -> None:
     """Count a recording's events and judge its iris cycles."""
     from capture_app.sources import Source
     from capture_app.survey import Survey
     from capture_app.takes.damage import summary
     from capture_app.takes.recovery import recover
     from capture_app.takes.verdict import current_verdict
+    from drivers.footage.containers import ReadOptions
 
-    opened = Source(source)
+    opened = Source(source, options=ReadOptions(time_unit, topic))
     with progress_bar("Reading") as progress:
         if opened.take and not opened.take.verdict:
             opened.take = recover(source, progress)
@@ -60,6 +63,7 @@ def info(source: SourceArgument, as_json: Json = False) -> None:
     placed = {one for verdict in verdicts for one in verdict.damage}
     if elsewhere := [one for one in survey.damage if one not in placed]:
         lines.append(f"Damage     Outside the whole cycles: {summary(elsewhere)}.")
+    lines += (f"Note       {note}" for note in opened.file.notes)
     typer.echo("\n".join(lines))
 
 

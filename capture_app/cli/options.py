@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-SOURCE_HELP = "A take's folder, a .raw, .dat or .aedat4 file, or an AMED sequence's folder."
+from drivers.footage.readers import KINDS
+
+SOURCE_HELP = f"{KINDS[0].upper()}{KINDS[1:]}."
 
 
 class Mode(StrEnum):
@@ -20,8 +22,19 @@ class Method(StrEnum):
     FIT = "fit"
 
 
+class TimeUnit(StrEnum):
+    S = "s"
+    MS = "ms"
+    US = "us"
+    NS = "ns"
+
+
+TimeUnitOption = Annotated[TimeUnit | None, Option(help="Of an HDF5 file's or a table's times, if it does not tell.")]
+Topic = Annotated[str | None, Option(help="A bag with several cameras: the topic of the events to read.")]
 ModeOption = Annotated[Mode, Option(help="live uses only the past, as the preview does.")]
-KeyframeEvery = Annotated[int | None, Option(min=1, metavar="N", help="DAVIS: every Nth frame, and the last.")]
+KeyframeEvery = Annotated[
+    int | None, Option(min=1, metavar="N", help="A recording with frames: every Nth, and the last.")
+]
 SourceArgument = Annotated[Path, Argument(metavar="SOURCE", help=SOURCE_HELP)]
 Aperture = Annotated[float, Option(help="A_E, as a fraction of the iris's travel from first light.")]
 Speed = Annotated[float, Option(help="v_A, as a fraction of the lens's top speed.")]

@@ -33,6 +33,14 @@ class Format(StrEnum):
     AMED = "amed"
     H5 = "h5"
     MP4 = "mp4"
+    E2VID = "e2vid"
+    RAW = "raw"
+
+
+class Edge(StrEnum):
+    RISING = "rising"
+    FALLING = "falling"
+    BOTH = "both"
 
 
 def reconstruct(
@@ -40,6 +48,11 @@ def reconstruct(
     out: Annotated[Path, Option(help="A video if it ends in .mp4, else a folder of pictures.")],
     mode: Annotated[Method, Option(help="live uses only the past, and fit no trained network.")] = Method.FULL,
     fps: Fps = 30,
+    at: Annotated[
+        str | None, Option(metavar="triggers|FILE", help="Frames at the triggers, or at the times in a text file.")
+    ] = None,
+    edge: Annotated[Edge, Option(help="--at triggers: which edges.")] = Edge.RISING,
+    channel: Annotated[int | None, Option(min=0, help="--at triggers: which channel; else the lowest.")] = None,
     model: options.ModelOption = "compact",
     calibration: options.CalibrationOption = None,
     keyframe_every: options.KeyframeEvery = None,
@@ -51,6 +64,8 @@ def reconstruct(
     jobs: Workers = None,
     scheduler: Scheduler = None,
     overwrite: options.Overwrite = False,
+    time_unit: options.TimeUnitOption = None,
+    topic: options.Topic = None,
 ) -> None:
     """Turn a recording into video."""
     from capture_app.export.jobs import Job
@@ -59,6 +74,8 @@ def reconstruct(
         raise UserError("--exposure and --bayer are for --mode fit.")
     if mode is Method.FIT and model != "compact":
         raise UserError("--mode fit uses no model. Leave --model out.")
+    if not at and (channel is not None or edge is not Edge.RISING):
+        raise UserError("--edge and --channel are for --at triggers.")
     named_video = out.suffix.lower() == ".mp4"
     job = Job(
         "mp4" if video or named_video else "frames",
@@ -71,6 +88,11 @@ def reconstruct(
         exposure,
         bayer and bayer.value,
         include_bad_cycles=True,
+        time_unit=time_unit and time_unit.value,
+        topic=topic,
+        at=at,
+        edge=edge.value,
+        channel=channel,
     )
     if not _holds_takes(source):
         if video and not named_video:
@@ -84,9 +106,15 @@ def reconstruct(
 
 def export(
     source: Sources,
-    product: Annotated[Format, Option("--format", help="amed is the AE2VID authors' layout, and h5 is HQF's.")],
+    product: Annotated[
+        Format, Option("--format", help="amed is the AE2VID authors' layout, h5 is HQF's, and e2vid is text.")
+    ],
     out: Annotated[Path, Option(metavar="DIR")],
     fps: Fps = 30,
+    start: Annotated[
+        float | None, Option(metavar="SECONDS", help="e2vid, raw: from this time, as info gives it.")
+    ] = None,
+    end: Annotated[float | None, Option(metavar="SECONDS", help="e2vid, raw: up to this time.")] = None,
     calibration: options.CalibrationOption = None,
     include_bad_cycles: Annotated[
         bool, Option("--include-bad-cycles", help="Write cycles with lost data or a failed opening too, marked.")
@@ -95,11 +123,24 @@ def export(
     jobs: Workers = None,
     scheduler: Scheduler = None,
     overwrite: options.Overwrite = False,
+    time_unit: options.TimeUnitOption = None,
+    topic: options.Topic = None,
 ) -> None:
     """Write a take, or a folder of takes with a manifest, as a data set."""
     from capture_app.export.jobs import Job
 
-    job = Job(product.value, fps=fps, calibration=calibration, include_bad_cycles=include_bad_cycles)
+    if product not in (Format.E2VID, Format.RAW) and (start, end) != (None, None):
+        raise UserError("--start and --end are for --format e2vid and raw.")
+    job = Job(
+        product.value,
+        fps=fps,
+        calibration=calibration,
+        include_bad_cycles=include_bad_cycles,
+        time_unit=time_unit and time_unit.value,
+        topic=topic,
+        start=start,
+        end=end,
+    )
     if _holds_takes(source):
         _run_all(job, source, out, overwrite, scheduler, include_rejected, jobs)
         return
@@ -119,6 +160,8 @@ def _run_one(job: "Job", source: Path, out: Path, overwrite: bool, scheduler: st
         raise UserError("--scheduler shares out a folder of takes. For one recording, leave it out.")
     with progress_bar("Working") as progress:
         outcome = job.run(source, out, overwrite, progress, say)
+    for note in outcome.notes:
+        say(f"Note: {note}")
     for warning in outcome.warnings:
         say(f"{WARNING}{warning}")
     typer.echo(f"Wrote {outcome.summary} to {out}")

@@ -17,12 +17,15 @@ def gui(
     model: options.ModelOption = "compact",
     calibration: options.CalibrationOption = None,
     keyframe_every: options.KeyframeEvery = None,
+    time_unit: options.TimeUnitOption = None,
+    topic: options.Topic = None,
 ) -> None:
     """Open the window, on the rig or replaying a recording."""
     check_display()
     from capture_app.reconstruction.bundle import find_bundle
     from capture_app.settings import load_settings
     from capture_app.sources import Source
+    from drivers.footage.containers import ReadOptions
 
     try:
         from capture_app.gui.launch import run_window
@@ -35,6 +38,6 @@ def gui(
         settings,
         rig.choice(settings.remembered_rig),
         model,
-        Source(source, calibration, keyframe_every) if source else None,
+        Source(source, calibration, keyframe_every, ReadOptions(time_unit, topic)) if source else None,
         notice,
     )

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 from capture_app.export.amed import AMED_PATTERNS, write_amed
+from capture_app.export.event_files import write_events
 from capture_app.export.hqf import write_hqf
 from capture_app.export.outcome import Outcome
 from capture_app.export.windows import Windows, no_good_cycle
+from capture_app.frame_requests import TRIGGERS, request_frames, unmet_requests
 from capture_app.pipeline import check_fps
 from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bundle
 from capture_app.reconstruction.offline import damaged_spans, reconstruct
-from capture_app.reconstruction.output import FOLDER_PATTERNS, add_video_comment
+from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS, add_video_comment
 from capture_app.reconstruction.runtime import Model
 from capture_app.sources import Progress, Source
 from capture_app.storage.owned_output import OwnedOutput
@@ -21,11 +23,13 @@ from capture_app.storage.provenance import Provenance
 from capture_app.storage.source_files import source_files, watch_for_changes
 from capture_app.survey import Survey
 from drivers.errors import UserError, needs_torch
+from drivers.footage.containers import ReadOptions
 
-Product = Literal["frames", "mp4", "amed", "h5"]
+Product = Literal["frames", "mp4", "amed", "h5", "e2vid", "raw"]
 Announce = Callable[[str], None]
 
 _FOLDER_PATTERNS = {"frames": FOLDER_PATTERNS, "amed": AMED_PATTERNS}
+_EVENT_FILES = {"e2vid": ".txt", "raw": ".raw"}
 _SURVEYING = 0.05  # Of the work of a video.
 
 
@@ -51,17 +55,25 @@ class Job:
     exposure: float = 0
     bayer: str | None = None
     include_bad_cycles: bool = False  # A folder of frames, and the fit, always do.
+    time_unit: str | None = None
+    topic: str | None = None
+    at: str | None = None  # TRIGGERS, or a file of times.
+    edge: str = "rising"
+    channel: int | None = None
+    start: float | None = None
+    end: float | None = None
 
     @property
     def suffix(self) -> str:
         """Empty for a folder."""
-        return "" if self.product in _FOLDER_PATTERNS else f".{self.product}"
+        return "" if self.product in _FOLDER_PATTERNS else _EVENT_FILES.get(self.product, f".{self.product}")
 
     def portable(self) -> "Job":
         """Returns the same job for another working folder, having checked what is the same for every take."""
         check_fps(self.fps)
         model = self.model if self.model in built_in_names() else str(find_bundle(self.model)[0].resolve())
-        return replace(self, model=model, calibration=self.calibration and self.calibration.resolve(strict=True))
+        at = self.at and (self.at if self.at == TRIGGERS else str(Path(self.at).resolve(strict=True)))
+        return replace(self, at=at, model=model, calibration=self.calibration and self.calibration.resolve(strict=True))
 
     def run(
         self,
@@ -77,21 +89,29 @@ class Job:
         check_fps(self.fps)
         inputs = self._inputs(path)
         check_unchanged = watch_for_changes(inputs)
-        source = Source(path, self.calibration, self.keyframe_every)
+        source = Source(path, self.calibration, self.keyframe_every, ReadOptions(self.time_unit, self.topic))
         output = owned_output(self.product, out, inputs.values())
         if not overwrite:
             output.check(replace=False)  # Before a long take is hashed.
         options = {name: value for name, value in asdict(self).items() if name not in ("model", "calibration")}
+        options["at"] = "times" if "times" in inputs else self.at
         provenance = Provenance.of(inputs, **options)
         if reuse and (record := output.current(provenance)):
             return Outcome.model_validate(record.details)
         with output.write(provenance, overwrite) as draft:
-            if self.mode == "fit":
+            requested = request_frames(source, self.at, self.edge, self.channel) if self.at else []
+            if self.product in _EVENT_FILES:
+                outcome = write_events(source, draft.path, self.product == "raw", self.start, self.end, progress)
+            elif self.mode == "fit":
                 outcome = self._fit(source, draft.path, progress, announce)
             elif self.product in ("frames", "mp4"):
                 outcome = self._reconstruct(source, draft.path, Model(self.model, threads), progress, announce)
             else:
                 outcome = self._export(source, draft.path, Model(self.model, threads), progress)
+            outcome.notes[:0] = source.file.notes
+            if requested:
+                stamps = (draft.path / TIMESTAMPS).read_text().split() if self.product == "frames" else []
+                outcome.notes += unmet_requests(requested, outcome.frames, int(stamps[0]) if stamps else None)
             if self.product == "mp4" and outcome.warnings:
                 add_video_comment(draft.path, "\n".join(outcome.warnings))
             check_unchanged(provenance)
@@ -100,7 +120,9 @@ class Job:
 
     def _inputs(self, path: Path) -> dict[str, Path]:
         inputs = source_files(path) | ({"calibration": self.calibration} if self.calibration else {})
-        if self.mode != "fit":
+        if self.at and self.at != TRIGGERS:
+            inputs["times"] = Path(self.at)
+        if self.mode != "fit" and self.product not in _EVENT_FILES:
             folder, manifest = find_bundle(self.model)
             names = [MANIFEST, *(f"{graph}.onnx" for graph in manifest.planes)]
             inputs |= {f"model/{name}": folder / name for name in names}
@@ -134,7 +156,7 @@ class Job:
         count = reconstruct(source, draft, model, self.fps, live, advance, self.hdr, leave_out, outcome.damaged.extend)
         if not count:
             raise no_good_cycle(source, outcome.left_out)
-        outcome.summary = _counted(count, "frame")
+        outcome.summary, outcome.frames = _counted(count, "frame"), count
         return outcome
 
     def _fit(self, source: Source, draft: Path, progress: Progress, announce: Announce) -> Outcome:
@@ -153,5 +175,5 @@ class Job:
             )
         else:
             announce("Nothing moves between two keyframes, so the thresholds could not be fitted.")
-        outcome.summary = _counted(count, "frame")
+        outcome.summary, outcome.frames = _counted(count, "frame"), count
         return outcome

@@ -8,8 +8,10 @@ from capture_app.takes.damage import CycleVerdict
 
 class Outcome(BaseModel):
     summary: str = ""  # Such as "2 cycles".
+    frames: int = 0
     left_out: list[CycleVerdict] = []
     damaged: list[DamagedSpan] = []  # What was written from damaged data.
+    notes: list[str] = []  # On how the source was read.
 
     @property
     def omissions(self) -> list[str]:

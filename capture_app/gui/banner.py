@@ -12,6 +12,7 @@ def _describe(desk: Desk) -> tuple[str, str]:
     if desk.replaying:
         take, verdict = (desk.replay.source.take, desk.replay.verdict) if desk.replay else (None, None)
         notes = [" (simulated)" * take.camera.simulated, f"  {verdict or 'It was cut off.'}"] if take else []
+        notes += (f"  {note}" for note in (desk.replay.source.file.notes if desk.replay else ()))
         return "".join([f"REPLAY  {desk.replaying.name}", *notes]), theme.colours.off
     if link and link.fault:
         return f"STOPPED  {link.fault}", theme.colours.bad

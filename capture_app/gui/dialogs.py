@@ -14,12 +14,16 @@ from PySide6.QtWidgets import (
     QInputDialog,
     QLineEdit,
     QMessageBox,
+    QPlainTextEdit,
+    QVBoxLayout,
     QWidget,
 )
 
 from capture_app.capture.rig import RigChoice
+from capture_app.gui import theme
 from capture_app.gui.fields import NumberField, row
 from capture_app.gui.theme import Text
+from capture_app.takes.shot_list import ShotList
 from capture_app.tuning.adaptive import Limits
 
 _CAMERAS = {
@@ -101,6 +105,22 @@ def ask_text(parent: QWidget, question: str, then: Callable[[str], object]) -> N
     dialog.textValueSelected.connect(lambda text: text.strip() and then(text.strip()))
     dialog.finished.connect(dialog.deleteLater)
     dialog.open()
+
+
+def show_shot_list(parent: QWidget, found: ShotList) -> QDialog:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle("How the shot list was read")
+    layout = QVBoxLayout(dialog)
+    for sentence in found.reading:
+        layout.addWidget(line := Text(wrap=True))
+        line.show_text(sentence, theme.colours.warning if sentence == found.warning else theme.colours.text)
+    layout.addWidget(QPlainTextEdit("\n".join(map(str, found.shots)), readOnly=True), stretch=1)
+    layout.addWidget(buttons := QDialogButtonBox(QDialogButtonBox.StandardButton.Ok))
+    buttons.accepted.connect(dialog.accept)
+    dialog.resize(640, 380)
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
 
 
 def confirm(parent: QWidget, question: str, yes: str, no: str, then: Callable[[], object]) -> None:

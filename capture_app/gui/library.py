@@ -27,6 +27,7 @@ _PRODUCTS = {  # The command, the ending of one take's output, and the options.
     "Video, by the training-free fit": ("reconstruct", "_fit.mp4", "--video", "--mode", "fit"),
     "AMED data set": ("export", "_amed", "--format", "amed"),
     "HQF .h5 data set": ("export", ".h5", "--format", "h5"),
+    "Events as E2VID's text": ("export", ".txt", "--format", "e2vid"),
 }
 
 

@@ -10,9 +10,12 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from capture_app.capture.engine import Engine
-from capture_app.gui.dialogs import ask_path, ask_rig
+from capture_app.gui.dialogs import ask_path, ask_rig, show_shot_list
 from capture_app.gui.pane import VIEWS
 from capture_app.takes.take import EVENTS, METADATA
+from drivers.footage.containers import ReadOptions
+from drivers.footage.readers import FORMATS, SUFFIXES
+from drivers.footage.time_units import UNIT_NAMES
 
 if TYPE_CHECKING:
     from capture_app.gui.window import Window
@@ -28,6 +31,11 @@ def _add(menu: QMenu, title: str, act: Callable[[], object], key: str = "") -> Q
     return action
 
 
+def _recording_filters() -> str:
+    kinds = {"Recordings": SUFFIXES} | {kind.name: kind.suffixes for kind in FORMATS if kind.suffixes}
+    return ";;".join([*(f"{name} (*{' *'.join(suffixes)})" for name, suffixes in kinds.items()), "All (*)"])
+
+
 def build_menus(window: "Window") -> list[QMenu]:
     """Returns the menus that are off limits during a take."""
     desk = window.desk
@@ -39,6 +47,15 @@ def build_menus(window: "Window") -> list[QMenu]:
         in_take = path.name in (EVENTS, METADATA) and path.with_name(METADATA).exists()
         desk.show_recording(path.parent if in_take else path)
 
+    def reopen(time_unit: str) -> None:
+        if desk.replaying:
+            desk.show_recording(desk.replaying, ReadOptions(time_unit))
+
+    def open_shot_list(path: Path) -> None:
+        desk.routine.open_list(path)
+        if desk.routine.shot_list and not desk.routine.problem:
+            show_shot_list(window, desk.routine.shot_list)
+
     def simulate(**changes: object) -> None:
         simulation = replace(desk.choice.simulation, **changes)  # type: ignore[arg-type]
         desk.show_rig(replace(desk.choice, camera="sim", lens=None, simulation=simulation))
@@ -46,21 +63,24 @@ def build_menus(window: "Window") -> list[QMenu]:
     menu = window.menuBar().addMenu("&File")
     _add(
         menu,
-        "Open a &take or an AMED folder…",
-        lambda: ask("Open a take or an AMED sequence", desk.show_recording),
+        "Open a &take or a data set's folder…",
+        lambda: ask("Open a take or a data set's folder", desk.show_recording),
         "Ctrl+T",
     )
     _add(
         menu,
         "&Open a file…",
-        lambda: ask("Open a recording", open_file, "Events (*.raw *.dat *.aedat4 *.h5)"),
+        lambda: ask("Open a recording", open_file, _recording_filters()),
         "Ctrl+O",
     )
+    units = menu.addMenu("Reopen with its times i&n")
+    for unit, name in UNIT_NAMES.items():
+        _add(units, name.capitalize(), partial(reopen, unit))
     _add(menu, "Record &into…", lambda: ask("Folder for new takes", desk.record_into))
     _add(
         menu,
         "Open a &shot list…",
-        lambda: ask("Open a shot list", desk.routine.open_list, "Shot lists (*.csv *.tsv *.txt)"),
+        lambda: ask("Open a shot list", open_shot_list, "Shot lists (*.xlsx *.csv *.tsv *.txt)"),
     )
     _add(menu, "&Close the shot list", lambda: desk.routine.open_list(None))
     _add(menu, "&Library, or back", window.toggle_library, "L")

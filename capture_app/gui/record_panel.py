@@ -72,4 +72,5 @@ class RecordPanel(QWidget):
         if routine.left:
             left = routine.left[routine.index]
             state = f"{left} take{'s' * (left > 1)} to go" if left else "done" if any(routine.left) else "all are done"
-            self.shot.show_text(f"Shot {routine.index + 1} of {len(routine.shots)}: {state}")
+            unread = routine.shot_list.warning if routine.shot_list else ""
+            self.shot.show_text(f"Shot {routine.index + 1} of {len(routine.shots)}: {state}\n{unread}".strip())

@@ -23,6 +23,7 @@ from capture_app.settings import Settings
 from capture_app.sources import Source
 from drivers.cameras.base import CameraInfo, CameraSettings
 from drivers.errors import UserError
+from drivers.footage.containers import ReadOptions
 from drivers.worker import Worker
 
 
@@ -108,13 +109,15 @@ class Desk:
         else:
             self.show_rig()
 
-    def show_recording(self, source: Path | Source) -> None:
+    def show_recording(self, source: Path | Source, options: ReadOptions | None = None) -> None:
         """The rig rests meanwhile, unless it has a take to finish."""
         self._retire_preview()
         if self.link and not self.link.busy:
             self._release_rig()
         self.replaying = source if isinstance(source, Path) else source.path
-        self.preview = Preview(lambda: ReplayFeed(Source(source) if isinstance(source, Path) else source), self._model)
+        self.preview = Preview(
+            lambda: ReplayFeed(Source(source, options=options) if isinstance(source, Path) else source), self._model
+        )
 
     def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         if self.link:

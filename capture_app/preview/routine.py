@@ -8,13 +8,14 @@ from capture_app.preview.steering import Steering
 from capture_app.settings import Settings
 from capture_app.takes.labels import Labels, relabel
 from capture_app.takes.library import Shelved
-from capture_app.takes.shot_list import Shot, read_shot_list, takes_left
+from capture_app.takes.shot_list import Shot, ShotList, read_shot_list, takes_left
 from drivers.errors import UserError, explain
 
 
 class Routine:
     def __init__(self, settings: Settings, folder: Path) -> None:
         self.shelf = Shelf(folder)
+        self.shot_list: ShotList | None = None
         self.shots: list[Shot] = []
         self.left: list[int] = []  # Takes still wanted of each shot.
         self.index = 0
@@ -27,10 +28,11 @@ class Routine:
 
     def open_list(self, path: Path | None) -> None:
         try:
-            self.shots = read_shot_list(path) if path else []
+            self.shot_list = read_shot_list(path) if path else None
         except (OSError, UserError) as error:
             self.problem = explain(error)
             return
+        self.shots = self.shot_list.shots if self.shot_list else []
         self._settings.shot_list = path
         self._settings.labels = self._settings.labels.model_copy(update={"shot": ""})
         self.index, self.left, self.problem, self._counted, self._applied = 0, [], "", None, None

@@ -105,6 +105,8 @@ def damaged_spans(source: Source, survey: Survey, causal: bool = False) -> list[
 
 
 def no_opening(source: Source) -> UserError:
+    if source.requested_times:
+        return UserError(f"No keyframe of {source.path} comes before any of the times. `info` lists its openings.")
     return UserError(
         f"{source.path} holds no iris opening, so there is no keyframe to reconstruct from. "
         "Record with the iris cycling; `gui` shows this file's events."

@@ -1,29 +1,28 @@
 """A list of what is to be shot. Its progress is read from the takes, so it needs no state of its own."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from io import StringIO
 from pathlib import Path
 
 from capture_app.capture.schedule import Schedule
 from capture_app.takes.labels import split_tags
 from capture_app.takes.library import Shelved
+from capture_app.takes.sheets import Sheet, read_sheets
 from drivers.errors import FormatError
-from drivers.limits import MOST_SETTINGS_BYTES, check_size
 
 _TITLES = {
     "scene": ("scene", "scenename", "name", "shot", "shotname"),
-    "cycles": ("cycles",),
-    "takes": ("takes",),
+    "cycles": ("cycles", "cyclespertake", "cyclestake", "cyclecount"),
+    "takes": ("takes", "takecount", "takeswanted", "takesneeded"),
     "tags": ("tags", "tag"),
     "notes": ("notes", "note", "description", "comment", "comments"),
     "aperture": ("aperture", "ae", "apertureae"),
     "speed": ("speed", "va", "speedva"),
     "period": ("period", "tau", "τ", "periodτ"),
 }
+_COUNT_OF = r"^(?:number|num|no|nr|n)(?:of)?(?=(?:takes|cycles)$)"
 _NO_VALUE = ("", "-", "–", "—", "n/a", "na", "none", "null")
 
 
@@ -40,10 +39,43 @@ class Shot:
     def schedule(self, base: Schedule) -> Schedule:
         return replace(base, **self.changes)
 
+    def __str__(self) -> str:
+        values = {"takes": self.takes, "cycles": self.cycles, **self.changes, "tags": ", ".join(self.tags)}
+        stated = [f"{field} {value}" for field, value in (values | {"notes": self.notes}).items() if value]
+        return " ".join(f"{self.key}: {'; '.join(stated)}".split())
+
+
+@dataclass(frozen=True)
+class ShotList:
+    shots: list[Shot]
+    titles: dict[str, str]  # Of the columns that were read, by field.
+    unread: list[str]  # The other columns that hold anything.
+    sheet: str | None = None
+    other_sheets: tuple[str, ...] = ()
+
+    @property
+    def warning(self) -> str:
+        names = [*(f"column '{title}'" for title in self.unread), *(f"sheet '{name}'" for name in self.other_sheets)]
+        return f"Not read: {', '.join(names)}." if names else ""
+
+    @property
+    def reading(self) -> list[str]:
+        """How the file was understood, in sentences."""
+        takes, sheet = sum(shot.takes for shot in self.shots), f" from sheet '{self.sheet}'" if self.sheet else ""
+        read = (field if title.casefold() == field else f"'{title}' as {field}" for field, title in self.titles.items())
+        absent = [field for field in _TITLES if field not in self.titles]
+        return [
+            f"{len(self.shots):,} shot{'s' * (len(self.shots) != 1)} and {takes:,} take{'s' * (takes != 1)}{sheet}.",
+            f"Columns read: {', '.join(read)}.",
+            *filter(None, [self.warning]),
+            *[f"No column gives {', '.join(absent)}."] * bool(absent),
+        ]
+
 
 def _columns(row: list[str]) -> dict[str, int]:
     """By field. Where two titles could give one, the likelier does."""
     titles = [re.sub(r"[(\[].*?[)\]]|[\W_]", "", cell.casefold()) for cell in row]
+    titles = [re.sub(_COUNT_OF, "", title) for title in titles]
     found = ((field, [titles.index(name) for name in names if name in titles]) for field, names in _TITLES.items())
     return {field: places[0] for field, places in found if places}
 
@@ -78,19 +110,26 @@ def _shot(cells: dict[str, str], seen: Counter[str]) -> Shot:
     )
 
 
-def _table(text: str) -> list[list[str]]:
-    """Returns the rows under the separator that gives the fullest header."""
-    tables = [list(csv.reader(StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
-    return max(tables, key=lambda rows: max((len(_columns(row)) + len(row) / 1000 for row in rows[:50]), default=0))
+def _header_width(sheet: Sheet) -> float:
+    """Under the right separator, CSV has its fullest header."""
+    return max((len(_columns(row)) + len(row) / 1000 for row in sheet.rows[:50]), default=0)
 
 
-def read_shot_list(path: Path) -> list[Shot]:
-    check_size(path, MOST_SETTINGS_BYTES)
-    try:
-        rows = _table(path.read_text("utf-8-sig"))
-    except (UnicodeDecodeError, csv.Error):
-        raise FormatError(f"{path} is not CSV in UTF-8. In the spreadsheet, save it as 'CSV UTF-8'.") from None
-    headers = [(len(columns), -line) for line, row in enumerate(rows[:50]) if "scene" in (columns := _columns(row))]
+def _headers(rows: list[list[str]]) -> list[tuple[int, int]]:
+    return [(len(columns), -line) for line, row in enumerate(rows[:50]) if "scene" in (columns := _columns(row))]
+
+
+def _unread(header: list[str], rows: list[list[str]], read: Iterable[int]) -> list[str]:
+    filled = {place for row in rows for place, cell in enumerate(row) if cell.strip()} - set(read)
+    return [" ".join(header[place].split()) or f"number {place + 1}" for place in sorted(filled)]
+
+
+def read_shot_list(path: Path) -> ShotList:
+    sheets = read_sheets(path) or [Sheet([])]
+    if sheets[0].name is None:
+        sheets = [max(sheets, key=_header_width)]
+    sheet = next((sheet for sheet in sheets if _headers(sheet.rows)), sheets[0])
+    rows, headers = sheet.rows, _headers(sheet.rows)
     if not headers:
         raise FormatError(f"{path} has no column titled 'scene'. It may also have: {', '.join(list(_TITLES)[1:])}.")
     first = -max(headers)[1]
@@ -107,7 +146,9 @@ def read_shot_list(path: Path) -> list[Shot]:
             raise FormatError(f"In row {number} of {path}, {error}.") from None
     if not shots:
         raise FormatError(f"{path} has titles but no shots.")
-    return shots
+    titles = {field: " ".join(header[place].split()) for field, place in columns.items()}
+    others = tuple(str(other.name) for other in sheets if other is not sheet and any(map(any, other.rows)))
+    return ShotList(shots, titles, _unread(header, rows[first + 1 :], columns.values()), sheet.name, others)
 
 
 def takes_left(shots: Iterable[Shot], takes: Iterable[Shelved]) -> list[int]:

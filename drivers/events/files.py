@@ -16,7 +16,7 @@ from drivers.events.dat import DatDecoder, OldDatDecoder, read_dat_triggers
 from drivers.events.decoder import Decoder
 from drivers.events.evt2 import Evt2Decoder, Evt21Decoder, LegacyEvt21Decoder
 from drivers.events.evt3 import Evt3Decoder
-from drivers.events.header import MAX_SIDE, has_legacy_word_order, raw_encoding, read_header, stated_size
+from drivers.events.header import MAX_SIDE, has_legacy_word_order, raw_encoding, read_header, stated_losses, stated_size
 from drivers.events.reader import Bookmark, EventReader
 from drivers.events.stale import MAX_STALE_BYTES, count_evt3_events, stale_events, stale_evt3_words, stale_note
 
@@ -71,11 +71,14 @@ class EventFile(EventReader):
     def _read(self, size: Size, start: Bookmark, chunk_bytes: int) -> Iterator[tuple[Batch, Bookmark]]:
         decoder, stale = self._decoder(size, start.t_us), 0 if start.offset else self._stale_events
         edges = self._triggers if self._triggers is None else self._triggers[self._triggers["t"] > start.t_us]
+        inherited = () if start.offset else stated_losses(self.header)
 
         def decode(chunk: _Chunk) -> tuple[Batch, Bookmark]:
-            nonlocal decoder, stale, edges
+            nonlocal decoder, stale, edges, inherited
             data, offset, damaged = chunk
             batch = decoder.feed(data, last=not data or bool(damaged))
+            if inherited:
+                batch, inherited = replace(batch, losses=(*inherited, *batch.losses)), ()
             if stale:
                 fresh, stale = batch.events[stale:], max(stale - len(batch.events), 0)
                 batch = replace(batch, events=fresh, until_us=int(fresh.t[-1]) if len(fresh) else -1)

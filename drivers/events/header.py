@@ -1,17 +1,18 @@
 """The `% key value` lines that begin RAW and DAT files."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
 from drivers.errors import FormatError
-from drivers.events.batch import Size
+from drivers.events.batch import Loss, LossKind, Size
 
 MAX_HEADER_BYTES = 1 << 20
 MAX_SIDE = 2048  # EVT2 and EVT3 have 11 bits for a coordinate.
 
 # Old headers have no `% end`, and data may begin with "% " too: only text counts as a header line.
 _LINE = re.compile(rb"% +([A-Za-z][\w.-]+)([^\x00-\x08\x0a-\x1f]*)\r?\n")
+_MAX_LOSSES = 100
 _VGA, _HD = Size(640, 480), Size(1280, 720)
 _SYSTEMS = {"21": ("EVT2", _VGA), "28": ("EVT2", _VGA), "48": ("EVT3", _HD), "49": ("EVT3", _HD), "50": ("EVT3", _HD)}
 _EVT_VERSIONS = {"2.0": "EVT2", "2.1": "EVT21", "3.0": "EVT3"}
@@ -67,6 +68,19 @@ def stated_size(fields: Mapping[str, str]) -> Size | None:
     if not sides or not all(0 < int(side) <= MAX_SIDE for side in sides.groups()):
         raise FormatError(f"its header gives the sensor size as '{text}'; each side must be 1 to {MAX_SIDE} pixels")
     return Size(int(sides[1]), int(sides[2]))
+
+
+def losses_field(losses: Sequence[Loss]) -> dict[str, str]:
+    """For a file that is made from a damaged one. The last of many takes up the rest."""
+    kept = list(losses[:_MAX_LOSSES])
+    if rest := losses[_MAX_LOSSES:]:
+        kept.append(Loss(LossKind.GAP, min(loss.start_us for loss in rest), max(loss.end_us for loss in rest)))
+    return {"losses": " ".join(":".join(str(int(part)) for part in loss) for loss in kept)} if kept else {}
+
+
+def stated_losses(fields: Mapping[str, str]) -> tuple[Loss, ...]:
+    rows = re.findall(r"\b([0-9]):([0-9]{1,18}):([0-9]{1,18}):([0-9]{1,18})\b", fields.get("losses", ""))
+    return tuple(Loss(LossKind(int(kind)), *map(int, rest)) for kind, *rest in rows if int(kind) < len(LossKind))
 
 
 def evt3_header(size: Size, extra: Mapping[str, str] | None = None) -> bytes:
