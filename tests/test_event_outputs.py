@@ -17,6 +17,7 @@ from drivers.events.evt3 import WRAP_US
 from drivers.events.evt3_writer import Evt3Writer
 from drivers.events.header import evt3_header
 from drivers.footage.readers import FORMATS
+from drivers.footage.time_lists import read_time_list
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot
 from tests.bench import assert_same, peer_events, read_events
@@ -116,7 +117,7 @@ def test_frames_at_a_recordings_own_frames(mode, recording, tmp_path):
     [
         ("16900000\n16800000\n", "must rise"),
         ("0.1\n0.2\n", "runs from 160"),
-        ("16,9\n16,95\n", "two numbers"),
+        ("16,9\n16,95\n", "Line 1 .* decimal mark"),
         ("16900000\nlater\n", "Line 2"),
         ("16100000\n", "No keyframe .* comes before"),
     ],
@@ -125,6 +126,22 @@ def test_a_wrong_list_of_times_is_named(text, cause, recording, tmp_path):
     (listing := tmp_path / "times.txt").write_text(text)
     with pytest.raises(UserError, match=cause):
         run("reconstruct", recording[0], "--at", listing, "--out", tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("text", "unit"),
+    [
+        ("1.5\r\n2.25", None),
+        ("# The times of take 3\n0 1.5\n1 2.25\n", None),
+        ("\ufeffExposure;Time (s);File\n0,01;1,5;a.png\n0,01;2,25;b.png\n", "s"),
+        ("t_ms,frame\n1.5,7\n2.25,9\n", "ms"),
+        ("# timestamp filename\n1.5 a.png\n2.25 b.png\n", None),
+    ],
+)
+def test_lists_of_times_as_people_save_them(text, unit, tmp_path):
+    (path := tmp_path / "times.csv").write_bytes(text.encode())
+    found = read_time_list(path)
+    assert (found.times.tolist(), found.unit) == ([1.5, 2.25], unit)
 
 
 def test_the_manual_lists_the_table_of_readers():

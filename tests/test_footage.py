@@ -41,6 +41,7 @@ def test_tables_as_people_save_them(tmp_path, text):
     ("text", "message"),
     [
         ("n/a 2 3 1\n2 3 4 1\n", "line 1"),
+        ("t,x,y,p\n#DIV/0!,2,3,1\n2,3,4,1\n", "line 2"),
         ("1.500;2;3;1\n", "fraction or thousands"),
         ("1 2 3 1\n2 3 4\n", "line 2 is '2 3 4'"),
         ("1 2 1 400\n", "not a polarity"),

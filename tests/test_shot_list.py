@@ -15,7 +15,8 @@ SHOTS = [
 @pytest.mark.parametrize(
     "text",
     [
-        'scene,cycles,tags,notes,aperture,period,takes\n"Café, yard",2,"dusk,pan",=1+1,0.25,2.5,\n007,,,,,,3\n',
+        'scene,cycles,tags,notes,aperture,period,takes\n"Café, yard",2,"dusk,pan",=1+1,0.25,2.5,\n'
+        "007,,,,,,3\nTotal,2,,,,,3\n",
         "\ufeffsep=;\r\nScene;Cycles;Tags;Notes;A_E;τ (s);Takes\r\n"
         "Café, yard;2,0;dusk, pan;=1+1;0,25;2,5 s;\r\n007;-;;;;;3",
         "Shot list\n\nNo.\tName\tTakes\tCycles\tTags\tNotes\tAperture\tTau\n"

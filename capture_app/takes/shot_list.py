@@ -23,6 +23,7 @@ _TITLES = {
     "period": ("period", "tau", "τ", "periodτ"),
 }
 _COUNT_OF = r"^(?:number|num|no|nr|n)(?:of)?(?=(?:takes|cycles)$)"
+_TOTALS = ("total", "totals", "sum")  # A last row by that name is no shot.
 _NO_VALUE = ("", "-", "–", "—", "n/a", "na", "none", "null")
 
 
@@ -140,7 +141,8 @@ def read_shot_list(path: Path) -> ShotList:
         try:
             if any(cell.strip() for cell in row[len(header) :]):
                 raise ValueError("there are more cells than titles. Put quotes round text with a separator in it")
-            if any(cells.values()) and row != header and not row[0].startswith(("# ", "```")):
+            total = cells["scene"].casefold().rstrip(":") in _TOTALS and not any(map(any, rows[number:]))
+            if any(cells.values()) and row != header and not total and not row[0].startswith(("# ", "```")):
                 shots.append(_shot(cells, seen))
         except ValueError as error:
             raise FormatError(f"In row {number} of {path}, {error}.") from None

@@ -49,7 +49,7 @@ class TextTable(Table):
             )
         self._targets, self._start = np.arange(4), 0
         for raw in head.splitlines(keepends=True):
-            line = raw.decode(errors="replace")
+            line = _SPREADSHEET_ERROR.sub(b"", raw).decode(errors="replace")
             cells = _cells(line)
             if not self.sensor and len(cells) == 2 and all(re.fullmatch("[0-9]{1,4}", cell) for cell in cells):
                 self.sensor = Size(*map(int, cells))

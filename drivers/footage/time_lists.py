@@ -18,33 +18,60 @@ class TimeList(NamedTuple):
     unit: str | None  # If a title states it.
 
 
+_TIME_TITLE = re.compile(r"(?:\w+_)?(?:t|ts|times?|timestamps?)(?:_(\w+))?", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?![A-Z]+[/!?])|```")  # A spreadsheet's error is none.
+
+
+def _cells(line: str) -> list[str]:
+    if re.search(r"[;\t]", line):  # Commas that are not separators are decimal marks.
+        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+    return [cell for cell in re.split(r"[\s,;\"']+", line.replace("−", "-")) if cell]
+
+
+def _titled_column(line: str) -> tuple[int, int, str | None] | None:
+    """If the line is a header, returns the place of the times, the number of titles, and any unit."""
+    line = re.sub(r"\s*[(\[](\w+)[)\]]|\s+in\s+(\w+)", r"_\1\2", line.lstrip("# "))
+    parts = re.split(r"[,;\t]", line) if re.search(r"[,;\t]", line) else line.split()
+    titles = ["_".join(re.findall(r"\w+", part)) for part in parts]
+    found = ((place, title) for place, title in enumerate(map(_TIME_TITLE.fullmatch, titles)) if title)
+    return next(((place, len(titles), named_unit(title[1] or "")) for place, title in found), None)
+
+
+def _time_place(rows: list[list[str]]) -> int:
+    """Without titles, the time is first, or follows the frame's number."""
+    counts = [cells[0] for cells in rows if len(cells) > 1 and is_number(cells[1]) and cells[0].isdecimal()]
+    return int(len(counts) == len(rows) > 1 and bool((np.diff(np.array(counts, np.float64)) == 1).all()))
+
+
 def read_time_list(path: Path) -> TimeList:
-    """Each line is a time, which may follow the frame's number and be followed by its file's name."""
+    """Each line is a time, which a file's name may follow. Titles may name the times among other columns."""
     text = check_size(path, MOST_TIME_LIST_BYTES).read_text(encoding="utf-8-sig", errors="replace")
-    rows: list[tuple[list[str], str]] = []
-    unit = None
+    lines: list[tuple[int, str, list[str]]] = []
+    header = None
     for number, line in enumerate(text.splitlines(), 1):
-        cells = [cell for cell in re.split(r"[\s,;\"']+", line.replace("−", "-")) if cell]
-        count = next((index for index, cell in enumerate(cells) if not is_number(cell)), len(cells))
-        if count and (count <= 2 and (not rows or count == len(rows[0][0]))):
-            rows.append((cells[:count], " ".join(cells[count:])))
-        elif not rows and not count and not re.match(r"[-+]?\d|#[A-Z]+[/!?]", "".join(cells[:1])):
-            titled = re.search(r"\b(?:t|ts|time\w*?)(?:_|\s*[(\[]|\s+in\s+)([^\W\d_]+)", line, re.IGNORECASE)
-            unit = named_unit(titled[1]) if titled else unit
-        elif cells and not re.match(r"#(?![A-Z]+[/!?])", cells[0]):
-            raise FormatError(f"Line {number} of {path} is {line.strip()[:40]!r}. Each line must hold one time.")
-    if not rows:
+        cells = _cells(line)
+        comment = not cells or _COMMENT.match(cells[0])
+        data = not comment and re.match(r"[-+.#]?\d|#|(nan|inf|n/a)$", cells[0], re.IGNORECASE)
+        if not comment and (lines or data or (header and any(map(is_number, cells)))):
+            lines.append((number, line, cells))
+        elif not lines:
+            header = _titled_column(line) or header
+    if not lines:
         raise FormatError(f"{path} holds no times. It must be text in UTF-8, with one time on each line.")
-    if len(rows[0][0]) == 2:
-        counted = np.array([float(cells[0]) for cells, _ in rows])
-        if (np.diff(counted) != 1).any() or (counted % 1).any() or len(rows) == 1:
+    if header and header[1] > len(lines[0][2]) == 1:  # Those were words about the one column, not titles.
+        header = 0, 1, header[2]
+    place = header[0] if header else _time_place([cells for _, _, cells in lines])
+    place, width, unit = header or (place, place + 1, None)
+    for number, line, cells in lines:
+        more_numbers = len(cells) > width and re.fullmatch(r"[-+.\d]+", cells[width])
+        if len(cells) <= place or not is_number(cells[place]) or more_numbers:
             raise FormatError(
-                f"The lines of {path} hold two numbers, such as {' and '.join(rows[0][0])}. Each must hold one time, "
-                "with a point as its decimal mark and no mark between thousands."
+                f"Line {number} of {path} is {line.strip()[:40]!r}. Each line must hold one time, with a point as its "
+                "decimal mark and no mark between thousands. Among other columns, give it the title 'time'."
             )
-    values = [cells[-1] for cells, _ in rows]
+    values = [cells[place] for _, _, cells in lines]
     whole = all(re.fullmatch(r"[-+]?[0-9]{1,19}", value) and abs(int(value)) < 1 << 63 for value in values)
     times = np.array([int(value) if whole else float(value) for value in values])
     if not np.isfinite(times).all():
         raise FormatError(f"{path} holds a number that is too large to be a time.")
-    return TimeList(times, [name for _, name in rows], unit)
+    return TimeList(times, [" ".join(cells[place + 1 :]) for _, _, cells in lines], unit)
