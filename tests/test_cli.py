@@ -51,7 +51,7 @@ def test_a_stored_calibration_goes_into_the_rigs_next_take(tmp_path):
     ("arguments", "cause"),
     [
         (["info", "nowhere.raw"], "does not exist"),
-        (["info", "."], "not a take"),
+        (["info", "."], "not a recording"),
         (["record", "--out", "{}", "--cycles", 1], "No EVK4 is attached"),
         (["record", *SMALL, "--out", "{}", "--cycles", 1, "--period", 0.1], "from 0.361 to 600 s"),
         (["record", *SMALL, "--out", "{}", "--cycles", 1, "--scene", "moon"], "no scene 'moon'"),

@@ -2,9 +2,11 @@
 
 import shutil
 
+import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox, QProgressBar
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QPlainTextEdit, QProgressBar
 
 from capture_app.calibration.drift import DriftCalibration
 from capture_app.capture.schedule import Schedule
@@ -12,6 +14,7 @@ from capture_app.gui.pilot_dialogs import DriftDialog, TuneDialog
 from capture_app.settings import Settings
 from capture_app.sources import Source
 from capture_app.takes.labels import Labels
+from drivers.footage.readers import SUFFIXES
 from tests.bench import FORMAT_1
 from tests.screen import on_screen, trigger
 
@@ -151,3 +154,32 @@ def test_exposure_and_the_theme_change_only_the_screen(open_window, wait, take):
         wait(lambda: on_screen(light.viewer.main).mean() == pytest.approx(usual, abs=8))
         assert light.palette().window().color().lightness() > 200 and light.minimumSizeHint().width() < 1300
         assert light.minimumSizeHint().height() < 680
+
+
+def choose_file(window, title, path):
+    next(action for action in window.findChildren(QAction) if title in action.text()).trigger()
+    dialog = window.findChildren(QFileDialog)[-1]
+    filters = " ".join(dialog.nameFilters())
+    dialog.fileSelected.emit(str(path))
+    dialog.reject()
+    return filters
+
+
+def test_the_window_shows_how_a_shot_list_was_read(open_window, wait, tmp_path):
+    (path := tmp_path / "shots.csv").write_text("Scene,Num takes,Repeats\nyard,3,2\n")
+    with open_window() as window:
+        assert "*.xlsx" in choose_file(window, "Open a &shot list", path)
+        assert window.findChild(QPlainTextEdit).toPlainText() == "yard: takes 3"
+        wait(lambda: "Not read: column 'Repeats'" in window.record_panel.shot.text())
+
+
+def test_a_file_whose_unit_is_in_doubt_reopens_with_one(open_window, wait, tmp_path):
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.integers(0, 900_000_000, 3000))
+    np.savez(path := tmp_path / "a.npz", t=t, x=t % 64, y=t % 47, p=t % 2)
+    with open_window() as window:
+        filters = choose_file(window, "&Open a file", path)
+        assert all(f"*{suffix}" in filters for suffix in SUFFIXES)
+        wait(lambda: window.desk.preview.failed)
+        next(action for action in window.findChildren(QAction) if action.text() == "Nanoseconds").trigger()
+        wait(lambda: window.desk.replay and window.desk.replay.survey.last_t_us == round(t[-1] / 1000))

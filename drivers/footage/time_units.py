@@ -107,6 +107,8 @@ def _evident_unit(sample: TimeSample) -> str | None:
             return usual
         if usual in fitting and not thousands and (busy or length <= _SHORT_S):
             return usual
+        if fractional and sample.events >= _MIN_RATE * length:  # The frames may just be far apart.
+            return None
         return fitting[0] if len(fitting) == 1 else None
     if thousands and "ns" in fitting:
         return None if usual in fitting else "ns"
