@@ -170,7 +170,7 @@ def test_the_window_shows_how_a_shot_list_was_read(open_window, wait, tmp_path):
     with open_window() as window:
         assert "*.xlsx" in choose_file(window, "Open a &shot list", path)
         assert window.findChild(QPlainTextEdit).toPlainText() == "yard: takes 3"
-        wait(lambda: "Not read: column 'Repeats'" in window.record_panel.shot.text())
+        wait(lambda: "Not read: column 'Repeats'" in window.record_panel.unread.text())
 
 
 def test_a_file_whose_unit_is_in_doubt_reopens_with_one(open_window, wait, tmp_path):

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QFormLayout, QWidget
 
+from capture_app.gui import theme
 from capture_app.gui.fields import NumberField, TextField, button, row
 from capture_app.gui.theme import Text
 from capture_app.preview.desk import Desk
@@ -23,7 +24,7 @@ class RecordPanel(QWidget):
         self.scene, self.tags, self.notes = TextField("Names the takes"), TextField("With commas between"), TextField()
         for field in (self.scene, self.tags, self.notes):
             field.textEdited.connect(self._label)
-        self.shot = Text(wrap=True)
+        self.shot, self.unread = Text(wrap=True), Text(wrap=True)
         back, onward = button("◀", lambda: desk.routine.skip(-1), "B"), button("▶", lambda: desk.routine.skip(1), "N")
         self._shot_row = row(self.shot, back, onward, grow=(self.shot,))
         for arrow in (back, onward):
@@ -32,7 +33,7 @@ class RecordPanel(QWidget):
 
         self._form = QFormLayout(self, verticalSpacing=4)
         self._form.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.button, self._shot_row):
+        for widget in (self.button, self._shot_row, self.unread):
             self._form.addRow(widget)
         self._fields = {"Scene": self.scene, "Tags": self.tags, "Notes": self.notes, "Cycles": self.cycles}
         for label, widget in self._fields.items():
@@ -72,5 +73,6 @@ class RecordPanel(QWidget):
         if routine.left:
             left = routine.left[routine.index]
             state = f"{left} take{'s' * (left > 1)} to go" if left else "done" if any(routine.left) else "all are done"
-            unread = routine.shot_list.warning if routine.shot_list else ""
-            self.shot.show_text(f"Shot {routine.index + 1} of {len(routine.shots)}: {state}\n{unread}".strip())
+            self.shot.show_text(f"Shot {routine.index + 1} of {len(routine.shots)}: {state}")
+        self.unread.show_text(routine.shot_list.warning if routine.shot_list else "", theme.colours.warning)
+        self._form.setRowVisible(self.unread, bool(self.unread.text()))
