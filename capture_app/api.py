@@ -16,6 +16,7 @@ from capture_app.capture.startup import running_engine
 from capture_app.cli.rig_options import RigOptions
 from capture_app.export.windows import events_in
 from capture_app.keyframes.maker import Keyframe
+from capture_app.logs import start_logging
 from capture_app.phases.segmenter import Cycle
 from capture_app.reconstruction.live import Frame
 from capture_app.reconstruction.offline import frames_of
@@ -171,6 +172,7 @@ def connect(**options: Any) -> Iterator[Rig]:
     """Takes `record`'s rig options, such as `camera="sim"`. On leaving, the iris is left open and still."""
     choice = RigOptions(**options).choice()
     recorded: list[RecordedTake] = []
+    start_logging()
     warm_up(lambda _: None)
     try:
         with running_engine(choice, Schedule(), adapt=True, on_recorded=recorded.append) as engine:

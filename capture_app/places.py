@@ -14,6 +14,12 @@ def config_folder() -> Path:
     return Path(os.environ.get("AE2VID_CONFIG") or platformdirs.user_config_path(_NAME, appauthor=False))
 
 
+def log_folder() -> Path:
+    if os.environ.get("AE2VID_CONFIG"):
+        return config_folder() / "logs"
+    return platformdirs.user_log_path(_NAME, appauthor=False)
+
+
 def cache_folder() -> Path:
     return platformdirs.user_cache_path(_NAME, appauthor=False)
 

@@ -19,6 +19,12 @@ from drivers.sim.rig import Simulation
 from tests.bench import RELEASED, SIZE, Bench
 
 
+@pytest.fixture(scope="session", autouse=True)
+def config_of_shared_fixtures(tmp_path_factory):
+    """They are made before `own_config`, and must keep out of the user's settings and log too."""
+    os.environ["AE2VID_CONFIG"] = str(tmp_path_factory.mktemp("config"))
+
+
 @pytest.fixture(autouse=True)
 def own_config(tmp_path, monkeypatch):
     monkeypatch.setenv("AE2VID_CONFIG", str(tmp_path / "config"))

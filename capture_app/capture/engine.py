@@ -1,5 +1,6 @@
 """Runs the rig: one thread reads the camera and another moves the lens, and neither waits for anything else."""
 
+import logging
 import threading
 from collections import deque
 from contextlib import closing
@@ -31,6 +32,9 @@ from drivers.worker import Worker
 
 IDLE_MINUTES = 5.0
 
+_log = logging.getLogger(__name__)
+_IRIS_STATES = {state.value for state in Iris}
+_LATE = 0.02
 _READ_TIMEOUT = 0.05
 _OVERLOADED = "This computer cannot keep up with the camera. Raise the thresholds or set a region."
 
@@ -121,6 +125,7 @@ class Engine:
             cycles_wanted=cycles,
         )
         shoot = Shoot(Recorder(parent, take, labels or Labels(), self.calibration, self._on_recorded))
+        _log.info("Recording %s: cycles %s, %s", shoot.recorder.folder, cycles, take.schedule)
         self._takes.begin(shoot)
         if self._fault:  # It struck while the folder was being made.
             self._abort_take(self._fault)
@@ -185,6 +190,7 @@ class Engine:
                 self._release_camera()
             self._cycler.park()
         except DeviceError as error:
+            _log.exception("Releasing the rig failed")
             self._fault = self._fault or str(error)
         finally:
             self._takes.end(Ending.FAILED)
@@ -262,6 +268,8 @@ class Engine:
 
     def _fail(self, message: str) -> None:
         """Ends the take at this moment of the sensor's time, so that everything up to it is still written."""
+        if not self._fault:
+            _log.error("Capture stops: %s", message)
         self._fault = self._fault or message
         if (shoot := self._takes.shoot) and shoot.end_s is None:
             self._note("fault", now := self._clock.now(), {"message": message})
@@ -273,6 +281,8 @@ class Engine:
 
     def _note(self, kind: str, host_s: float, details: dict[str, Any]) -> None:
         entry = Entry(kind=kind, host_s=host_s, t_us=self._stream.sensor_us(host_s), details=details)
+        if kind not in _IRIS_STATES or details.get("late_s", 0) > _LATE:
+            _log.log(logging.WARNING if kind in ("warning", "fault", "gap") else logging.INFO, "%s: %s", kind, details)
         if "position" in details:
             self._commands.append(entry)
         if kind == "opening":

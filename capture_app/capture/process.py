@@ -23,6 +23,7 @@ from capture_app.capture.ring import Ring
 from capture_app.capture.schedule import Schedule
 from capture_app.capture.startup import running_engine
 from capture_app.capture.status import Status
+from capture_app.logs import start_logging
 from drivers.errors import DeviceError, UserError, explain
 
 _log = logging.getLogger(__name__)
@@ -57,6 +58,7 @@ def _serve(pipe: Connection, launch: Launch, ring_name: str, recorded: Connectio
 
     terminated, handing_over = threading.Event(), threading.Lock()
     ignore_terminal()
+    start_logging()
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
     with suppress(ConnectionError), pipe, closing(Ring(ring_name)) as ring:
         try:
@@ -77,6 +79,8 @@ def _serve(pipe: Connection, launch: Launch, ring_name: str, recorded: Connectio
 
 
 def _answer(engine: Engine, command: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if command is not Engine.status:
+        _log.info("Command: %s %s", command.__name__, [*args, *kwargs.items()])
     try:
         return command(engine, *args, **kwargs)
     except Exception as error:  # A take that is being recorded goes on.
@@ -127,6 +131,8 @@ class CaptureProcess:
         try:
             message = self._pipe.recv()
         except (EOFError, ConnectionError):
+            self._process.join(1)
+            _log.error("The capture process ended with status %s", self._process.exitcode)
             raise DeviceError("The capture process has ended. Reconnect to start it again.") from None
         if isinstance(message, UserError):
             raise message

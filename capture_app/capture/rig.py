@@ -1,5 +1,7 @@
 """Opens the camera and the lens that the user asked for, with what is stored for them."""
 
+import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,6 +20,8 @@ from drivers.lenses.grbl import GrblIris
 from drivers.lenses.lensconnect import open_lensconnect
 from drivers.lenses.manual import ManualIris
 from drivers.sim.rig import SimulatedRig, Simulation
+
+_log = logging.getLogger(__name__)
 
 
 class Rig(NamedTuple):
@@ -58,6 +62,7 @@ def camera_key(camera: CameraInfo) -> str:
 @contextmanager
 def open_rig(choice: RigChoice, stored_iris: bool = True) -> Iterator[Rig]:
     """Simulates only when told to."""
+    started = time.monotonic()
     with ExitStack() as devices:
         camera, simulated = _open_or_simulate(choice)
         # Only an open camera tells its serial, and only a closed one can be given a region.
@@ -80,6 +85,7 @@ def open_rig(choice: RigChoice, stored_iris: bool = True) -> Iterator[Rig]:
             lens.info = replace(lens.info, travel=travel)
         if not choice.settings.masked and (path := HotPixels.path(camera.info)).exists():
             camera.configure(replace(camera.info.settings, masked=tuple(HotPixels.load(path).pixels)))
+        _log.info("Opened in %.1f s: %s, %s", time.monotonic() - started, camera.info, lens.info)
         yield Rig(camera, lens, clock, choice.simulation if camera.info.simulated else None)
 
 

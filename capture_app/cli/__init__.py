@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import logging
 import signal
 import sys
 from io import TextIOWrapper
@@ -8,6 +9,7 @@ import typer
 
 from capture_app.cli import calibrate, capture, doctor, evaluate, info, model, products, tune, verify, window
 from capture_app.cli.console import say
+from capture_app.cli.verbose import Verbose, log_command, log_commands, show_log
 from drivers.errors import UserError, explain
 
 app = typer.Typer(
@@ -31,12 +33,14 @@ for command in (
     app.command()(command)
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(model.app, name="model")
+log_commands(app)
 
 
 @app.callback(invoke_without_command=True)
-def _open_window_by_default(context: typer.Context) -> None:
+def _open_window_by_default(context: typer.Context, verbose: Verbose = False) -> None:
+    show_log(verbose)
     if context.invoked_subcommand is None:
-        window.gui()
+        log_command(window.gui)()
 
 
 def main() -> None:
@@ -52,5 +56,6 @@ def main() -> None:
         say(message if message.startswith("Usage:") else f"Error: {message.rstrip('.')}. See --help.")
         sys.exit(2)
     except (UserError, OSError) as error:
+        logging.getLogger(__name__).exception("The command failed")
         say(f"Error: {explain(error)}")
         sys.exit(1)

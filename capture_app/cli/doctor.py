@@ -9,24 +9,31 @@ import typer
 from typer import Option
 
 from capture_app.cli import options
+from capture_app.cli.console import say
 
 
 def doctor(
     as_json: options.Json = False,
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder whose disk to check.")] = None,
     port: Annotated[str | None, Option(help="Check this Grbl port instead of a LensConnect.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Gather a bug report in it. Nothing is sent.")] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Check the devices, the disk, ONNX Runtime and Qt. Exits with 1 if anything needs attention."""
+    from capture_app.bug_report import bug_report
     from capture_app.doctor import examine
     from capture_app.places import recordings_folder
+    from capture_app.storage.owned_output import OwnedOutput
+    from capture_app.storage.provenance import Provenance
 
     findings = list(examine(out or recordings_folder(), port))
     ready = all(finding.status == "ok" for finding in findings)
-    if as_json:
-        typer.echo(json.dumps({"ok": ready, "checks": [vars(finding) for finding in findings]}, indent=2))
-    else:
-        for finding in findings:
-            typer.echo(f"{finding.check:<14} {finding.status:<15} {finding.detail}")
-            if finding.remedy:
-                typer.echo(indent(finding.remedy, " " * 31))
+    table = "\n".join(
+        f"{one.check:<14} {one.status:<15} {one.detail}\n{indent(one.remedy, ' ' * 31)}".rstrip() for one in findings
+    )
+    typer.echo(json.dumps({"ok": ready, "checks": list(map(vars, findings))}, indent=2) if as_json else table)
+    if report:
+        with OwnedOutput.file(report).write(Provenance(), overwrite) as draft:
+            draft.path.write_text(bug_report(table), "utf-8", "backslashreplace")
+        say(f"Wrote {report}. It names your folders, takes and devices: read it before you share it.")
     raise typer.Exit(not ready)

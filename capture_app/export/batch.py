@@ -1,5 +1,6 @@
 """One job for each take in a folder: in parallel, resumable, and not stopped by a bad take."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -46,6 +47,7 @@ def _do(
         events = record.provenance.inputs["events"]
         return result.model_copy(update={**dict(outcome), "sha256": files, "events_sha256": events})
     except Exception as error:
+        logging.getLogger(__name__).exception("%s failed", folder)
         result.status, result.error = "failed", explain(error)
     return result
 

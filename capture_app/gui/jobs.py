@@ -14,6 +14,7 @@ from capture_app.cli.console import PLAIN_PROGRESS, WARNING
 from capture_app.gui import theme
 from capture_app.gui.fields import button
 from capture_app.gui.theme import Text
+from capture_app.logs import VERBOSE
 
 _PATIENCE_MS = 5000
 
@@ -30,6 +31,7 @@ class Jobs(QWidget):
         paths = [str(Path(capture_app.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
         for name, value in (("PYTHONPATH", os.pathsep.join(paths)), (PLAIN_PROGRESS, "1"), ("PYTHONUTF8", "1")):
             environment.insert(name, value)
+        environment.remove(VERBOSE)  # A job's last line is its result.
         self._process.setProcessEnvironment(environment)
         self._process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
         self._process.readyRead.connect(self._read)

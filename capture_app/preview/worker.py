@@ -1,5 +1,6 @@
 """Runs the pipeline for the window. When it falls behind it sheds inference; only its feed may shed events."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -88,6 +89,7 @@ class Preview:
                 self._reduction = prepare(model, feed.size)
                 reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
                 self._publish(provider=model.provider + reduced, whereabouts=model.whereabouts, message="")
+                logging.getLogger(__name__).info("Previewing %s%s. %s", feed.size, reduced, model.whereabouts)
                 self.feed = feed
                 self._play(feed)
         finally:

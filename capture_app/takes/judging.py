@@ -12,6 +12,7 @@ from pathlib import Path
 from capture_app.capture.process import ignore_terminal
 from capture_app.capture.recorder import RecordedTake
 from capture_app.capture.status import TakeStatus
+from capture_app.logs import start_logging
 from capture_app.priority import give_way
 from capture_app.sources import Source
 from capture_app.takes.take import METADATA, Verdict
@@ -44,6 +45,7 @@ def judge_recorded(recorded: RecordedTake) -> Verdict:
 
 def _serve(takes: Connection, verdicts: Connection) -> None:
     ignore_terminal()
+    start_logging()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The capture process may yet have a last take to hand over.
     give_way()
     with suppress(EOFError, ConnectionError):
