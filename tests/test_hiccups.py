@@ -73,7 +73,7 @@ def test_a_slow_or_lost_lens_reply_is_journalled_and_the_take_goes_on(tmp_path, 
 
 
 def slow_down(bench, seconds):
-    """Returns a function that undoes it."""
+    """Makes each read of the camera take longer. Returns a function that undoes it."""
     read = bench.rig.camera.read
     bench.rig.camera.read = lambda timeout: bench.clock.sleep(seconds) or read(timeout)
     return lambda: setattr(bench.rig.camera, "read", read)
@@ -97,6 +97,7 @@ def test_a_lens_that_is_gone_keeps_the_events_that_were_on_their_way(tmp_path, s
         catch_up()
         take = bench.finish_take()
     assert_written_up_to_the_fault(take, "did not answer" if silent else "disconnected")
+    assert "Whole cycles: 0 to " in str(take.verdict) and not take.verdict.bad_cycles
 
 
 def test_a_backlog_is_written_out_before_it_ends_the_take(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 from typing import Self
 
@@ -47,7 +47,10 @@ class Verdict(BaseModel):
         return [cycle for cycle in self.cycles if not cycle.good]
 
     def __str__(self) -> str:
-        return " ".join(["Good." if self.good else "Reshoot.", *self.faults, *self.warnings])
+        runs = [list(run) for good, run in groupby(self.cycles, lambda cycle: cycle.good) if good]
+        spans = ", ".join(str(run[0].index) + f" to {run[-1].index}" * (len(run) > 1) for run in runs)
+        whole = [f"Whole cycles: {spans}."] if runs and not self.good else []
+        return " ".join(["Good." if self.good else "Reshoot.", *self.faults, *whole, *self.warnings])
 
 
 class Take(Stored):
@@ -71,6 +74,8 @@ class Take(Stored):
         take, size = cls.load(folder / METADATA), (folder / EVENTS).stat().st_size
         if take.verdict and take.verdict.file_bytes not in (None, size):
             take.verdict.good = False
+            if size < (take.verdict.file_bytes or 0):
+                take.verdict.cycles = []  # Only reading it can tell which are left.
             take.verdict.faults.append(
                 f"{EVENTS} has {size:,} bytes, and had {take.verdict.file_bytes:,}. Copy it again."
             )
