@@ -16,10 +16,10 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from drivers.events.batch import Events, Size
-from drivers.events.evt3_writer import Evt3Writer
-from drivers.events.header import evt3_header
-from drivers.events.text_writer import encode_text, text_header
+from drivers.formats.events import Events, Size
+from drivers.formats.evt3_writer import Evt3Writer
+from drivers.formats.header import evt3_header
+from drivers.formats.text_writer import encode_text, text_header
 
 Frames = Sequence[tuple[int, np.ndarray]]  # Each with its time in microseconds.
 

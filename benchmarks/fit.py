@@ -13,15 +13,15 @@ import skimage
 from rich.console import Console
 from rich.table import Table
 
-from capture_app.keyframes.photos import DARK
-from capture_app.pipeline import frame_times
-from capture_app.reconstruction.live import to_grey
-from drivers.events.batch import Events, Size
-from drivers.sim.footage import SimulatedDavis
+from capture_app.processing.keyframes.from_frames import DARK
+from capture_app.processing.pipeline import frame_times
+from capture_app.reconstruction.frame import to_grey
+from drivers.formats.events import Events, Size
+from drivers.sim.davis import SimulatedDavis
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import SensorModel
 from models.fit.fitting import Fit, Variant
-from models.fit.stretches import Stretch, photo_stretches
+from models.fit.stretches import Stretch, frame_stretches
 
 SIZE, SECONDS, FPS = Size(346, 260), 5.0, 12
 SENSOR = SensorModel(on_threshold=0.22, off_threshold=0.28, lag=1e-4, dark_current=0.01)
@@ -60,7 +60,7 @@ def main() -> None:
     davis = SimulatedDavis(SIZE, open_scene(backdrop, SIZE, pace=2.1), SECONDS, SENSOR)
 
     def stretches(fps: float, exposure_us: int) -> Iterator[Stretch]:
-        return photo_stretches(davis, davis.pictures(), 1, fps, exposure_us, lambda _: None)
+        return frame_stretches(davis, davis.pictures(), 1, fps, exposure_us, lambda _: None)
 
     title = f"{sum(map(len, davis.events())):,} events; ON, OFF: {SENSOR.on_threshold}, {SENSOR.off_threshold}"
     table = Table("Method", "dB at 0.1 s", "dB at 0.002 s", "ON", "OFF", "Seconds", title=title)

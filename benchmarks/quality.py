@@ -15,16 +15,16 @@ from rich.console import Console
 from rich.table import Table
 from skimage.metrics import structural_similarity
 
-from capture_app.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.pipeline import Instant, Item, Pipeline
-from capture_app.reconstruction.estimate import Estimate
-from capture_app.reconstruction.live import Frame, to_grey
+from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.pipeline import AperturePipeline, FrameRequest, PipelineItem
+from capture_app.reconstruction.channels import PassStart
+from capture_app.reconstruction.frame import Frame, to_grey
+from capture_app.reconstruction.integrator import EventIntegrator
 from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.planes import Start
 from capture_app.reconstruction.runtime import Model
-from drivers.events.batch import Size
+from drivers.formats.events import Size
 from drivers.sim.scene import GAMMA, read_picture
-from models.training.scenes import Shot, random_shot
+from models.training.scenes import RandomShot, random_shot
 
 SIZE = Size(256, 192)
 FPS = 25
@@ -38,18 +38,18 @@ KINDS: dict[str, tuple[int, dict[str, Any]]] = {  # How many shots, and what is 
 }
 
 
-def physical_estimate(items: Iterable[Item]) -> Iterator[Frame]:
+def physical_estimate(items: Iterable[PipelineItem]) -> Iterator[Frame]:
     estimate = None
     for item in items:
         if isinstance(item, Keyframe):
-            estimate = Estimate(start := Start.after(item), start.picture, 1)
-        elif estimate and isinstance(item, Instant):
-            yield Frame(item.t_us, to_grey(estimate.update(item.t_us, item.response)[0]))
-        elif estimate and not isinstance(item, Instant):
-            estimate.tally.add(item)
+            estimate = EventIntegrator(start := PassStart.after(item), start.picture, 1)
+        elif estimate and isinstance(item, FrameRequest):
+            yield Frame(item.t_us, to_grey(estimate.update(item.t_us, item.thresholds)[0]))
+        elif estimate and not isinstance(item, FrameRequest):
+            estimate.count_image.add(item)
 
 
-def score(frames: dict[int, np.ndarray], shot: Shot) -> list[float]:
+def score(frames: dict[int, np.ndarray], shot: RandomShot) -> list[float]:
     """While the iris is open, after one tone curve for the clip.
 
     Returns PSNR, PSNR where something moves, SSIM, and PSNR in a hold's last second less that in its first.
@@ -79,9 +79,9 @@ def main(model_name: str = "compact") -> None:
         for seed in range(count):
             rng = np.random.default_rng([1, kind, seed])
             shot = random_shot(photos, SIZE, rng, **fixed)
-            batches = list(shot.film(SIZE, rng))
+            packets = list(shot.film(SIZE, rng))
             makers = KeyframeMaker(), KeyframeMaker(model.denoise)
-            plain, denoised = (list(Pipeline(SIZE, FPS, maker).run(batches)) for maker in makers)
+            plain, denoised = (list(AperturePipeline(SIZE, FPS, maker).run(packets)) for maker in makers)
             methods = {
                 "no network": physical_estimate(plain),
                 "denoiser only": physical_estimate(denoised),

@@ -25,9 +25,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import file_writers as writers
-from drivers.events.batch import Events, Size
-from drivers.footage.containers import make_events
-from drivers.footage.readers import open_recording
+from drivers.datasets.containers import make_events
+from drivers.datasets.readers import open_recording
+from drivers.formats.events import Events, Size
 
 _SIZE = Size(1280, 720)
 _BLOCK = 13 * writers.ECF_CHUNK
@@ -37,7 +37,7 @@ _PACKET = writers.ECF_CHUNK
 def _block() -> Events:
     if data := os.environ.get("AE2VID_TEST_DATA"):
         reader = open_recording(Path(data, "prophesee/expelliarmus_gen41_evt3.raw"))
-        t, x, y, p = Events.join([batch.events for batch, _ in reader.read()])[:_BLOCK].columns
+        t, x, y, p = Events.join([packet.events for packet, _ in reader.read()])[:_BLOCK].columns
         return Events(t - t[0], x, y, p)
     rng = np.random.default_rng(0)
     return make_events(np.sort(rng.integers(0, 8700, _BLOCK)), *(rng.integers(0, n, _BLOCK) for n in (*_SIZE, 2)))
@@ -124,7 +124,7 @@ def _rosbags(path: Path) -> int:
 
 
 def _ours(path: Path) -> int:
-    return sum(len(batch.events) for batch, _ in open_recording(path).read())
+    return sum(len(packet.events) for packet, _ in open_recording(path).read())
 
 
 class _Case(NamedTuple):

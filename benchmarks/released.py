@@ -18,28 +18,28 @@ _FRAMES = 3
 Frame = Callable[[], object]
 
 
-def onnx_frame(bundle: str, planes: np.ndarray) -> Frame:
+def onnx_frame(bundle: str, channels: np.ndarray) -> Frame:
     from capture_app.reconstruction.runtime import Model
 
     model = Model(bundle)
-    states = [model.seed(planes[0], backward)[1] for backward in (False, True)]
+    states = [model.seed(channels[0], backward)[1] for backward in (False, True)]
 
     def frame() -> None:
         for backward in (False, True):
-            states[backward] = model.step(planes[4:9], states[backward], backward)[1]
-        model.run("mix", planes)
+            states[backward] = model.step(channels[4:9], states[backward], backward)[1]
+        model.run("mix", channels)
 
     return frame
 
 
-def torch_frame(checkpoint: str, planes: np.ndarray) -> Frame:
+def torch_frame(checkpoint: str, channels: np.ndarray) -> Frame:
     import torch
 
-    from models.released.checkpoints import reconstruction_graphs
+    from models.networks.released.checkpoints import reconstruction_graphs
 
     torch.set_grad_enabled(False)
     networks = {name: graph.network for name, graph in reconstruction_graphs(Path(checkpoint)).items()}
-    batch = torch.from_numpy(planes)[None]
+    batch = torch.from_numpy(channels)[None]
     states = {end: list(networks[f"seed{end}"](batch[:, :1])[1:]) for end in ("", "_backward")}
 
     def frame() -> None:

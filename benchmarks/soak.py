@@ -15,24 +15,25 @@ from typing import BinaryIO
 import numpy as np
 import psutil
 
-from capture_app.capture.engine import Engine
-from capture_app.capture.recorder import RecordedTake
-from capture_app.capture.rig import RigChoice, open_rig
-from capture_app.capture.ring import Ring
-from capture_app.capture.schedule import Schedule
-from capture_app.preview.feeds import RigFeed
-from capture_app.preview.worker import Preview
-from capture_app.takes.judging import judge_recorded
-from capture_app.takes.take import EVENTS
-from capture_app.warm_up import warm_up
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.recorder import RecordedTake
+from capture_app.acquisition.rig import open_rig
+from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.core.preview.feeds import RigFeed
+from capture_app.core.preview.worker import Preview
+from capture_app.core.warm_up import warm_up
+from capture_app.quality.judging import judge_recorded
+from capture_app.schema.schedule import Schedule
+from capture_app.schema.settings import RigConfig
+from capture_app.schema.take import EVENTS
 from drivers.cameras.base import Camera
-from drivers.events.evt3 import WRAP_US
-from drivers.events.header import read_header
+from drivers.formats.evt3 import WRAP_US
+from drivers.formats.header import read_header
 from drivers.sim.rig import Simulation
 
 _CHANGE_EVERY = 10.0
 _JOINING_BYTES = 4096  # At a take's start, the few events whose row or time came earlier are left out.
-_MOST_GROWTH = 0.1
+_MAX_GROWTH = 0.1
 
 
 def tap(camera: Camera, copy: BinaryIO) -> None:
@@ -62,16 +63,16 @@ def main(minutes: float = 30) -> None:
     warm_up(print)
     rng, samples = np.random.default_rng(0), []
     recorded: SimpleQueue[RecordedTake] = SimpleQueue()
-    choice = RigChoice("sim", simulation=Simulation(width=320, height=180))
+    choice = RigConfig("sim", simulation=Simulation(width=320, height=180))
     with TemporaryDirectory() as scratch, (sent := Path(scratch) / "sent").open("wb") as copy:
         with (
-            closing(Ring(capacity=1 << 24)) as ring,
+            closing(RingBuffer(capacity=1 << 24)) as ring,
             open_rig(choice) as rig,
-            closing(Engine(rig, Schedule(), None, ring, on_recorded=recorded.put)) as engine,
+            closing(CaptureEngine(rig, Schedule(), None, ring, on_recorded=recorded.put)) as engine,
         ):
             tap(rig.camera, copy)
             engine.start()
-            preview = Preview(lambda: RigFeed(Ring(ring.name), rig.camera.info, None), "compact")
+            preview = Preview(lambda: RigFeed(RingBuffer(ring.name), rig.camera.info, None), "compact")
             take, end = engine.record(Path(scratch)), rig.clock.now() + 60 * minutes
             while rig.clock.now() < end and engine.status().takes[-1].recording:
                 time.sleep(_CHANGE_EVERY)
@@ -94,7 +95,7 @@ def main(minutes: float = 30) -> None:
     print(f"{verdict}\n{size:,} bytes on disk, {'the same as' if same else 'NOT the same as'} those sent.")
     for name, before, after in zip(("MB", "threads", "open files"), early, late, strict=True):
         print(f"Most {name}: {before:.0f} in the second quarter, {after:.0f} in the last.")
-    grew = late[0] > (1 + _MOST_GROWTH) * early[0] or (late[1:] > early[1:]).any()
+    grew = late[0] > (1 + _MAX_GROWTH) * early[0] or (late[1:] > early[1:]).any()
     sys.exit(int(grew or not same or not verdict.good or preview.failed))
 
 

@@ -9,19 +9,19 @@ from pathlib import Path
 import numpy as np
 import skimage
 
-from capture_app.capture.engine import Engine
-from capture_app.capture.rig import Rig
-from capture_app.capture.ring import Ring
-from capture_app.capture.schedule import Schedule
-from capture_app.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.pipeline import Pipeline
-from capture_app.reconstruction.live import keyframe_picture
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.rig import RigDevices
+from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.core.controller_runner import ControllerRunner, sender
+from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.pipeline import AperturePipeline
+from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.runtime import Model
+from capture_app.schema.schedule import Schedule
 from capture_app.tuning.ranking import Trial
 from capture_app.tuning.sweep import Sweep
-from capture_app.tuning.watcher import Watcher, sender
 from drivers.clock import VirtualClock
-from drivers.events.batch import Size
+from drivers.formats.events import Size
 from drivers.sim.optics import Optics
 from drivers.sim.rig import SimulatedRig, Simulation
 from drivers.sim.scene import GAMMA, Stage, open_scene
@@ -35,13 +35,16 @@ OPENINGS = 6
 
 def swept(simulation: Simulation, model: Model) -> Sweep:
     rig = SimulatedRig(simulation, clock := VirtualClock())
-    with closing(Ring()) as ring, closing(Engine(Rig(rig.camera, rig.lens, clock), Schedule(), ring=ring)) as engine:
-        watcher = Watcher(engine, ring, sweep := Sweep(sender(engine)), model.denoise)
+    with (
+        closing(RingBuffer()) as ring,
+        closing(CaptureEngine(RigDevices(rig.camera, rig.lens, clock), Schedule(), ring=ring)) as engine,
+    ):
+        runner = ControllerRunner(engine, ring, sweep := Sweep(sender(engine)), model.denoise)
         while not sweep.done:
             due = clock.now() + 0.03
             while clock.now() < due:
                 engine.step()
-            watcher.turn()
+            runner.turn()
     return sweep
 
 
@@ -58,8 +61,8 @@ def true_psnr(trial: Trial, simulation: Simulation, model: Model) -> float:
                 return optics.blur(scene.render(self.start + t), aperture)
 
         view, iris = Diffracted(SIZE, np.zeros(1)), iris_curve([0.1 + trial.ramp], trial.ramp, aperture=aperture)
-        batches = shoot(SIZE, view, iris, 2 * trial.ramp + 0.5, None, optics, seed)
-        for item in Pipeline(SIZE, 1, KeyframeMaker(model.denoise)).run(batches):
+        packets = shoot(SIZE, view, iris, 2 * trial.ramp + 0.5, None, optics, seed)
+        for item in AperturePipeline(SIZE, 1, KeyframeMaker(model.denoise)).run(packets):
             if isinstance(item, Keyframe):
                 picture, truth = keyframe_picture(item), scene.render(view.start + item.t_us / 1e6) ** (1 / GAMMA)
                 errors.append(

@@ -9,29 +9,30 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from capture_app.capture.engine import Engine
-from capture_app.capture.recorder import RecordedTake
-from capture_app.capture.schedule import Schedule
-from capture_app.capture.startup import running_engine
-from capture_app.cli.rig_options import RigOptions
-from capture_app.export.windows import events_in
-from capture_app.keyframes.maker import Keyframe
-from capture_app.logs import start_logging
-from capture_app.phases.segmenter import Cycle
-from capture_app.reconstruction.live import Frame
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.recorder import RecordedTake
+from capture_app.acquisition.startup import running_engine
+from capture_app.common.logs import start_logging
+from capture_app.core.rig_options import RigOptions
+from capture_app.core.warm_up import warm_up
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.motion_windows import events_in, motion_windows
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.segmentation.segmenter import Cycle
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.quality.judging import judge_recorded
+from capture_app.quality.recovery import checked_take
+from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
-from capture_app.sources import Source
-from capture_app.survey import Survey
-from capture_app.takes.damage import CycleVerdict, Damage
-from capture_app.takes.judging import judge_recorded
-from capture_app.takes.labels import Labels
-from capture_app.takes.recovery import checked_take
-from capture_app.takes.take import Verdict
-from capture_app.warm_up import warm_up
+from capture_app.schema.damage import CycleVerdict, Damage
+from capture_app.schema.labels import Labels
+from capture_app.schema.schedule import Schedule
+from capture_app.schema.take import Verdict
+from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.events.batch import Batch, Events, LossKind
-from drivers.events.files import Bookmark
+from drivers.formats.events import EventPacket, Events, LossKind
+from drivers.formats.files import Bookmark
 
 __all__ = [
     "Cycle",
@@ -71,11 +72,11 @@ class Recording:
     @property
     def cycle_verdicts(self) -> list[CycleVerdict]:
         """One for each whole cycle, from `cycles[index]` to `cycles[index + 1]`."""
-        return self._full_survey.cycle_verdicts
+        return self._full_index.cycle_verdicts
 
     @property
     def damage(self) -> list[Damage]:
-        return self._full_survey.damage
+        return self._full_index.damage
 
     @property
     def labels(self) -> Labels:
@@ -84,25 +85,25 @@ class Recording:
     @property
     def cycles(self) -> list[Cycle]:
         """One for each opening."""
-        return self._survey.cycles
+        return self._index.cycles
 
     def events(self) -> Iterator[Events]:
         """Yields every event, in chunks."""
-        return (batch.events for batch in self._batches() if len(batch.events))
+        return (packet.events for packet in self._packets() if len(packet.events))
 
     def motion_events(self, cycle: Cycle) -> Events:
         """Returns those from the end of this cycle's opening to the start of its closing."""
-        later = (other.open_t_us for other in self.cycles if other.open_t_us > cycle.open_t_us)
-        span = cycle.motion_t_us, cycle.close_t_us or next(later, 1 << 62)
-        start = self._survey.bookmark_before(span[0] - 10_000)
-        batches = self._batches(start)
-        return Events.join([events for _, events in events_in(batches, [span])])
+        later = (other for other in self.cycles if other.open_t_us > cycle.open_t_us)
+        span = motion_windows([cycle, *later])[0]
+        start = self._index.bookmark_before(span[0] - 10_000)
+        packets = self._packets(start)
+        return Events.join([events for _, events in events_in(packets, [span])])
 
     def keyframes(self, model: str = "compact") -> Iterator[Frame]:
         """Yields float32 pictures, linear in light and on one scale."""
-        if self._source.footage:
+        if self._source.dataset:
             raise UserError(f"The keyframes of {self.path} are its own pictures.")
-        items = self._source.pipeline(0.01, Model(model).denoise).run(self._batches())
+        items = pipeline_for(self._source, 0.01, Model(model).denoise).run(self._packets())
         return (Frame(item.t_us, item.light()) for item in items if isinstance(item, Keyframe))
 
     def frames(
@@ -112,24 +113,24 @@ class Recording:
         if mode not in ("full", "live"):
             raise UserError(f"The mode must be full or live, not {mode!r}.")
         bundle = Model(model)
-        items = self._source.pipeline(fps, bundle.denoise).run(self._batches())
+        items = pipeline_for(self._source, fps, bundle.denoise).run(self._packets())
         return (result for result in frames_of(items, bundle, mode == "live") if isinstance(result, Frame))
 
     @cached_property
-    def _survey(self) -> Survey:
-        return Survey(self._source).run()
+    def _index(self) -> RecordingIndex:
+        return RecordingIndex(self._source).run()
 
     @cached_property
-    def _full_survey(self) -> Survey:
-        return Survey.with_keyframes(self._source)
+    def _full_index(self) -> RecordingIndex:
+        return RecordingIndex.with_keyframes(self._source)
 
-    def _batches(self, start: Bookmark | None = None) -> Iterator[Batch]:
-        for batch, _ in self._source.read(start=start):
-            for loss in batch.losses:
+    def _packets(self, start: Bookmark | None = None) -> Iterator[EventPacket]:
+        for packet, _ in self._source.read(start=start):
+            for loss in packet.losses:
                 if loss.kind in (LossKind.CHECKSUM, LossKind.HEADER):
                     place = "its header" if loss.kind is LossKind.HEADER else f"{loss.start_us / 1e6:.3f} s"
                     warnings.warn(f"{self.path} fails its checksum at {place}.", DamageWarning, stacklevel=2)
-            yield batch
+            yield packet
 
 
 def open_take(path: StrPath) -> Recording:
@@ -138,7 +139,7 @@ def open_take(path: StrPath) -> Recording:
 
 
 class Rig:
-    def __init__(self, engine: Engine, recorded: list[RecordedTake]) -> None:
+    def __init__(self, engine: CaptureEngine, recorded: list[RecordedTake]) -> None:
         self._engine, self._recorded = engine, recorded
 
     def record(

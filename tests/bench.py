@@ -7,16 +7,16 @@ from pathlib import Path
 import evt3
 import numpy as np
 
-from capture_app.capture.engine import Engine
-from capture_app.capture.rig import Rig
-from capture_app.capture.ring import Ring
-from capture_app.capture.schedule import Schedule
-from capture_app.takes.judging import judge_recorded
-from capture_app.takes.labels import Labels
-from capture_app.tuning.watcher import Watcher, sender
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.rig import RigDevices
+from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.core.controller_runner import ControllerRunner, sender
+from capture_app.quality.judging import judge_recorded
+from capture_app.schema.labels import Labels
+from capture_app.schema.schedule import Schedule
 from drivers.clock import VirtualClock
-from drivers.events.batch import Events, Size
-from drivers.events.files import EventFile
+from drivers.formats.events import Events, Size
+from drivers.formats.files import EventFile
 from drivers.sim.rig import SimulatedRig, Simulation
 
 SIZE = Size(160, 96)
@@ -32,13 +32,13 @@ class Bench:
         simulation = Simulation(**SIZE._asdict() | simulation)
         self.rig = SimulatedRig(simulation, self.clock, settings, sensor)
         self.rig.lens.info = replace(self.rig.lens.info, backend="lensconnect" if real_lens else "sim")
-        rig = Rig(self.rig.camera, self.rig.lens, self.clock, simulation)
-        self.ring = Ring(capacity=1 << 24) if watched else None
+        rig = RigDevices(self.rig.camera, self.rig.lens, self.clock, simulation)
+        self.ring = RingBuffer(capacity=1 << 24) if watched else None
         self._recorded = []
-        self.engine = Engine(
+        self.engine = CaptureEngine(
             rig, schedule or Schedule(), calibration, self.ring, idle_minutes=0.05, on_recorded=self._recorded.append
         )
-        self.send, self._pilot = sender(self.engine), None
+        self.send, self._controller = sender(self.engine), None
 
     def __enter__(self):
         return self
@@ -55,13 +55,13 @@ class Bench:
         while self.clock.now() < end and not until():
             self.engine.step()
 
-    def fly(self, pilot, seconds=300, until=lambda: False, **options):
-        if pilot is not self._pilot:
-            self._pilot, self.watcher = pilot, Watcher(self.engine, self.ring, pilot, **options)
+    def run_controller(self, controller, seconds=300, until=lambda: False, **options):
+        if controller is not self._controller:
+            self._controller, self.runner = controller, ControllerRunner(self.engine, self.ring, controller, **options)
         end = self.clock.now() + seconds
-        while self.clock.now() < end and not (pilot.done or until()):
+        while self.clock.now() < end and not (controller.done or until()):
             self.run(0.03)
-            self.watcher.turn()
+            self.runner.turn()
 
     def finish_take(self):
         self.run(until=lambda: not self.engine.status().takes[-1].recording)
@@ -79,7 +79,7 @@ def until(condition):
 
 
 def read_events(path, **options):
-    return Events.join([batch.events for batch, _ in EventFile(path).read(**options)])
+    return Events.join([packet.events for packet, _ in EventFile(path).read(**options)])
 
 
 def peer_events(path):

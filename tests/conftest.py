@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from capture_app.capture.rig import RigChoice
-from capture_app.capture.schedule import Schedule
-from capture_app.preview.desk import Desk
+from capture_app.core.capture_core import CaptureCore
 from capture_app.reconstruction.runtime import Model
-from capture_app.settings import Settings
+from capture_app.schema.schedule import Schedule
+from capture_app.schema.settings import RigConfig, Settings
 from drivers.cameras import metavision
 from drivers.sim.rig import Simulation
 from tests.bench import RELEASED, SIZE, Bench
@@ -66,7 +65,7 @@ def checkpoints(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def released(checkpoints, tmp_path_factory):
-    from models.released.checkpoints import import_checkpoints
+    from models.networks.released.checkpoints import import_checkpoints
 
     folder = tmp_path_factory.mktemp("released")
     import_checkpoints(checkpoints[0], folder, *checkpoints[1:])
@@ -114,14 +113,14 @@ def wait(qtbot):
 
 @pytest.fixture
 def open_window(qapp, qtbot, tmp_path):
-    from capture_app.gui.launch import Shell
+    from capture_app.gui.launch import WindowHost
 
     @contextmanager
     def opened(source=None, choice=None, model="compact", settings=None, **simulation):
-        choice = choice or RigChoice("sim", simulation=Simulation(**SIZE._asdict() | simulation))
-        with closing(Desk(settings or Settings(recordings=tmp_path / "takes"), choice, model)) as desk:
-            desk.show_recording(source) if source else desk.show_rig()
-            with closing(Shell(qapp, desk)) as shell:
+        choice = choice or RigConfig("sim", simulation=Simulation(**SIZE._asdict() | simulation))
+        with closing(CaptureCore(settings or Settings(recordings=tmp_path / "takes"), choice, model)) as core:
+            core.show_recording(source) if source else core.show_rig()
+            with closing(WindowHost(qapp, core)) as shell:
                 qtbot.waitUntil(shell.window.isActiveWindow)
                 opened.shell = shell
                 yield shell.window

@@ -16,7 +16,7 @@ from rich.table import Table
 from benchmarks.speed import features, files
 from benchmarks.speed.clips import Row, cycle, timed
 from benchmarks.speed.window import FLOOD
-from capture_app.warm_up import warm_up
+from capture_app.core.warm_up import warm_up
 
 _UNTIL_SHOWN = """
 import os, PySide6.QtWidgets as qt, capture_app.cli

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from capture_app.places import cache_folder
-from drivers.events.batch import Size
-from drivers.events.evt3 import TIME_HIGH
-from drivers.events.files import EventFile
-from drivers.events.header import evt3_header
+from capture_app.common.paths import cache_folder
+from drivers.formats.events import Size
+from drivers.formats.evt3 import TIME_HIGH
+from drivers.formats.files import EventFile
+from drivers.formats.header import evt3_header
 from drivers.sim.scene import Scene, Stage, Sway, open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 

@@ -11,14 +11,15 @@ from pathlib import Path
 from benchmarks.speed.clips import SIZE, Row, timed, write_cycles
 from benchmarks.speed.files import run_command
 from capture_app.api import connect, open_take
-from capture_app.calibration.board import calibrate_drift
-from capture_app.keyframes.maker import Keyframe
-from capture_app.preview.feeds import ReplayFeed
-from capture_app.preview.shelf import Shelf
-from capture_app.preview.worker import Preview
-from capture_app.sources import Source
-from capture_app.tuning.ranking import Setting, Trial, rank
-from capture_app.tuning.sheet import contact_sheet
+from capture_app.calibration.drift_recording import calibrate_drift
+from capture_app.core.preview.feeds import ReplayFeed
+from capture_app.core.preview.worker import Preview
+from capture_app.core.take_library import TakeLibrary
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.storage.source import Source
+from capture_app.tuning.contact_sheet import contact_sheet
+from capture_app.tuning.ranking import SweepSetting, Trial, rank
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 
@@ -35,8 +36,8 @@ def _seek(path: Path) -> float:
     feed = ReplayFeed(Source(path))
     feed.set_paused(True)
     preview = Preview(lambda: feed, "compact")
-    _until(lambda: len(feed.survey.cycles) == 3 and preview.snapshot.t_us)
-    feed.seek(wanted_us := feed.survey.cycles[2].open_t_us - 300_000)
+    _until(lambda: len(feed.index.cycles) == 3 and preview.snapshot.t_us)
+    feed.seek(wanted_us := feed.index.cycles[2].open_t_us - 300_000)
     seconds = timed(lambda: _until(lambda: preview.snapshot.t_us > wanted_us - 40_000))
     preview.stop()
     preview.thread.join()
@@ -46,10 +47,10 @@ def _seek(path: Path) -> float:
 def _rank(path: Path) -> float:
     """What a sweep costs beyond the iris's own time."""
     source = Source(path)
-    keyframes = [item for item in source.pipeline(1).run(source.batches()) if isinstance(item, Keyframe)]
+    keyframes = [item for item in pipeline_for(source, 1).run(source.packets()) if isinstance(item, Keyframe)]
 
     def conclude() -> None:
-        trials = [Trial.of(Setting(n / 12, 1, 0, 0), 0.13, list(keyframes[1:])) for n in range(1, 13)]
+        trials = [Trial.of(SweepSetting(n / 12, 1, 0, 0), 0.13, list(keyframes[1:])) for n in range(1, 13)]
         contact_sheet(trials, rank(trials))
 
     return timed(conclude)
@@ -88,8 +89,8 @@ def rows(scratch: Path) -> Iterator[Row]:
         small = rig.record(scratch, 1, period=0.5).path
     for number in range(200):
         shutil.copytree(small, scratch / "takes" / str(number))
-    with closing(Shelf(scratch / "takes")) as shelf:
-        yield "Library of 200 takes", "", f"{timed(lambda: _until(lambda: shelf.takes)):.2f} s"
+    with closing(TakeLibrary(scratch / "takes")) as library:
+        yield "Library of 200 takes", "", f"{timed(lambda: _until(lambda: library.takes)):.2f} s"
     seconds, _ = run_command("export", scratch / "takes", "--format", "amed", "--out", scratch / "set")
     yield "export of those 200 tiny takes", "", f"{seconds:.1f} s"
     seconds, gigabytes = run_command("tune", "--camera", "sim", "--out", scratch / "sheet.png")

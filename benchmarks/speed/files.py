@@ -13,13 +13,13 @@ import psutil
 import torch
 
 from benchmarks.speed.clips import FPS, SIZE, Row, timed, write_cycles
+from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model
 from capture_app.reconstruction.voxels import BINS, voxel_grid
-from capture_app.sources import Source
-from capture_app.survey import Survey
-from drivers.events.batch import Events
-from drivers.events.files import EventFile
+from capture_app.storage.source import Source
+from drivers.formats.events import Events
+from drivers.formats.files import EventFile
 
 _REAL = ("openings/evtemmap_hdr.raw", "prophesee/faery_imx636_evt3.raw")
 
@@ -33,14 +33,14 @@ def _peer_decode(path: Path) -> None:
 
 
 def phases(name: str, path: Path) -> Row:
-    events = Survey(Source(path)).run().events / 1e6
-    ours, theirs = timed(lambda: Survey(Source(path)).run(), 5), timed(lambda: _peer_decode(path), 5)
+    events = RecordingIndex(Source(path)).run().events / 1e6
+    ours, theirs = timed(lambda: RecordingIndex(Source(path)).run(), 5), timed(lambda: _peer_decode(path), 5)
     return f"Bytes to phases, {name}", "2× evt3's decode", f"{theirs / ours:.1f}× ({events / ours:.0f} Mev/s)"
 
 
 def voxels(path: Path) -> Row:
     opening = Events.join(
-        [b.events.split(300_000)[1].split(430_000)[0] for b in Source(path).batches() if b.until_us < 5e5]
+        [b.events.split(300_000)[1].split(430_000)[0] for b in Source(path).packets() if b.until_us < 5e5]
     )
     t, x, y, p = (torch.from_numpy(column.astype(np.int64)) for column in opening.columns)
 

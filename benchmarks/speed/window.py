@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.speed.clips import SIZE, cycle, looped
-from capture_app.capture import rig
-from capture_app.capture.engine import Engine
+from capture_app.acquisition import rig
+from capture_app.acquisition.engine import CaptureEngine
 from drivers.cameras.base import BIAS_RANGES, CameraInfo, CameraSettings
 
 FLOOD = "flood"  # Closings and openings without a pause, played faster than they happened.
@@ -60,11 +60,11 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
     from PySide6.QtCore import QEventLoop, QTimer
     from PySide6.QtWidgets import QApplication
 
-    from capture_app.capture.schedule import Schedule
-    from capture_app.gui.launch import Shell
-    from capture_app.preview.desk import Desk
-    from capture_app.settings import Settings
-    from capture_app.takes.take import EVENTS
+    from capture_app.core.capture_core import CaptureCore
+    from capture_app.gui.launch import WindowHost
+    from capture_app.schema.schedule import Schedule
+    from capture_app.schema.settings import Settings
+    from capture_app.schema.take import EVENTS
 
     os.environ[_STARTED] = str(folder / "started")
     # A virtual machine can be slower to hand out fresh memory than a disk is to write. This gives the take used pages.
@@ -72,10 +72,10 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
         file.writelines(bytes(1 << 20) for _ in range(_BALLAST_MB * (scene == FLOOD)))
     app = QApplication([])
     schedule = Schedule(0.04, period=0.2) if scene == FLOOD else Schedule()
-    desk = Desk(Settings(recordings=folder, schedule=schedule), rig.RigChoice("metavision", "sim"), "compact")
-    desk.show_rig()
-    shell = Shell(app, desk)
-    link, pane = desk.link, shell.window.viewer.main
+    core = CaptureCore(Settings(recordings=folder, schedule=schedule), rig.RigConfig("metavision", "sim"), "compact")
+    core.show_rig()
+    shell = WindowHost(app, core)
+    link, pane = core.link, shell.window.viewer.main
     assert link is not None
 
     def turns(done: Callable[[], object]) -> Iterator[float]:
@@ -89,18 +89,18 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
         end = time.perf_counter() + length
         return lambda: time.perf_counter() > end
 
-    list(turns(lambda: desk.preview and desk.preview.feed))
+    list(turns(lambda: core.preview and core.preview.feed))
     list(turns(seconds(1 if scene == FLOOD else 6)))
     origin, figures = float((folder / "started").read_text()), {}
     late: dict[float, float] = {}  # By the time of each command to open.
-    desk.record_or_stop()
+    core.record_or_stop()
     list(turns(lambda: link.take and link.take.written_bytes))
-    times, delays, keyframe_delays, shown = [], [], [], desk.snapshot
+    times, delays, keyframe_delays, shown = [], [], [], core.snapshot
     for now in turns(seconds(8 if scene == FLOOD else 21)):
         times.append(now)
         if scene == FLOOD and link.take:
             os.truncate(ballast, max((_BALLAST_MB - 200 << 20) - link.take.written_bytes, 0))
-        if (snapshot := desk.snapshot).live is pane.picture:
+        if (snapshot := core.snapshot).live is pane.picture:
             delays += [now - origin - snapshot.t_us / 1e6] * (snapshot.t_us != shown.t_us)
             if snapshot.keyframe is not shown.keyframe:
                 keyframe_delays.append(now - origin - snapshot.keyframe_us / 1e6)
@@ -110,7 +110,7 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
     family = [psutil.Process(), *psutil.Process().children()]
     figures["gigabytes"] = sum(member.memory_full_info().pss for member in family) / 1e9 - cycle_bytes(scene) / 1e9
     for _ in range(2):
-        desk.send(Engine.stop)
+        core.send(CaptureEngine.stop)
     for _ in turns(lambda: not link.busy and (scene != FLOOD or len(late) >= 500)):
         commands = link.status.commands if link.status else []
         late.update({entry.host_s: entry.details["late_s"] for entry in commands if "late_s" in entry.details})
@@ -126,7 +126,7 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
         figures["keyframe_ms"], figures["worst_ms"] = 1000 * np.quantile(keyframe_delays, [0.5, 1])
     figures["stall_ms"] = 1000 * float(np.diff(times).max())
     shell.close()
-    desk.close()
+    core.close()
     return figures
 
 

@@ -6,28 +6,28 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from capture_app.calibration.devices import IrisCalibration
-from capture_app.calibration.probe import Probe, Response
-from capture_app.capture.rig import Rig
-from capture_app.capture.schedule import Schedule
-from capture_app.phases.ticks import TICK
+from capture_app.acquisition.rig import RigDevices
+from capture_app.calibration.probe import IrisProbe, StepResponse
+from capture_app.processing.segmentation.ticks import TICK
+from capture_app.schema.calibration import IrisCalibration
+from capture_app.schema.schedule import Schedule
 from drivers.errors import UserError
 from drivers.lenses.base import IrisTravel
 
 _SPEEDS = (1.0, 0.5, 0.25)
-_LEAST_SWING = 2.0  # Events per pixel between the two ends.
+_MIN_SWING = 2.0  # Events per pixel between the two ends.
 _FAINTEST = 0.25
 _MARGIN = 0.02  # Of the travel: how far beyond first light the iris closes.
 _STEPS_TO_OPEN = 16
 
 
-def measure_iris(rig: Rig, announce: Callable[[str], None]) -> IrisCalibration:
+def measure_iris(rig: RigDevices, announce: Callable[[str], None]) -> IrisCalibration:
     """The scene must be lit and still. Leaves the iris open and the camera closed."""
     lens = rig.lens
     if lens.info.manual:
         raise UserError("A manual iris has no motor to calibrate.")
     rig.camera.configure(replace(rig.camera.info.settings, trail_ms=0))
-    probe = Probe(rig)
+    probe = IrisProbe(rig)
     lens.set_speed(lens.info.max_speed)
     rest = lens.info.travel.position(Schedule().aperture)
     try:
@@ -62,22 +62,22 @@ def measure_iris(rig: Rig, announce: Callable[[str], None]) -> IrisCalibration:
     return IrisCalibration(made=datetime.now(UTC), travel=travel, dark=dark, delay=min(delays), ramps=ramps)
 
 
-def _find_ends(probe: Probe, lowest: int, highest: int) -> tuple[int, int]:
+def _find_ends(probe: IrisProbe, lowest: int, highest: int) -> tuple[int, int]:
     probe.move(highest, settle=0.5)
     swing = probe.move(lowest, settle=0.3).total - probe.move(highest, settle=0.3).total
-    if abs(swing) < 2 * _LEAST_SWING:
+    if abs(swing) < 2 * _MIN_SWING:
         raise UserError("The camera saw no change as the iris moved. Take the cap off and aim at a lit, still scene.")
     ends = (highest, lowest) if swing > 0 else (lowest, highest)
     probe.move(ends[1], settle=0.3)
     return ends
 
 
-def _goes_dark(closing: Response) -> bool:
+def _goes_dark(closing: StepResponse) -> bool:
     """In the dark, pixels are slow and go on falling long after the iris stops. In leaked light they settle."""
     return closing.between(closing.done + 0.15, closing.done + 0.8) < -0.5
 
 
-def _find_first_light(probe: Probe, shut: int, wide: int) -> int:
+def _find_first_light(probe: IrisProbe, shut: int, wide: int) -> int:
     dark, lit = shut, wide
     while abs(lit - dark) > max(abs(wide - shut) / 400, 1):
         middle = (dark + lit) // 2
@@ -90,7 +90,7 @@ def _find_first_light(probe: Probe, shut: int, wide: int) -> int:
     return dark
 
 
-def _find_fully_open(probe: Probe, first_light: int, wide: int) -> int:
+def _find_fully_open(probe: IrisProbe, first_light: int, wide: int) -> int:
     """Some motors go on after the blades have left the light's path."""
     stops = np.linspace(first_light, wide, _STEPS_TO_OPEN + 1).round().astype(int).tolist()
     probe.move(first_light)
@@ -103,7 +103,7 @@ def _find_fully_open(probe: Probe, first_light: int, wide: int) -> int:
     return wide
 
 
-def _time(opening: Response) -> tuple[float, float]:
+def _time(opening: StepResponse) -> tuple[float, float]:
     """Returns the delay until the light began to grow, and for how long it grew."""
     rate = np.convolve(opening.net, np.ones(3) / 3, "same")
     growing = np.flatnonzero(rate > 0.3 * np.quantile(rate, 0.9))

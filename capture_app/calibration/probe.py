@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.capture.intake import Intake
-from capture_app.capture.rig import Rig
-from capture_app.phases.ticks import TICK, TICK_US
-from drivers.events.batch import Events
-from drivers.events.evt3 import Evt3Decoder
+from capture_app.acquisition.camera_reader import CameraReader
+from capture_app.acquisition.rig import RigDevices
+from capture_app.processing.segmentation.ticks import TICK, TICK_US
+from drivers.formats.events import Events
+from drivers.formats.evt3 import Evt3Decoder
 
 
-class Response(NamedTuple):
+class StepResponse(NamedTuple):
     net: np.ndarray  # ON minus OFF events per pixel, for each tick since the command.
     done: float  # Seconds from the command until the lens was still.
 
@@ -24,20 +24,20 @@ class Response(NamedTuple):
         return float(self.net[round(start / TICK) : round(end / TICK)].sum())
 
 
-class Probe:
-    def __init__(self, rig: Rig) -> None:
+class IrisProbe:
+    def __init__(self, rig: RigDevices) -> None:
         self._rig = rig
-        self._intake = Intake(rig.camera, rig.clock)
+        self._reader = CameraReader(rig.camera, rig.clock)
         self._decoder = Evt3Decoder(rig.camera.info.size)
         roi = rig.camera.info.settings.roi
         self._pixels = (roi.size if roi else rig.camera.info.size).pixels
-        self._read_until(lambda: self._intake.stream.now_us >= 0)
+        self._read_until(lambda: self._reader.stream.now_us >= 0)
         self.rest(0.3)
 
-    def move(self, position: int, settle: float = 0.15) -> Response:
+    def move(self, position: int, settle: float = 0.15) -> StepResponse:
         clock, lens = self._rig.clock, self._rig.lens
         commanded = clock.now()
-        start_us = self._intake.stream.sensor_us(commanded)
+        start_us = self._reader.stream.sensor_us(commanded)
         net: np.ndarray = np.zeros(0)
 
         def count(events: Events) -> None:
@@ -50,10 +50,10 @@ class Probe:
         self._read_until(lambda: not lens.moving(), count)
         done = clock.now() - commanded
         self.rest(settle, count)
-        return Response(net / self._pixels, done)
+        return StepResponse(net / self._pixels, done)
 
     def rest(self, seconds: float, listener: Callable[[Events], None] | None = None) -> None:
-        stream = self._intake.stream
+        stream = self._reader.stream
         end_us = stream.sensor_us(self._rig.clock.now() + seconds)
         self._read_until(lambda: stream.now_us >= end_us, listener)
 
@@ -64,6 +64,6 @@ class Probe:
 
     def _read_until(self, done: Callable[[], bool], listener: Callable[[Events], None] | None = None) -> None:
         while not done():
-            events = self._decoder.feed(self._intake.read(0.002).tobytes()).events
+            events = self._decoder.feed(self._reader.read(0.002).tobytes()).events
             if listener and len(events):
                 listener(events)

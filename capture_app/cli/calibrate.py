@@ -11,7 +11,8 @@ from typer import Argument, Option
 from capture_app.cli import options
 from capture_app.cli.capture import record_take
 from capture_app.cli.console import progress_bar, say
-from capture_app.cli.rig_options import RigOptions, with_rig_options
+from capture_app.cli.rig_options import with_rig_options
+from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError
 
 app = typer.Typer(help="Measure the rig.", no_args_is_help=True, rich_markup_mode=None)
@@ -29,12 +30,12 @@ def drift(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Make the drift matrix from openings in front of an evenly lit white board."""
-    from capture_app.calibration.board import calibrate_drift
-    from capture_app.calibration.drift import rig_calibration_path
-    from capture_app.capture.schedule import Schedule
-    from capture_app.sources import Source
+    from capture_app.calibration.drift_recording import calibrate_drift
+    from capture_app.schema.provenance import Provenance
+    from capture_app.schema.schedule import Schedule
+    from capture_app.storage.calibrations import rig_calibration_path
     from capture_app.storage.owned_output import OwnedOutput
-    from capture_app.storage.provenance import Provenance
+    from capture_app.storage.source import Source
     from capture_app.storage.source_files import source_files
 
     inputs = source_files(source) if source else {}
@@ -67,7 +68,7 @@ def drift(
 @with_rig_options
 def iris(rig: RigOptions) -> None:
     """Find which way the iris closes, first light, and the timing of its moves. Aim at a lit, still scene."""
-    from capture_app.calibration.bring_up import calibrate
+    from capture_app.calibration.run import calibrate
 
     typer.echo(calibrate("iris", rig.choice(), say))
 
@@ -76,6 +77,6 @@ def iris(rig: RigOptions) -> None:
 @with_rig_options
 def hot_pixels(rig: RigOptions) -> None:
     """Close the iris, find the pixels that still fire, and mask them from now on."""
-    from capture_app.calibration.bring_up import calibrate
+    from capture_app.calibration.run import calibrate
 
     typer.echo(calibrate("hot-pixels", rig.choice(), say))

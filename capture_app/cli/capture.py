@@ -11,14 +11,14 @@ from typer import Option
 
 from capture_app.cli import options, products
 from capture_app.cli.console import EXIT_RESHOOT, progress_bar, say
-from capture_app.cli.rig_options import CameraKind, RigOptions, Scene, SimSize, with_rig_options
+from capture_app.cli.rig_options import Scene, SimSize, with_rig_options
+from capture_app.core.rig_options import CameraKind, RigOptions
 from drivers.errors import UserError, explain
 
 if TYPE_CHECKING:
-    from capture_app.capture.rig import RigChoice
-    from capture_app.capture.schedule import Schedule
-    from capture_app.takes.labels import Labels
-    from capture_app.tuning.adaptive import Limits
+    from capture_app.schema.labels import Labels
+    from capture_app.schema.schedule import Schedule
+    from capture_app.schema.settings import AdaptiveLimits, RigConfig
 
 Range = Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="A limit for --adaptive.")]
 
@@ -41,15 +41,18 @@ def record(
     period_limits: Range = None,
 ) -> None:
     """Record one take, and print its folder. Exits with 3 if the verdict is Reshoot."""
-    from capture_app.capture.schedule import Schedule
-    from capture_app.takes.labels import Labels, split_tags
-    from capture_app.tuning.adaptive import Limits
+    from capture_app.schema.labels import Labels, split_tags
+    from capture_app.schema.schedule import Schedule
+    from capture_app.schema.settings import AdaptiveLimits
 
     ranges = {"aperture": aperture_limits, "speed": speed_limits, "period": period_limits}
     given = {key: ends for key, ends in ranges.items() if ends}
     if given and not adaptive:
         raise UserError("Limits are for adaptive mode. Add --adaptive.")
-    labels, limits = Labels(scene=name, tags=split_tags(tags), notes=notes), Limits(**given) if adaptive else None
+    labels, limits = (
+        Labels(scene=name, tags=split_tags(tags), notes=notes),
+        AdaptiveLimits(**given) if adaptive else None,
+    )
     schedule = Schedule(aperture, speed, period, dwell)
     typer.echo(record_take(rig.choice(), schedule, out, cycles, labels, limits, must_be_good=True))
 
@@ -60,8 +63,8 @@ def demo(
     size: SimSize = None,
 ) -> None:
     """Record a short simulated take and write its video."""
-    from capture_app.capture.schedule import Schedule
-    from capture_app.places import recordings_folder
+    from capture_app.common.paths import recordings_folder
+    from capture_app.schema.schedule import Schedule
 
     say("Recording two cycles on the simulated rig.")
     choice = RigOptions(CameraKind.SIM, scene=scene, size=size).choice()
@@ -70,12 +73,12 @@ def demo(
 
 
 def record_take(
-    choice: "RigChoice",
+    choice: "RigConfig",
     schedule: "Schedule",
     parent: Path,
     cycles: int,
     labels: "Labels | None" = None,
-    limits: "Limits | None" = None,
+    limits: "AdaptiveLimits | None" = None,
     board: bool = False,
     must_be_good: bool = False,
 ) -> Path:
@@ -83,26 +86,26 @@ def record_take(
 
     A take of the `board` is for making a drift calibration, so it gets none.
     """
-    from capture_app.capture.recorder import RecordedTake
-    from capture_app.capture.ring import Ring
-    from capture_app.capture.startup import running_engine
-    from capture_app.takes.judging import judge_recorded
-    from capture_app.takes.recovery import recover_all
-    from capture_app.takes.take import Ending
-    from capture_app.tuning.adaptive import Adaptive
-    from capture_app.tuning.watcher import Watcher, sender
-    from capture_app.warm_up import warm_up
+    from capture_app.acquisition.recorder import RecordedTake
+    from capture_app.acquisition.ring_buffer import RingBuffer
+    from capture_app.acquisition.startup import running_engine
+    from capture_app.core.controller_runner import ControllerRunner, sender
+    from capture_app.core.warm_up import warm_up
+    from capture_app.quality.judging import judge_recorded
+    from capture_app.quality.recovery import recover_all
+    from capture_app.schema.take import Ending
+    from capture_app.tuning.adaptive import AdaptiveController
 
     for name, recovered in recover_all(parent).items():
         say(f"Recovered {name}. {recovered.verdict}")
     warm_up(say)
     recorded: list[RecordedTake] = []
     with ExitStack() as stack:
-        ring = stack.enter_context(closing(Ring())) if limits else None
+        ring = stack.enter_context(closing(RingBuffer())) if limits else None
         engine = stack.enter_context(
             running_engine(choice, schedule, ring, calibrated=not board, adapt=board, on_recorded=recorded.append)
         )
-        watcher = Watcher(engine, ring, Adaptive(sender(engine), limits)) if ring and limits else None
+        runner = ControllerRunner(engine, ring, AdaptiveController(sender(engine), limits)) if ring and limits else None
         endings = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
         handlers = {number: signal.signal(number, lambda *_: engine.stop()) for number in endings}
         try:
@@ -114,10 +117,10 @@ def record_take(
                         say(cue := status.cue or "")
                     progress((time.monotonic() - started) / (cycles * schedule.period + 1))
                     try:
-                        watcher.turn() if watcher else time.sleep(0.05)
+                        runner.turn() if runner else time.sleep(0.05)
                     except Exception as error:  # The take outranks its tuning.
                         say(f"Adaptive mode has stopped. {explain(error)}")
-                        watcher = None
+                        runner = None
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)

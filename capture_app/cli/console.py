@@ -6,11 +6,10 @@ from contextlib import contextmanager
 
 import typer
 
-from capture_app.priority import give_way
+from capture_app.common.priority import lower_priority
+from capture_app.common.progress import PLAIN_PROGRESS
 
 EXIT_RESHOOT = 3  # 1 is any failure, and 2 a wrong command line.
-PLAIN_PROGRESS = "AE2VID_PROGRESS"  # The window sets it for its background work. Progress then comes as lines: 42%.
-WARNING = "Warning: "  # The window shows the lines that start with it.
 
 
 def _plain_progress() -> Callable[[float], None]:
@@ -32,7 +31,7 @@ def say(message: str) -> None:
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share that is done."""
     if os.environ.get(PLAIN_PROGRESS):
-        give_way()
+        lower_priority()
         yield _plain_progress()
         return
     from rich.console import Console

@@ -20,11 +20,11 @@ def doctor(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Check the devices, the disk, ONNX Runtime and Qt. Exits with 1 if anything needs attention."""
-    from capture_app.bug_report import bug_report
-    from capture_app.doctor import examine
-    from capture_app.places import recordings_folder
+    from capture_app.common.paths import recordings_folder
+    from capture_app.core.bug_report import bug_report
+    from capture_app.core.doctor import examine
+    from capture_app.schema.provenance import Provenance
     from capture_app.storage.owned_output import OwnedOutput
-    from capture_app.storage.provenance import Provenance
 
     findings = list(examine(out or recordings_folder(), port))
     ready = all(finding.status == "ok" for finding in findings)

@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
+from drivers.datasets.readers import format_of
 from drivers.errors import UserError, needs_torch
-from drivers.footage.readers import format_of
 
 
 def evaluate(
@@ -29,8 +29,8 @@ def evaluate(
 ) -> None:
     """Score a model with MSE, SSIM, MS-SSIM and LPIPS, by the paper's semi-real protocol."""
     from capture_app.reconstruction.runtime import Model
-    from capture_app.sources import Source
-    from drivers.footage.containers import ReadOptions
+    from capture_app.storage.source import Source
+    from drivers.datasets.containers import ReadOptions
 
     with needs_torch("Evaluation"):
         from models.evaluation import metrics
@@ -45,7 +45,7 @@ def evaluate(
         with progress_bar(source.path.name) as progress:
             pairs = (
                 semi_real_pairs(source, bundle, live, window, seed, progress)
-                if source.footage
+                if source.dataset
                 else simulated_pairs(source, bundle, live, progress)
             )
             scores = [metrics.score(*pair, perceptual) for pair in pairs]

@@ -33,7 +33,7 @@ def import_released(
 ) -> None:
     """Make a bundle from the released AE2VID checkpoints."""
     with needs_torch("Importing"):
-        from models.released.checkpoints import import_checkpoints
+        from models.networks.released.checkpoints import import_checkpoints
 
         import_checkpoints(checkpoint, out, denoiser, rife, fp16, standardise_voxels, say)
     typer.echo(out)

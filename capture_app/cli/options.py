@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from drivers.footage.readers import KINDS
+from drivers.datasets.readers import KINDS
 
 SOURCE_HELP = f"{KINDS[0].upper()}{KINDS[1:]}."
 

@@ -8,8 +8,9 @@ import typer
 from typer import Argument, Option
 
 from capture_app.cli import options
-from capture_app.cli.console import WARNING, progress_bar, say
+from capture_app.cli.console import progress_bar, say
 from capture_app.cli.options import Method
+from capture_app.common.progress import WARNING
 from drivers.errors import UserError
 
 if TYPE_CHECKING:
@@ -150,7 +151,7 @@ def export(
 
 
 def _holds_takes(folder: Path) -> bool:
-    from capture_app.takes.library import is_take, take_folders
+    from capture_app.storage.library import is_take, take_folders
 
     return folder.is_dir() and not is_take(folder) and bool(take_folders(folder))
 

@@ -15,7 +15,7 @@ def shots(
     path: Annotated[Path, Argument(metavar="LIST", help="A .xlsx workbook, or CSV.")], as_json: Json = False
 ) -> None:
     """Show how a shot list is read, and which of its columns are not."""
-    from capture_app.takes.shot_list import read_shot_list
+    from capture_app.storage.shot_list import read_shot_list
 
     found = read_shot_list(path)
     lines = [*found.reading, "", *map(str, found.shots)]

@@ -12,7 +12,8 @@ from typer import Option
 
 from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
-from capture_app.cli.rig_options import RigOptions, with_rig_options
+from capture_app.cli.rig_options import with_rig_options
+from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError
 
 
@@ -26,33 +27,33 @@ def tune(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Sweep A_E and v_A on the scene in view, write a contact sheet, and recommend a setting."""
-    from capture_app.capture.ring import Ring
-    from capture_app.capture.schedule import Schedule
-    from capture_app.capture.startup import running_engine
-    from capture_app.pictures import write_picture
+    from capture_app.acquisition.ring_buffer import RingBuffer
+    from capture_app.acquisition.startup import running_engine
+    from capture_app.common.image_file import write_picture
+    from capture_app.core.controller_runner import ControllerRunner, sender
+    from capture_app.core.warm_up import warm_up
     from capture_app.reconstruction.runtime import Model
+    from capture_app.schema.provenance import Provenance
+    from capture_app.schema.schedule import Schedule
     from capture_app.storage.owned_output import OwnedOutput
-    from capture_app.storage.provenance import Provenance
-    from capture_app.tuning.sheet import contact_sheet
+    from capture_app.tuning.contact_sheet import contact_sheet
     from capture_app.tuning.sweep import Sweep
-    from capture_app.tuning.watcher import Watcher, sender
-    from capture_app.warm_up import warm_up
 
     out = out or Path(f"tune_{datetime.now():%Y%m%d_%H%M%S}.png")
     if out.suffix.lower() != ".png":
         raise UserError(f"--out must end in .png, not '{out.name}'.")
     warm_up(say)
-    with OwnedOutput.file(out).write(Provenance(), overwrite) as draft, closing(Ring()) as ring:
+    with OwnedOutput.file(out).write(Provenance(), overwrite) as draft, closing(RingBuffer()) as ring:
         with (
             running_engine(rig.choice(), Schedule(), ring, adapt=True) as engine,
             progress_bar("Tuning") as progress,
         ):
             say("Keep the camera still. This takes about a minute.")
             sweep = Sweep(sender(engine))
-            watcher = Watcher(engine, ring, sweep, Model().denoise)
+            runner = ControllerRunner(engine, ring, sweep, Model().denoise)
             while not sweep.done:
-                watcher.turn()
-                watcher.check()
+                runner.turn()
+                runner.check()
                 progress(sweep.share)
         write_picture(draft.path, contact_sheet(sweep.trials, sweep.best))
     if not sweep.best:

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from capture_app import __version__
-from capture_app.logs import VERBOSE, start_logging
+from capture_app.common.logs import VERBOSE, start_logging
 
 Verbose = Annotated[bool, typer.Option("--verbose", help="Show the log as it is written.")]
 

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument
 
 from capture_app.cli import options
-from capture_app.cli.rig_options import RigOptions, with_rig_options
-from capture_app.display import check_display, missing_library
+from capture_app.cli.rig_options import with_rig_options
+from capture_app.core.display import check_display, missing_library
+from capture_app.core.rig_options import RigOptions
 
 
 @with_rig_options
@@ -23,9 +24,9 @@ def gui(
     """Open the window, on the rig or replaying a recording."""
     check_display()
     from capture_app.reconstruction.bundle import find_bundle
-    from capture_app.settings import load_settings
-    from capture_app.sources import Source
-    from drivers.footage.containers import ReadOptions
+    from capture_app.storage.settings import load_settings
+    from capture_app.storage.source import Source
+    from drivers.datasets.containers import ReadOptions
 
     try:
         from capture_app.gui.launch import run_window

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from capture_app.export.windows import GAMMA, Windows
-from capture_app.pictures import write_picture
-from capture_app.pipeline import frame_times
+from capture_app.common.image_file import write_picture
+from capture_app.export.windows import GAMMA, CycleReader
+from capture_app.processing.pipeline import frame_times
 from capture_app.storage.damage_marks import SEQUENCE_FACTS
-from drivers.events.batch import Events
+from drivers.formats.events import Events
 
 LEFT_OUT = "left_out.json"
 _IN_SEQUENCE = (SEQUENCE_FACTS, "frames/frame_[01].png", f"events/{'[0-9]' * 6}.npz")
@@ -20,7 +20,7 @@ AMED_PATTERNS = (
 )
 
 
-def write_amed(windows: Windows, folder: Path, fps: float) -> None:
+def write_amed(windows: CycleReader, folder: Path, fps: float) -> None:
     spans = {index: windows.spans[index] for index in windows.kept}
     edges = {index: [start, *frame_times(fps, start, end - 1), end] for index, (start, end) in spans.items()}
     files = [(index, number) for index, times in edges.items() for number in range(len(times) - 1)]

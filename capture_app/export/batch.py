@@ -12,22 +12,22 @@ from pathlib import Path
 from typing import Any
 
 from capture_app import __version__
+from capture_app.common.progress import Progress
 from capture_app.export.batch_folder import BatchFolder, result_path
 from capture_app.export.jobs import Job, owned_output
-from capture_app.export.manifest import MANIFEST, Manifest, Result
-from capture_app.sources import Progress
+from capture_app.quality.recovery import checked_take, recover
+from capture_app.schema.batch import MANIFEST, BatchManifest, TakeResult
+from capture_app.schema.labels import Labels
+from capture_app.schema.provenance import Provenance
+from capture_app.storage.library import take_folders
 from capture_app.storage.owned_output import OwnedOutput
-from capture_app.storage.provenance import Provenance
-from capture_app.takes.labels import Labels
-from capture_app.takes.library import take_folders
-from capture_app.takes.recovery import checked_take, recover
 from drivers.errors import UserError, explain
 
 
 def _do(
     job: Job, folder: Path, out: Path, rejected: bool, redo: bool, threads: int, progress: Progress | None
-) -> Result:
-    result = Result(name=folder.name, status="done")
+) -> TakeResult:
+    result = TakeResult(name=folder.name, status="done")
     target = result_path(out, folder.name, job.product)
     try:
         result.labels = Labels.of(folder)
@@ -78,7 +78,7 @@ def run_batch(
     overwrite: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
-) -> Manifest:
+) -> BatchManifest:
     """The manifest is written last. With `rejected`, those takes are done too."""
     source, out, folders = source.resolve(), out.resolve(), take_folders(source.resolve())
     if out == source:
@@ -97,7 +97,7 @@ def run_batch(
         shares[folder] = share
         progress(sum(shares.values()) / len(shares))
 
-    def run_takes(executor: Executor) -> list[Result]:
+    def run_takes(executor: Executor) -> list[TakeResult]:
         threads = 0 if scheduler else max(cores // workers, 1)
         futures = {
             executor.submit(
@@ -109,7 +109,9 @@ def run_batch(
         try:
             for future in as_completed(futures):
                 folder, error = futures[future], future.exception()
-                result = Result(name=folder.name, status="failed", error=explain(error)) if error else future.result()
+                result = (
+                    TakeResult(name=folder.name, status="failed", error=explain(error)) if error else future.result()
+                )
                 results[folder] = result
                 announce(f"{result.name}: {result.status}. {result.error}".strip())
                 advance(folder, 1)
@@ -124,6 +126,8 @@ def run_batch(
         with listing.write(Provenance(options=options)) as draft:  # It also keeps a second run out of the folder.
             batch.begin()
             results = run_takes(executor)
-            manifest = Manifest(app_version=__version__, job=options, takes=results, leftovers=batch.prune(results))
+            manifest = BatchManifest(
+                app_version=__version__, job=options, takes=results, leftovers=batch.prune(results)
+            )
             manifest.save(draft.path)
     return manifest

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from capture_app.common.hashing import file_sha256
 from capture_app.export.jobs import Job, Product, owned_output
-from capture_app.export.manifest import PLAN, Plan, Result
+from capture_app.schema.batch import PLAN, BatchPlan, TakeResult
+from capture_app.schema.take import EVENTS
 from capture_app.storage.owned_output import holds_something, name_some
-from capture_app.storage.provenance import file_sha256
 from capture_app.storage.staging import clear_abandoned
-from capture_app.takes.take import EVENTS
 from drivers.errors import UserError, explain
 
 
@@ -22,7 +22,7 @@ class BatchFolder:
         if out.is_file():
             raise UserError(f"{out} is a file. Choose another --out.")
         self._out, self._source, self._options = out, source, options
-        self._earlier = Plan.load(out / PLAN) if (out / PLAN).is_file() else None
+        self._earlier = BatchPlan.load(out / PLAN) if (out / PLAN).is_file() else None
         earlier = (self._earlier and self._earlier.results) or []
         self._results = sorted({*earlier, *((take.name, options["product"]) for take in takes)})
 
@@ -48,7 +48,7 @@ class BatchFolder:
             clear_abandoned(result_path(self._out, name, product))
         self._save_plan()
 
-    def prune(self, results: Sequence[Result]) -> dict[str, str]:
+    def prune(self, results: Sequence[TakeResult]) -> dict[str, str]:
         """Removes the results of rejected takes, and those that a newer one stands for. Returns the other earlier
         results, each with why it stays: without its take, a result may be all that is left of a recording."""
         statuses = {result.name: result.status for result in results}
@@ -77,13 +77,13 @@ class BatchFolder:
         return leftovers
 
     def _save_plan(self) -> None:
-        Plan(source=str(self._source), job=self._options, results=self._results).save(self._out / PLAN)
+        BatchPlan(source=str(self._source), job=self._options, results=self._results).save(self._out / PLAN)
 
     def _events_of(self, name: str, product: Product) -> str | None:
         record = owned_output(product, result_path(self._out, name, product)).record()
         return record.provenance.inputs.get("events") if record else None
 
-    def _same_takes(self, earlier: Plan) -> bool:
+    def _same_takes(self, earlier: BatchPlan) -> bool:
         """A folder of takes that was moved or copied is known by its events."""
         return earlier.source == str(self._source) or any(
             (events := self._source / name / EVENTS).is_file() and file_sha256(events) == digest

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capture_app.export.manifest import MANIFEST, PLAN, Manifest
-from capture_app.export.outcome import Outcome
-from capture_app.sources import Progress
-from capture_app.storage.output_record import RECORDS, OutputRecord, file_state, record_name
+from capture_app.common.progress import Progress
+from capture_app.schema.batch import MANIFEST, PLAN, BatchManifest
+from capture_app.schema.outcome import Outcome
+from capture_app.schema.output_record import RECORDS, OutputRecord, file_state, record_name
 from drivers.errors import UserError, explain
 
 
@@ -81,7 +81,7 @@ def _read_manifest(folder: Path, check: OutputCheck) -> dict[Path, str]:
         check.problems.append(f"{folder / MANIFEST} is missing: the batch did not finish. Run it again.")
         return {}
     try:
-        manifest = Manifest.load(folder / MANIFEST)
+        manifest = BatchManifest.load(folder / MANIFEST)
     except (OSError, UserError) as error:
         check.problems.append(explain(error))
         return {}

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from capture_app.export.outcome import Outcome
-from capture_app.sources import Progress, Source
+from capture_app.common.progress import Progress
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.schema.outcome import Outcome
 from capture_app.storage.damage_marks import merge_spans
-from capture_app.survey import Survey
+from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.events.batch import Events
-from drivers.events.evt3 import WRAP_US
-from drivers.events.evt3_writer import Evt3Writer
-from drivers.events.header import evt3_header, losses_field
-from drivers.events.order import put_in_order
-from drivers.events.text_writer import encode_text, text_header
+from drivers.formats.events import Events
+from drivers.formats.evt3 import WRAP_US
+from drivers.formats.evt3_writer import Evt3Writer
+from drivers.formats.header import evt3_header, losses_field
+from drivers.formats.order import put_in_order
+from drivers.formats.text_writer import encode_text, text_header
 
 _KEPT_FIELDS = "roi", "serial_number", "sensor_name", "sensor_generation", "generation", "date"
 _MARGIN_US = 10_000
@@ -26,9 +27,9 @@ def write_events(
     source: Source, path: Path, raw: bool, start: float | None, end: float | None, progress: Progress
 ) -> Outcome:
     """Writes those from `start` up to, but without, `end`, in seconds on the recording's clock."""
-    survey = Survey(source).run(lambda share: progress(share / 2))
-    edges = np.sort(survey.trigger_edges, order="t")
-    first_us, last_us = survey.first_t_us or 0, survey.last_t_us or 0
+    index = RecordingIndex(source).run(lambda share: progress(share / 2))
+    edges = np.sort(index.trigger_edges, order="t")
+    first_us, last_us = index.first_t_us or 0, index.last_t_us or 0
     start_us, end_us = int(edges["t"].min(initial=first_us)), int(edges["t"].max(initial=last_us)) + 1
     if not np.isfinite([start or 0, end or 0]).all():
         raise UserError("--start and --end must be numbers of seconds.")
@@ -40,9 +41,9 @@ def write_events(
         nonlocal count
         clock_us = -1
         # A RAW file keeps the sensor's own coordinates, with the region in its header.
-        for batch, place in (source.file if raw else source).read(start=survey.bookmark_before(start_us - _MARGIN_US)):
-            clock_us = put_in_order(batch.events.t, clock_us)
-            if len(events := batch.events.split(start_us)[1].split(end_us)[0]):
+        for packet, place in (source.file if raw else source).read(start=index.bookmark_before(start_us - _MARGIN_US)):
+            clock_us = put_in_order(packet.events.t, clock_us)
+            if len(events := packet.events.split(start_us)[1].split(end_us)[0]):
                 count += len(events)
                 yield events
             progress((1 + source.file.progress(place)) / 2)
@@ -56,7 +57,7 @@ def write_events(
             file.write(text_header(source.size))
             file.writelines(map(encode_text, stretch()))
         elif start_us < end_us:
-            file.write(_raw_header(survey, start_us, end_us, origin_us))
+            file.write(_raw_header(index, start_us, end_us, origin_us))
             own = edges[(edges["t"] >= start_us) & (edges["t"] < end_us)]
             file.writelines(_encode_raw(Evt3Writer(source.file.size, start_us), stretch(), own, start_us, end_us))
     if not count:
@@ -64,19 +65,19 @@ def write_events(
             f"{source.path} has no events between --start and --end. They are seconds on its own clock, on which it "
             f"runs from {first_us / 1e6:.6f} to {last_us / 1e6:.6f}."
         )
-    damage = [one for one in survey.damage if one.start_us < end_us and one.end_us > start_us]
+    damage = [one for one in index.damage if one.start_us < end_us and one.end_us > start_us]
     damaged = merge_spans((one.start_us, one.end_us, one) for one in damage if one.kind in ("checksum", "lost_data"))
     notes = [f"A RAW file's clock starts again every 16.8 s: its times are {origin_us:,} µs less."] * bool(origin_us)
     return Outcome(summary=f"{count:,} events", damaged=damaged, notes=notes)
 
 
-def _raw_header(survey: Survey, start_us: int, end_us: int, origin_us: int) -> bytes:
+def _raw_header(index: RecordingIndex, start_us: int, end_us: int, origin_us: int) -> bytes:
     """Encoding afresh would hide the signs of lost data, so the header lists it."""
-    file = survey.source.file
+    file = index.source.file
     fields = {key: file.header[key] for key in _KEPT_FIELDS if key in file.header} | {"origin_t_us": str(origin_us)}
     losses = [
         loss._replace(start_us=max(loss.start_us, start_us) - origin_us, end_us=min(loss.end_us, end_us) - origin_us)
-        for loss in survey.losses
+        for loss in index.losses
         if loss.start_us < end_us and loss.end_us > start_us
     ]
     return evt3_header(file.size, fields | losses_field(losses))

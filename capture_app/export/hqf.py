@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from capture_app.export.hdf5_file import write_hdf5
-from capture_app.export.windows import GAMMA, Windows
+from capture_app.export.windows import GAMMA, CycleReader
 
 _COLUMNS = {"ts": np.float64, "xs": np.int16, "ys": np.int16, "ps": np.bool_}
 
 
-def write_hqf(windows: Windows, path: Path) -> None:
+def write_hqf(windows: CycleReader, path: Path) -> None:
     write_hdf5(path, partial(_fill, windows))
 
 
@@ -22,7 +22,7 @@ def _as_json(rows: list[BaseModel]) -> np.ndarray:
     return np.array([row.model_dump_json() for row in rows], h5py.string_dtype())
 
 
-def _fill(windows: Windows, file: h5py.File) -> Iterator[None]:
+def _fill(windows: CycleReader, file: h5py.File) -> Iterator[None]:
     columns = [
         file.create_dataset(f"events/{name}", (0,), kind, maxshape=(None,), chunks=(1 << 16,))
         for name, kind in _COLUMNS.items()

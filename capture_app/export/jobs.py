@@ -6,24 +6,25 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from capture_app.common.progress import Progress
 from capture_app.export.amed import AMED_PATTERNS, write_amed
 from capture_app.export.event_files import write_events
 from capture_app.export.hqf import write_hqf
-from capture_app.export.outcome import Outcome
-from capture_app.export.windows import Windows, no_good_cycle
-from capture_app.frame_requests import TRIGGERS, request_frames, unmet_requests
-from capture_app.pipeline import check_fps
+from capture_app.export.windows import CycleReader, no_good_cycle
+from capture_app.processing.frame_times import TRIGGERS, request_frames, unmet_requests
+from capture_app.processing.pipeline import check_fps
+from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bundle
 from capture_app.reconstruction.offline import damaged_spans, reconstruct
 from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS, add_video_comment
 from capture_app.reconstruction.runtime import Model
-from capture_app.sources import Progress, Source
+from capture_app.schema.outcome import Outcome
+from capture_app.schema.provenance import Provenance
 from capture_app.storage.owned_output import OwnedOutput
-from capture_app.storage.provenance import Provenance
+from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
-from capture_app.survey import Survey
+from drivers.datasets.containers import ReadOptions
 from drivers.errors import UserError, needs_torch
-from drivers.footage.containers import ReadOptions
 
 Product = Literal["frames", "mp4", "amed", "h5", "e2vid", "raw"]
 Announce = Callable[[str], None]
@@ -124,12 +125,12 @@ class Job:
             inputs["times"] = Path(self.at)
         if self.mode != "fit" and self.product not in _EVENT_FILES:
             folder, manifest = find_bundle(self.model)
-            names = [MANIFEST, *(f"{graph}.onnx" for graph in manifest.planes)]
+            names = [MANIFEST, *(f"{graph}.onnx" for graph in manifest.channels)]
             inputs |= {f"model/{name}": folder / name for name in names}
         return inputs
 
     def _export(self, source: Source, draft: Path, model: Model, progress: Progress) -> Outcome:
-        with closing(Windows(source, model.denoise, progress, self.include_bad_cycles)) as windows:
+        with closing(CycleReader(source, model.denoise, progress, self.include_bad_cycles)) as windows:
             write_hqf(windows, draft) if self.product == "h5" else write_amed(windows, draft, self.fps)
         summary = _counted(len(windows.kept), "cycle")
         return Outcome(summary=summary, left_out=windows.left_out, damaged=windows.damaged_spans(windows.kept))
@@ -137,16 +138,16 @@ class Job:
     def _reconstruct(
         self, source: Source, draft: Path, model: Model, progress: Progress, announce: Announce
     ) -> Outcome:
-        announce(model.whereabouts)
+        announce(model.provider_note)
         outcome, live, leave_out, done = Outcome(), self.mode == "live", [], 0.0
-        if self.product == "mp4" and not self.include_bad_cycles and not source.footage:
-            survey, done = Survey.with_keyframes(source, lambda share: progress(_SURVEYING * share)), _SURVEYING
-            outcome.left_out = [verdict for verdict in survey.cycle_verdicts if not verdict.good]
-            if outcome.left_out and len(outcome.left_out) == len(survey.cycle_verdicts):
+        if self.product == "mp4" and not self.include_bad_cycles and not source.dataset:
+            index, done = RecordingIndex.with_keyframes(source, lambda share: progress(_SURVEYING * share)), _SURVEYING
+            outcome.left_out = [verdict for verdict in index.cycle_verdicts if not verdict.good]
+            if outcome.left_out and len(outcome.left_out) == len(index.cycle_verdicts):
                 raise no_good_cycle(source, outcome.left_out)
             leave_out = [
                 span
-                for span in damaged_spans(source, survey, live)
+                for span in damaged_spans(source, index, live)
                 if any(span.start_us < cycle.end_us and cycle.start_us < span.end_us for cycle in outcome.left_out)
             ]
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from capture_app.common.progress import Progress
 from capture_app.export.check import check_output, is_output
-from capture_app.export.manifest import MANIFEST, PLAN
-from capture_app.sources import Progress
-from capture_app.takes.integrity import IntegrityReport, check_bare_file, check_take
-from capture_app.takes.library import is_take
+from capture_app.quality.integrity import IntegrityReport, check_bare_file, check_take
+from capture_app.schema.batch import MANIFEST, PLAN
+from capture_app.storage.library import is_take
 from drivers.errors import UserError, explain
 
 Check = Callable[[Path, Progress], IntegrityReport]

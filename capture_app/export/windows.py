@@ -2,44 +2,46 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
-from capture_app.keyframes.levels import sample
-from capture_app.keyframes.maker import Denoiser, Keyframe
-from capture_app.reconstruction.live import to_grey
-from capture_app.reconstruction.spool import Spool
-from capture_app.sources import Progress, Source
-from capture_app.storage.damage_marks import DamagedSpan
-from capture_app.survey import Survey
-from capture_app.takes.damage import CycleVerdict
+from capture_app.common.progress import Progress
+from capture_app.processing.keyframes.intensity import sample
+from capture_app.processing.keyframes.maker import Denoiser, Keyframe
+from capture_app.processing.motion_windows import events_in, motion_windows
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.reconstruction.frame import to_grey
+from capture_app.reconstruction.spool import ArraySpool
+from capture_app.schema.damage import CycleVerdict, DamagedSpan
+from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.events.batch import TRIGGER, Batch, Events
-from drivers.events.order import put_in_order
+from drivers.formats.events import TRIGGER, EventPacket, Events
 
 GAMMA = 2.2
 
 
-class Windows:
+class CycleReader:
     """Reads the recording once when it is made, and again for the events. Close it when done.
 
     Cycles and keyframes keep their numbers in the recording, whichever are left out.
     """
 
     def __init__(self, source: Source, denoise: Denoiser, progress: Progress, include_bad: bool = False) -> None:
-        if source.footage:
+        if source.dataset:
             raise UserError(f"{source.path} has no iris cycles to export. Give a take, or a .raw or .dat file.")
         self.source, self._progress = source, progress
         self.triggers = np.empty(0, TRIGGER)
-        self._lights, whites = Spool(), []
+        self._lights, whites = ArraySpool(), []
         try:
-            survey = Survey(source)
-            for item in survey.items(source.pipeline(0.01, denoise), survey.batches(lambda share: progress(share / 2))):
+            recording = RecordingIndex(source)
+            for item in recording.items(
+                pipeline_for(source, 0.01, denoise), recording.packets(lambda share: progress(share / 2))
+            ):
                 if isinstance(item, Keyframe):
                     self._lights.append([light := item.light(), item.light(denoised=False)])
                     whites.append(np.quantile(sample(light), 0.997))
-            self.cycles, self.verdicts = survey.cycles, survey.cycle_verdicts
+            self.cycles, self.verdicts = recording.cycles, recording.cycle_verdicts
             if len(self.cycles) < 2:
                 raise UserError(f"{source.path} holds no whole cycle, from one opening to the next.")
             self.kept = [verdict.index for verdict in self.verdicts if verdict.good or include_bad]
@@ -51,7 +53,7 @@ class Windows:
             raise
         self.keyframes = sorted({index + end for index in self.kept for end in (0, 1)})
         self._white = np.float32(max(whites[index] for index in self.keyframes))
-        self.spans = [(one.motion_t_us, one.close_t_us or later.open_t_us) for one, later in pairwise(self.cycles)]
+        self.spans = motion_windows(self.cycles)[:-1]
 
     def damaged_spans(self, indices: Iterable[int]) -> list[DamagedSpan]:
         """From keyframe to keyframe, for the bad ones among these cycles."""
@@ -69,13 +71,13 @@ class Windows:
     def events(self, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, Events]]:
         """Also collects the `triggers`."""
 
-        def batches() -> Iterator[Batch]:
-            for batch in self.source.batches(lambda share: self._progress(0.5 + share / 2)):
-                if len(batch.triggers):
-                    self.triggers = np.concatenate([self.triggers, batch.triggers])
-                yield batch
+        def packets() -> Iterator[EventPacket]:
+            for packet in self.source.packets(lambda share: self._progress(0.5 + share / 2)):
+                if len(packet.triggers):
+                    self.triggers = np.concatenate([self.triggers, packet.triggers])
+                yield packet
 
-        yield from events_in(reading := batches(), spans)
+        yield from events_in(reading := packets(), spans)
         deque(reading, 0)
 
     def close(self) -> None:
@@ -85,16 +87,3 @@ class Windows:
 def no_good_cycle(source: Source, bad: Sequence[CycleVerdict]) -> UserError:
     first = f" {bad[0]}" if bad else ""
     return UserError(f"{source.path} holds no good cycle.{first} To export it all the same, add --include-bad-cycles.")
-
-
-def events_in(batches: Iterator[Batch], spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, Events]]:
-    """Yields the events of each span in parts, at least one, with the span's number. Spans exclude their ends."""
-    rest, clock_us = Events.allocate(), 0
-    for number, (start_us, end_us) in enumerate(spans):
-        while True:
-            inside, rest = rest.split(start_us)[1].split(end_us)
-            yield number, inside
-            if len(rest) or not (batch := next(batches, None)):
-                break
-            rest = batch.events
-            clock_us = max(put_in_order(rest.t, clock_us), batch.until_us)

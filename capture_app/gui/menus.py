@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
-from capture_app.capture.engine import Engine
-from capture_app.gui.dialogs import ask_path, ask_rig, show_shot_list
-from capture_app.gui.pane import VIEWS
-from capture_app.takes.take import EVENTS, METADATA
-from drivers.footage.containers import ReadOptions
-from drivers.footage.readers import FORMATS, SUFFIXES
-from drivers.footage.time_units import UNIT_NAMES
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.gui.shoot.pane import VIEWS
+from capture_app.gui.widgets.dialogs import ask_path, ask_rig, show_shot_list
+from capture_app.schema.take import EVENTS, METADATA
+from drivers.datasets.containers import ReadOptions
+from drivers.datasets.readers import FORMATS, SUFFIXES
+from drivers.datasets.time_units import UNIT_NAMES
 
 if TYPE_CHECKING:
-    from capture_app.gui.window import Window
+    from capture_app.gui.window import MainWindow
 
 _SIZES = ((320, 180), (640, 360), (1280, 720))
 
@@ -36,35 +36,35 @@ def _recording_filters() -> str:
     return ";;".join([*(f"{name} (*{' *'.join(suffixes)})" for name, suffixes in kinds.items()), "All (*)"])
 
 
-def build_menus(window: "Window") -> list[QMenu]:
+def build_menus(window: "MainWindow") -> list[QMenu]:
     """Returns the menus that are off limits during a take."""
-    desk = window.desk
+    core = window.core
 
     def ask(title: str, then: Callable[[Path], object], kinds: str | None = None) -> None:
-        ask_path(window, title, then, kinds, desk.folder)
+        ask_path(window, title, then, kinds, core.folder)
 
     def open_file(path: Path) -> None:
         in_take = path.name in (EVENTS, METADATA) and path.with_name(METADATA).exists()
-        desk.show_recording(path.parent if in_take else path)
+        core.show_recording(path.parent if in_take else path)
 
     def reopen(time_unit: str) -> None:
-        if desk.replaying:
-            desk.show_recording(desk.replaying, ReadOptions(time_unit))
+        if core.replaying:
+            core.show_recording(core.replaying, ReadOptions(time_unit))
 
     def open_shot_list(path: Path) -> None:
-        desk.routine.open_list(path)
-        if desk.routine.shot_list and not desk.routine.problem:
-            show_shot_list(window, desk.routine.shot_list)
+        core.shot_progress.open_list(path)
+        if core.shot_progress.shot_list and not core.shot_progress.problem:
+            show_shot_list(window, core.shot_progress.shot_list)
 
     def simulate(**changes: object) -> None:
-        simulation = replace(desk.choice.simulation, **changes)  # type: ignore[arg-type]
-        desk.show_rig(replace(desk.choice, camera="sim", lens=None, simulation=simulation))
+        simulation = replace(core.choice.simulation, **changes)  # type: ignore[arg-type]
+        core.show_rig(replace(core.choice, camera="sim", lens=None, simulation=simulation))
 
     menu = window.menuBar().addMenu("&File")
     _add(
         menu,
         "Open a &take or a data set's folder…",
-        lambda: ask("Open a take or a data set's folder", desk.show_recording),
+        lambda: ask("Open a take or a data set's folder", core.show_recording),
         "Ctrl+T",
     )
     _add(
@@ -76,13 +76,13 @@ def build_menus(window: "Window") -> list[QMenu]:
     units = menu.addMenu("Reopen with its times i&n")
     for unit, name in UNIT_NAMES.items():
         _add(units, name.capitalize(), partial(reopen, unit))
-    _add(menu, "Record &into…", lambda: ask("Folder for new takes", desk.record_into))
+    _add(menu, "Record &into…", lambda: ask("Folder for new takes", core.record_into))
     _add(
         menu,
         "Open a &shot list…",
         lambda: ask("Open a shot list", open_shot_list, "Shot lists (*.xlsx *.csv *.tsv *.txt)"),
     )
-    _add(menu, "&Close the shot list", lambda: desk.routine.open_list(None))
+    _add(menu, "&Close the shot list", lambda: core.shot_progress.open_list(None))
     _add(menu, "&Library, or back", window.toggle_library, "L")
     _add(menu, "&Quit", window.close, "Ctrl+Q")
 
@@ -90,24 +90,24 @@ def build_menus(window: "Window") -> list[QMenu]:
     _add(menu, "&Record or stop", window.toggle_recording, "R")
     _add(menu, "&Keep the take", partial(window.choose, "keep"), "K")
     _add(menu, "Re&ject the take", partial(window.choose, "reject"), "X")
-    _add(menu, "&Next shot", partial(desk.routine.skip, 1), "N")
-    _add(menu, "&Previous shot", partial(desk.routine.skip, -1), "B")
+    _add(menu, "&Next shot", partial(core.shot_progress.skip, 1), "N")
+    _add(menu, "&Previous shot", partial(core.shot_progress.skip, -1), "B")
     menu.addSeparator()
-    _add(menu, "Test &opening", lambda: desk.send(Engine.open_soon), "O")
+    _add(menu, "Test &opening", lambda: core.send(CaptureEngine.open_soon), "O")
     _add(menu, "P&in the keyframe, and compare", window.viewer.pin, "P")
-    _add(menu, "&Undo the last change of schedule", desk.steering.undo, "Ctrl+Z")
+    _add(menu, "&Undo the last change of schedule", core.scheduling.undo, "Ctrl+Z")
     _add(menu, "&Tune…", window.schedule_panel.tune.click, "T")
     _add(menu, "&Focus mode", window.schedule_panel.focus.click, "M")
     menu.addSeparator()
-    _add(menu, "Go &live, or reconnect", desk.show_rig, "Ctrl+L")
+    _add(menu, "Go &live, or reconnect", core.show_rig, "Ctrl+L")
 
     rig = window.menuBar().addMenu("&Rig")
-    _add(rig, "&Choose the camera and lens…", lambda: ask_rig(window, desk.choice, desk.show_rig))
-    _add(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(desk.show_rig, calibrate_first="iris"))
+    _add(rig, "&Choose the camera and lens…", lambda: ask_rig(window, core.choice, core.show_rig))
+    _add(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(core.show_rig, calibrate_first="iris"))
     _add(rig, "Calibrate the &drift…", window.schedule_panel.calibrate.click)
-    _add(rig, "Find &hot pixels", partial(desk.show_rig, calibrate_first="hot-pixels"))
-    if earlier := desk.settings.unassigned_camera_settings:
-        _add(rig, "Give this camera the &settings from version 0.1", partial(desk.configure_camera, earlier))
+    _add(rig, "Find &hot pixels", partial(core.show_rig, calibrate_first="hot-pixels"))
+    if earlier := core.settings.unassigned_camera_settings:
+        _add(rig, "Give this camera the &settings from version 0.1", partial(core.configure_camera, earlier))
 
     menu = window.menuBar().addMenu("&View")
     for number, (view, title) in enumerate(VIEWS.items(), 1):
@@ -116,11 +116,11 @@ def build_menus(window: "Window") -> list[QMenu]:
     _add(menu, "&Fit", window.viewer.main.fit, "F")
     _add(menu, "Light or dark &theme", window.restyle_requested.emit, "Ctrl+D")
     menu.addSeparator()
-    _add(menu, "&Pause or play", window.transport.toggle, "Space")
-    _add(menu, "&Back one second", partial(window.transport.step, -1), "Left")
-    _add(menu, "F&orward one second", partial(window.transport.step, 1), "Right")
-    _add(menu, "Previous c&ycle", partial(window.transport.skip, False), "PgUp")
-    _add(menu, "&Next cycle", partial(window.transport.skip, True), "PgDown")
+    _add(menu, "&Pause or play", window.playback.toggle, "Space")
+    _add(menu, "&Back one second", partial(window.playback.step, -1), "Left")
+    _add(menu, "F&orward one second", partial(window.playback.step, 1), "Right")
+    _add(menu, "Previous c&ycle", partial(window.playback.skip, False), "PgUp")
+    _add(menu, "&Next cycle", partial(window.playback.skip, True), "PgDown")
 
     menu = window.menuBar().addMenu("&Simulator")
     for scene, title in (("demo", "&Demo scene"), ("white", "&White board"), ("dark", "Dar&kness")):

@@ -1,4 +1,4 @@
-"""The main window: lays the parts out and refreshes them from the desk."""
+"""The main window: lays the parts out and refreshes them from the core."""
 
 import time
 from pathlib import Path
@@ -7,26 +7,26 @@ from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QLabel, QMainWindow, QScrollArea, QTabWidget, QWidget
 
-from capture_app.capture.engine import Engine
-from capture_app.gui.banner import Banner
-from capture_app.gui.camera_panel import CameraPanel
-from capture_app.gui.dialogs import confirm
-from capture_app.gui.fields import column, row
-from capture_app.gui.jobs import Jobs
-from capture_app.gui.lens_panel import LensPanel
-from capture_app.gui.library import Library
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.core.capture_core import CaptureCore
 from capture_app.gui.menus import build_menus
-from capture_app.gui.openings_panel import OpeningsPanel, advice
-from capture_app.gui.record_panel import RecordPanel
-from capture_app.gui.schedule_panel import SchedulePanel
-from capture_app.gui.status_line import StatusLine
-from capture_app.gui.take_report import TakeReport
-from capture_app.gui.theme import Text
-from capture_app.gui.timeline import Timeline
-from capture_app.gui.transport import Transport
-from capture_app.gui.viewer import Viewer
-from capture_app.preview.desk import Desk
-from capture_app.takes.labels import Choice
+from capture_app.gui.review.jobs import JobQueue
+from capture_app.gui.review.library import LibraryPage
+from capture_app.gui.review.playback import PlaybackControls
+from capture_app.gui.review.take_report import TakeReport
+from capture_app.gui.setup.camera_panel import CameraPanel
+from capture_app.gui.setup.lens_panel import LensPanel
+from capture_app.gui.setup.schedule_panel import SchedulePanel
+from capture_app.gui.shoot.banner import Banner
+from capture_app.gui.shoot.openings_panel import OpeningsPanel, advice
+from capture_app.gui.shoot.record_panel import RecordPanel
+from capture_app.gui.shoot.status_line import StatusLine
+from capture_app.gui.shoot.timeline import Timeline
+from capture_app.gui.shoot.viewer import Viewer
+from capture_app.gui.widgets.dialogs import confirm
+from capture_app.gui.widgets.fields import column, row
+from capture_app.gui.widgets.theme import Text
+from capture_app.schema.labels import Choice
 
 _PICTURE_MS = 8
 _PANEL_SECONDS = 0.1
@@ -47,28 +47,28 @@ def _scrolling(panel: QWidget) -> QScrollArea:
     return area
 
 
-class Window(QMainWindow):
+class MainWindow(QMainWindow):
     restyle_requested = Signal()
 
-    def __init__(self, desk: Desk, jobs: Jobs, notice: str = "") -> None:
+    def __init__(self, core: CaptureCore, jobs: JobQueue, notice: str = "") -> None:
         super().__init__()
         self.setWindowTitle("AE2VID Capture")
-        self.desk = desk
-        self.banner, self.viewer, self.library = Banner(desk), Viewer(desk), Library(desk, jobs)
-        self.timeline, self.transport, self.status_line = Timeline(), Transport(), StatusLine()
+        self.core = core
+        self.banner, self.viewer, self.library = Banner(core), Viewer(core), LibraryPage(core, jobs)
+        self.timeline, self.playback, self.status_line = Timeline(), PlaybackControls(), StatusLine()
         self.openings, self.advice = OpeningsPanel(), Text(wrap=True)
-        self.record_panel, self.schedule_panel = RecordPanel(desk), SchedulePanel(desk)
-        self.camera_panel, self.lens_panel, self.report = CameraPanel(), LensPanel(), TakeReport(desk)
+        self.record_panel, self.schedule_panel = RecordPanel(core), SchedulePanel(core)
+        self.camera_panel, self.lens_panel, self.report = CameraPanel(), LensPanel(), TakeReport(core)
         self._lay_out()
         self._idle_menus = build_menus(self)
 
-        self.report.refuse(notice or desk.routine.problem)
+        self.report.refuse(notice or core.shot_progress.problem)
         self.record_panel.pressed.connect(self.toggle_recording)
         for panel in (self.report, self.library):
             panel.replay_requested.connect(self._replay)
-        self.camera_panel.changed.connect(desk.configure_camera)
-        self.lens_panel.axis_moved.connect(lambda name, position: desk.send(Engine.move_axis, name, position))
-        self.lens_panel.backlash_set.connect(lambda on: desk.send(Engine.set_backlash, on))
+        self.camera_panel.changed.connect(core.configure_camera)
+        self.lens_panel.axis_moved.connect(lambda name, position: core.send(CaptureEngine.move_axis, name, position))
+        self.lens_panel.backlash_set.connect(lambda on: core.send(CaptureEngine.set_backlash, on))
 
         self._shown_us = 0
         self._panels_due = 0.0
@@ -78,7 +78,7 @@ class Window(QMainWindow):
         self._timer.start()
         self.viewer.setFocus()
         self.resize(1340, 700)
-        self.restoreGeometry(QByteArray.fromBase64(desk.settings.geometry.encode()))
+        self.restoreGeometry(QByteArray.fromBase64(core.settings.geometry.encode()))
         self._refresh()
 
     def toggle_recording(self) -> None:
@@ -88,7 +88,7 @@ class Window(QMainWindow):
         self.record_panel.cycles.interpretText()
         self.report.refuse("")
         self.pages.setCurrentIndex(0)
-        self.desk.record_or_stop()
+        self.core.record_or_stop()
 
     def toggle_library(self) -> None:
         self.pages.setCurrentIndex(1 - self.pages.currentIndex())
@@ -101,7 +101,7 @@ class Window(QMainWindow):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        recording = bool(self.desk.link and self.desk.link.take)
+        recording = bool(self.core.link and self.core.link.take)
         if not self._sure and (recording or self.library.jobs.busy):
             event.ignore()
             question = (
@@ -112,7 +112,7 @@ class Window(QMainWindow):
             confirm(self, question, "Stop and quit", "Go on", self.close_without_asking)
             return
         self._timer.stop()
-        settings = self.desk.settings
+        settings = self.core.settings
         settings.main_view, settings.side_view = self.viewer.views
         settings.geometry = self.saveGeometry().toBase64().toStdString()
         super().closeEvent(event)
@@ -120,7 +120,7 @@ class Window(QMainWindow):
     def _replay(self, take: Path) -> None:
         self.pages.setCurrentIndex(0)
         self.viewer.main.choose("live")
-        self.desk.show_recording(take)
+        self.core.show_recording(take)
 
     def _lay_out(self) -> None:
         self.charts = _tabs(Timeline=self.timeline, Openings=self.openings)
@@ -128,7 +128,7 @@ class Window(QMainWindow):
         self.charts.setCornerWidget(legend := QLabel(Timeline.legend()))
         self.charts.currentChanged.connect(lambda index: legend.setVisible(index == 0))
         below = row(self.advice, self.viewer.controls, grow=(self.advice,))
-        left = column(self.viewer, self.transport, below, self.charts, grow=(self.viewer,))
+        left = column(self.viewer, self.playback, below, self.charts, grow=(self.viewer,))
         panels = _tabs(Iris=_scrolling(self.schedule_panel), Camera=_scrolling(self.camera_panel), Lens=self.lens_panel)
         right = column(self.record_panel, panels, self.report, grow=(panels,))
         right.setFixedWidth(290)
@@ -141,8 +141,8 @@ class Window(QMainWindow):
         self.setStatusBar(self.status_line)
 
     def _refresh(self) -> None:
-        self.desk.poll()
-        snapshot = self.desk.snapshot
+        self.core.poll()
+        snapshot = self.core.snapshot
         self.viewer.refresh(snapshot)
         if snapshot.t_us != self._shown_us:
             self._shown_us = snapshot.t_us
@@ -152,7 +152,7 @@ class Window(QMainWindow):
             self._refresh_panels()
 
     def _refresh_panels(self) -> None:
-        desk, link, snapshot = self.desk, self.desk.link, self.desk.snapshot
+        core, link, snapshot = self.core, self.core.link, self.core.snapshot
         status = link.status if link and not link.lost else None
         while link and link.refusals:
             self.report.refuse(link.refusals.popleft())
@@ -163,18 +163,18 @@ class Window(QMainWindow):
         self.lens_panel.refresh(status, bool(link and link.take))
         for menu in self._idle_menus:
             menu.setEnabled(not (link and link.busy))
-        if desk.steering.focusing and not self._was_focusing:
+        if core.scheduling.focusing and not self._was_focusing:
             self.charts.setCurrentWidget(self.openings)
-        self._was_focusing = desk.steering.focusing
-        self.transport.refresh(desk.replay)
+        self._was_focusing = core.scheduling.focusing
+        self.playback.refresh(core.replay)
         self.advice.show_text(*advice(snapshot))
         self.openings.refresh(snapshot.openings)
         pixels = 0 if snapshot.events is None else snapshot.events.size
         if self.timeline.isVisible():
-            self.timeline.refresh(snapshot, pixels, desk.iris, desk.replay.seconds if desk.replay else None)
+            self.timeline.refresh(snapshot, pixels, core.iris, core.replay.seconds if core.replay else None)
         if self.library.isVisible():
             self.library.refresh()
-        backlog_us = status.backlog_us if status and not desk.replaying else 0
+        backlog_us = status.backlog_us if status and not core.replaying else 0
         free_bytes, rate = link.free_bytes if link else None, status.bytes_per_second if status else 0
         self.status_line.refresh(snapshot, pixels, backlog_us, free_bytes, rate)
         self.banner.refresh()

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from capture_app.keyframes.maker import Keyframe
-from capture_app.phases.segmenter import Phase
-from capture_app.pipeline import Instant, Item
-from capture_app.storage.damage_marks import DamagedSpan
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.schema.damage import DamagedSpan
 
 FrameState = Literal["reconstructed", "held", "interpolated", "damaged"]
 
@@ -21,10 +21,10 @@ class FrameStates:
         self._causal = causal
         self._states: dict[int, FrameState] = {}
 
-    def watch(self, items: Iterable[Item]) -> Iterator[Item]:
+    def watch(self, items: Iterable[PipelineItem]) -> Iterator[PipelineItem]:
         window: list[int] = []
         for item in items:
-            if isinstance(item, Instant):
+            if isinstance(item, FrameRequest):
                 window.append(item.t_us)
                 if item.phase is not Phase.MOTION:
                     self._states[item.t_us] = "held"

@@ -6,13 +6,13 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from capture_app.keyframes.levels import sample
-from capture_app.keyframes.maker import Keyframe
+from capture_app.processing.keyframes.intensity import sample
+from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.reconstruction.flow import optical_flow
-from capture_app.reconstruction.live import Frame, keyframe_picture, to_grey
+from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey
 from capture_app.reconstruction.runtime import Model
 
-_MOST_HALVINGS = 3
+_MAX_HALVINGS = 3
 _NEAR_US = 2000
 
 
@@ -31,7 +31,7 @@ def _halving(model: Model, start: Frame, end: Frame, times: Sequence[int], depth
     """RIFE gives only midpoints, so the gap is halved until one lies near each of `times`."""
     if not times:
         return
-    if depth == _MOST_HALVINGS or (len(times) == 1 and min(times[0] - start.t_us, end.t_us - times[0]) <= _NEAR_US):
+    if depth == _MAX_HALVINGS or (len(times) == 1 and min(times[0] - start.t_us, end.t_us - times[0]) <= _NEAR_US):
         for t_us in times:
             share = (t_us - start.t_us) / max(end.t_us - start.t_us, 1)
             yield Frame(t_us, cv2.addWeighted(start.picture, 1 - share, end.picture, share, 0))
@@ -46,10 +46,10 @@ def _halving(model: Model, start: Frame, end: Frame, times: Sequence[int], depth
 
 def first_events(keyframe: Keyframe, gamma: float = 1.0) -> np.ndarray:
     """The scene in the middle of the blind time. It is noisy, so it is used only where something has moved since."""
-    change = cv2.bilateralFilter(keyframe.raw_levels, 5, 0.4, 2) - keyframe.levels
+    change = cv2.bilateralFilter(keyframe.raw_log_intensity, 5, 0.4, 2) - keyframe.log_intensity
     energy = cv2.blur(np.abs(change), (7, 7))
     noise = min(float(np.quantile(sample(energy), 0.3)), 0.15) + 0.01
-    return to_grey(keyframe.tone.picture(keyframe.levels + np.clip(energy / noise - 1.6, 0, 1) * change), gamma)
+    return to_grey(keyframe.tone.picture(keyframe.log_intensity + np.clip(energy / noise - 1.6, 0, 1) * change), gamma)
 
 
 def fill_gap(model: Model, start: Frame, keyframe: Keyframe, times: Sequence[int]) -> Iterator[Frame]:

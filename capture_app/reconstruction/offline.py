@@ -5,51 +5,55 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from capture_app.keyframes.maker import Keyframe
-from capture_app.pipeline import Item
-from capture_app.reconstruction.cleaning import clean_keyframe
+from capture_app.common.progress import Progress
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.pipeline import PipelineItem
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.reconstruction.bidirectional import BidirectionalReconstructor
+from capture_app.reconstruction.causal import CausalReconstructor
+from capture_app.reconstruction.frame import Frame, keyframe_picture
 from capture_app.reconstruction.frame_states import FrameStates
-from capture_app.reconstruction.full import Full
-from capture_app.reconstruction.live import Frame, Live, keyframe_picture
+from capture_app.reconstruction.image_denoiser import denoise_keyframe
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
-from capture_app.sources import Progress, Source
-from capture_app.storage.damage_marks import DamagedSpan, exported_marks, merge_spans
-from capture_app.survey import Survey
-from drivers.ahead import ahead, map_ahead
+from capture_app.schema.damage import DamagedSpan
+from capture_app.storage.damage_marks import exported_marks, merge_spans
+from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.events.batch import Batch
+from drivers.formats.events import EventPacket
+from drivers.prefetch import prefetch, prefetch_map
 
 _ITEMS_AHEAD = 16
 _READING = 0.15  # Of the work.
 
 
-def frames_of(items: Iterable[Item], model: Model, live: bool) -> Iterator[Frame | Keyframe]:
+def frames_of(items: Iterable[PipelineItem], model: Model, live: bool) -> Iterator[Frame | Keyframe]:
     """Yields the frames in order, and each keyframe as it is used."""
-    with closing(Live(model) if live else Full(model)) as mode:
+    with closing(CausalReconstructor(model) if live else BidirectionalReconstructor(model)) as mode:
         for item in items:
             if isinstance(item, Keyframe):
-                yield (item := item if live else clean_keyframe(model, item))
+                yield (item := item if live else denoise_keyframe(model, item))
             yield from mode.feed(item)
         yield from mode.finish()
 
 
-class _Work:
+class _ProgressMeter:
     """Reading runs a whole window ahead of writing, so progress counts both."""
 
     def __init__(self, source: Source, progress: Progress) -> None:
         self.frames = 0
-        self.survey = Survey(source)
+        self.index = RecordingIndex(source)
         self._source, self._progress = source, progress
         self._read = self._written = 0.0
         self._unwritten: deque[tuple[int, float]] = deque()  # Times, each with the share of the file before it.
 
-    def batches(self) -> Iterator[Batch]:
-        for batch, place in self.survey.read():
+    def packets(self) -> Iterator[EventPacket]:
+        for packet, place in self.index.read():
             self._read = self._source.file.progress(place)
-            self._unwritten.append((batch.until_us, self._read))
+            self._unwritten.append((packet.until_us, self._read))
             self._report()
-            yield batch
+            yield packet
 
     def wrote(self, frame: Frame) -> None:
         self.frames += 1
@@ -76,11 +80,11 @@ def reconstruct(
 
     `on_damage` gets the spans of the written frames that rest on damaged data.
     """
-    if hdr and source.footage:
+    if hdr and source.dataset:
         raise UserError(f"The keyframes of {source.path} are 8-bit pictures. Leave --hdr out.")
-    work = _Work(source, progress or (lambda _: None))
+    work = _ProgressMeter(source, progress or (lambda _: None))
     states = FrameStates(causal=live)
-    items = states.watch(work.survey.items(source.pipeline(fps, model.denoise), work.batches()))
+    items = states.watch(work.index.items(pipeline_for(source, fps, model.denoise), work.packets()))
     with open_output(out, source.size, fps, hdr) as output:
 
         def write(result: Frame | Keyframe) -> None:
@@ -92,16 +96,16 @@ def reconstruct(
                 work.wrote(result)
 
         # The networks stay on this thread. A pass can take minutes, and only here can Ctrl-C break into it.
-        deque(map_ahead(write, frames_of(ahead(items, _ITEMS_AHEAD), model, live)), 0)
+        deque(prefetch_map(write, frames_of(prefetch(items, _ITEMS_AHEAD), model, live)), 0)
         if not work.frames:
             raise no_opening(source)
-        on_damage(output.finish(states, damaged_spans(source, work.survey, causal=live)))
+        on_damage(output.finish(states, damaged_spans(source, work.index, causal=live)))
     return len(output.times)
 
 
-def damaged_spans(source: Source, survey: Survey, causal: bool = False) -> list[DamagedSpan]:
+def damaged_spans(source: Source, index: RecordingIndex, causal: bool = False) -> list[DamagedSpan]:
     """The survey must be finished."""
-    return merge_spans(survey.affected_spans(causal)) + (exported_marks(source.path) if source.footage else [])
+    return merge_spans(index.affected_spans(causal)) + (exported_marks(source.path) if source.dataset else [])
 
 
 def no_opening(source: Source) -> UserError:

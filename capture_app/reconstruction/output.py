@@ -9,13 +9,13 @@ import av
 import cv2
 import numpy as np
 
-from capture_app.pictures import write_picture
+from capture_app.common.image_file import write_picture
+from capture_app.reconstruction.channels import pad
+from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.frame_states import FrameStates, spans_with_frames
-from capture_app.reconstruction.live import Frame
-from capture_app.reconstruction.planes import pad
-from capture_app.storage.damage_marks import DamagedSpan
+from capture_app.schema.damage import DamagedSpan
 from drivers.errors import UserError
-from drivers.events.batch import Size
+from drivers.formats.events import Size
 
 TIMESTAMPS, FRAME_TABLE, FIT_REPORT = "timestamps.txt", "frames.csv", "fit.json"
 

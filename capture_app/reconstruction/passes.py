@@ -4,14 +4,14 @@ from typing import Protocol
 
 import numpy as np
 
-from capture_app.keyframes.response import Response
+from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.reconstruction import voxels
-from capture_app.reconstruction.estimate import Estimate
-from capture_app.reconstruction.planes import SHARED, Start, pad
+from capture_app.reconstruction.channels import SHARED, PassStart, pad
+from capture_app.reconstruction.integrator import EventIntegrator
 from capture_app.reconstruction.runtime import Model
-from drivers.events.batch import Events
+from drivers.formats.events import Events
 
-_MOST_WAITING_EVENTS = 20_000_000
+_MAX_WAITING_EVENTS = 20_000_000
 
 
 class Pass(Protocol):
@@ -19,31 +19,31 @@ class Pass(Protocol):
 
     def add(self, events: Events) -> None: ...
 
-    def step(self, t_us: int, response: Response) -> np.ndarray:
+    def step(self, t_us: int, thresholds: ContrastThresholds) -> np.ndarray:
         """Returns the picture after the events added so far."""
 
-    def evidence(self) -> dict[str, np.ndarray]:
-        """What the mixer may want to know of the latest step, by plane."""
+    def mixer_channels(self) -> dict[str, np.ndarray]:
+        """What the mixer may want to know of the latest step, by channel."""
 
 
 class _EstimatePass:
-    def __init__(self, model: Model, start: Start, other: np.ndarray) -> None:
+    def __init__(self, model: Model, start: PassStart, other: np.ndarray) -> None:
         self.keyframe = start.picture
         self._model, self._backward = model, start.backward
-        self._estimate = Estimate(start, other, model.manifest.multiple)
+        self._estimate = EventIntegrator(start, other, model.manifest.multiple)
         self._inside = np.s_[..., : start.picture.shape[0], : start.picture.shape[1]]
         self._state = model.seed(pad(start.picture, model.manifest.multiple), start.backward)[1]
 
     def add(self, events: Events) -> None:
-        self._estimate.tally.add(events)
+        self._estimate.count_image.add(events)
 
-    def step(self, t_us: int, response: Response) -> np.ndarray:
-        picture, self._state = self._model.step(self._estimate.update(t_us, response), self._state, self._backward)
+    def step(self, t_us: int, thresholds: ContrastThresholds) -> np.ndarray:
+        picture, self._state = self._model.step(self._estimate.update(t_us, thresholds), self._state, self._backward)
         return picture[self._inside]
 
-    def evidence(self) -> dict[str, np.ndarray]:
+    def mixer_channels(self) -> dict[str, np.ndarray]:
         names = (f"{'backward' if self._backward else 'forward'}_{name}" for name in SHARED)
-        return dict(zip(names, self._estimate.planes[self._inside], strict=False))
+        return dict(zip(names, self._estimate.channels[self._inside], strict=False))
 
 
 class _VoxelPass:
@@ -63,10 +63,10 @@ class _VoxelPass:
     def add(self, events: Events) -> None:
         self._waiting.append(events)
         self._waiting_events += len(events)
-        while self._waiting_events > _MOST_WAITING_EVENTS and len(self._waiting) > 1:  # Only if steps are being shed.
+        while self._waiting_events > _MAX_WAITING_EVENTS and len(self._waiting) > 1:  # Only if steps are being shed.
             self._waiting_events -= len(self._waiting.pop(0))
 
-    def step(self, t_us: int, response: Response) -> np.ndarray:
+    def step(self, t_us: int, thresholds: ContrastThresholds) -> np.ndarray:
         standardise = self._model.manifest.standardise_voxels
         self._grid = voxels.voxel_grid(self._waiting, self.keyframe.shape, self._reduction, standardise)
         self._waiting, self._waiting_events = [], 0
@@ -74,11 +74,11 @@ class _VoxelPass:
         picture, self._state = self._model.step(grid, self._state, self._backward)
         return voxels.resized(np.ascontiguousarray(picture[self._inside]), self.keyframe.shape)
 
-    def evidence(self) -> dict[str, np.ndarray]:
-        return {} if self._backward else dict(zip(voxels.PLANES, self._grid, strict=True))
+    def mixer_channels(self) -> dict[str, np.ndarray]:
+        return {} if self._backward else dict(zip(voxels.CHANNELS, self._grid, strict=True))
 
 
-def start_pass(model: Model, start: Start, other: np.ndarray, reduction: int = 1) -> Pass:
+def start_pass(model: Model, start: PassStart, other: np.ndarray, reduction: int = 1) -> Pass:
     """`other` is the picture of another keyframe. `reduction` divides the size that a network of voxels runs at."""
     if model.takes_voxels:
         return _VoxelPass(model, start.picture, start.backward, reduction)

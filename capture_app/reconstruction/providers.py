@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnxruntime
 
-from capture_app.places import cache_folder
+from capture_app.common.paths import cache_folder
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 

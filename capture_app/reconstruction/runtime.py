@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from capture_app.keyframes import evidence
+from capture_app.processing.keyframes import denoiser_input
 from capture_app.reconstruction import voxels
 from capture_app.reconstruction.bundle import BUILT_IN, DEFAULT_MODEL, PICTURE, find_bundle
-from capture_app.reconstruction.planes import pad
+from capture_app.reconstruction.channels import pad
 from capture_app.reconstruction.providers import CPU, Providers, choose_providers
 from drivers.errors import UserError
 
@@ -43,61 +43,61 @@ def open_session(path: Path, threads: int = 0) -> onnxruntime.InferenceSession:
 
 
 class Model:
-    """Loads each graph when it is first needed. Except for `denoise`, takes planes that are already padded."""
+    """Loads each graph when it is first needed. Except for `denoise`, takes channels that are already padded."""
 
     def __init__(self, name_or_folder: str = DEFAULT_MODEL, threads: int = 0) -> None:
         self._folder, self.manifest = find_bundle(name_or_folder)
         self._threads = threads
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
         self._loading = threading.Lock()
-        self.takes_voxels = self.manifest.planes["step"] == voxels.PLANES
-        self.cleans_pictures = self.manifest.planes.get("denoise") == PICTURE
-        self.interpolates = "interpolate" in self.manifest.planes
+        self.takes_voxels = self.manifest.channels["step"] == voxels.CHANNELS
+        self.denoises_pictures = self.manifest.channels.get("denoise") == PICTURE
+        self.interpolates = "interpolate" in self.manifest.channels
         provider = self._session("step").get_providers()[0]
         self._device = "cpu" if provider == CPU else "cuda"
         self.provider = provider.removesuffix("ExecutionProvider")  # The one that really loaded.
 
     @property
-    def whereabouts(self) -> str:
+    def provider_note(self) -> str:
         reason = _prepare().reason
         return f"Running on the CPU: {reason}." if reason else f"Running on {self.provider}."
 
-    def denoise(self, planes: np.ndarray) -> np.ndarray:
-        """From an opening's evidence. A bundle without such a graph gets the built-in one."""
-        if self.manifest.planes.get("denoise") != evidence.PLANES:
-            return self._built_in.denoise(planes)
-        (height, width), multiple = planes.shape[1:], self.manifest.multiple
-        levels = np.empty((len(evidence.RESULTS), height, width), np.float32)
+    def denoise(self, channels: np.ndarray) -> np.ndarray:
+        """Takes an opening's denoiser input. A bundle without such a graph gets the built-in one."""
+        if self.manifest.channels.get("denoise") != denoiser_input.CHANNELS:
+            return self._built_in.denoise(channels)
+        (height, width), multiple = channels.shape[1:], self.manifest.multiple
+        log_intensity = np.empty((len(denoiser_input.RESULTS), height, width), np.float32)
         step = -(-height // -(-height * width // _BAND_PIXELS) // multiple) * multiple
         for top in range(0, height, step):  # Whole, a large picture would take more memory than all the rest.
             start = max(top - _BAND_MARGIN, 0)
-            band = np.ascontiguousarray(pad(planes[:, start : top + step + _BAND_MARGIN], multiple))
+            band = np.ascontiguousarray(pad(channels[:, start : top + step + _BAND_MARGIN], multiple))
             result = self._session("denoise").run(None, {"planes": band[None]})[0]
-            levels[:, top : top + step] = result[0, :, top - start : min(top + step, height) - start, :width]
-        return levels
+            log_intensity[:, top : top + step] = result[0, :, top - start : min(top + step, height) - start, :width]
+        return log_intensity
 
-    def run(self, graph: str, planes: np.ndarray) -> np.ndarray:
+    def run(self, graph: str, channels: np.ndarray) -> np.ndarray:
         """For a graph that makes one picture and has no state."""
         options = onnxruntime.RunOptions()
         if graph != "mix":  # The others are large and seldom run, and their blocks would not fit the next graph.
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-        return self._session(graph).run(None, {"planes": planes[None]}, options)[0][0, 0]
+        return self._session(graph).run(None, {"planes": channels[None]}, options)[0][0, 0]
 
     def seed(self, keyframe: np.ndarray, backward: bool = False) -> tuple[np.ndarray | None, State]:
         """Returns the picture that the network makes of the keyframe, if it makes one, and the state."""
         return self._recur("seed", backward, keyframe[None], [])
 
-    def step(self, planes: np.ndarray, state: State, backward: bool = False) -> tuple[np.ndarray, State]:
-        picture, state = self._recur("step", backward, planes, state)
+    def step(self, channels: np.ndarray, state: State, backward: bool = False) -> tuple[np.ndarray, State]:
+        picture, state = self._recur("step", backward, channels, state)
         assert picture is not None
         return picture, state
 
-    def _recur(self, graph: str, backward: bool, planes: np.ndarray, state: State) -> tuple[np.ndarray | None, State]:
+    def _recur(self, graph: str, backward: bool, channels: np.ndarray, state: State) -> tuple[np.ndarray | None, State]:
         session = self._session(
-            f"{graph}_backward" if backward and f"{graph}_backward" in self.manifest.planes else graph
+            f"{graph}_backward" if backward and f"{graph}_backward" in self.manifest.channels else graph
         )
         binding = session.io_binding()
-        binding.bind_cpu_input("planes", batch := np.ascontiguousarray(planes[None]))
+        binding.bind_cpu_input("planes", batch := np.ascontiguousarray(channels[None]))
         for slot, value in zip(session.get_inputs()[1:], state, strict=True):
             binding.bind_ortvalue_input(slot.name, value)
         names = [output.name for output in session.get_outputs()]

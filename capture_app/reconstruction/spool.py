@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 import numpy as np
 
 
-class Spool:
+class ArraySpool:
     def __init__(self) -> None:
         self._file = TemporaryFile()  # noqa: SIM115
         self._entries: list[tuple[int, list[tuple[tuple[int, ...], np.dtype]]]] = []

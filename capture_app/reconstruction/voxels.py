@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import Columns, Events
+from drivers.formats.events import Columns, Events
 
 BINS = 5
-PLANES = tuple(f"voxel_{index}" for index in range(BINS))
+CHANNELS = tuple(f"voxel_{index}" for index in range(BINS))
 
 
 @njit(nogil=True, cache=True)

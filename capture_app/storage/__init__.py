@@ -1,1 +1,1 @@
-"""What the app keeps on disk."""
+"""Finds, reads and writes files: takes, calibrations, settings, sources and the app's output."""

@@ -5,23 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from capture_app.takes.damage import END_OF_TIME_US, Damage, summary
-from drivers.limits import MOST_STORED_BYTES, check_size
+from capture_app.schema.damage import END_OF_TIME_US, Damage, DamagedSpan, summary
+from drivers.limits import MAX_STORED_BYTES, check_size
 
 SEQUENCE_FACTS = "sequence.json"
-
-
-class DamagedSpan(BaseModel):
-    """Without its end."""
-
-    start_us: int
-    end_us: int
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.start_us / 1e6:.3f} to {self.end_us / 1e6:.3f} s: {self.reason}."
 
 
 def merge_spans(spans: Iterable[tuple[int, int, Damage]]) -> list[DamagedSpan]:
@@ -40,7 +27,7 @@ def exported_marks(path: Path) -> list[DamagedSpan]:
     """The bad cycles that an AMED sequence or an HQF file says it holds or lacks. Other programs' files say none."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         if path.is_dir():
-            facts = json.loads(check_size(path / SEQUENCE_FACTS, MOST_STORED_BYTES).read_bytes())
+            facts = json.loads(check_size(path / SEQUENCE_FACTS, MAX_STORED_BYTES).read_bytes())
             if damage := [Damage.model_validate(one) for one in facts["damage"]]:
                 return [DamagedSpan(start_us=0, end_us=END_OF_TIME_US, reason=f"in the take, {summary(damage)}")]
         elif path.suffix.lower() == ".h5":

@@ -15,8 +15,9 @@ from typing import Self
 
 from pydantic import JsonValue
 
-from capture_app.storage.output_record import RECORDS, OutputRecord, record_name
-from capture_app.storage.provenance import Provenance, file_sha256
+from capture_app.common.hashing import file_sha256
+from capture_app.schema.output_record import RECORDS, OutputRecord, record_name
+from capture_app.schema.provenance import Provenance
 from capture_app.storage.staging import UNFINISHED, clear_abandoned, staging_folder
 from drivers.errors import UserError
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from capture_app.storage.provenance import Provenance, content_sha256
-from capture_app.takes.take import CALIBRATION, EVENTS, JOURNAL, METADATA
+from capture_app.common.hashing import content_sha256
+from capture_app.schema.provenance import Provenance
+from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, METADATA
+from drivers.datasets.readers import side_files
 from drivers.errors import UserError
-from drivers.events.checksums import checksums_path
-from drivers.footage.readers import side_files
+from drivers.formats.checksums import checksums_path
 
 
 def source_files(path: Path) -> dict[str, Path]:

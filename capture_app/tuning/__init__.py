@@ -1,1 +1,1 @@
-"""Pilots: they watch the openings, and steer the schedule."""
+"""Controllers that set the schedule from the openings' scores."""

@@ -1,17 +1,17 @@
 """Fits A_E and v_A to the light, and τ to the motion, after each opening."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from capture_app.capture.commands import Send
-from capture_app.capture.engine import Engine
-from capture_app.capture.schedule import Schedule
-from capture_app.capture.status import Commanded, Status
-from capture_app.keyframes.maker import Keyframe
-from capture_app.keyframes.scores import Scores
-from capture_app.tuning.pilot import Pilot
-from drivers.errors import UserError
+from capture_app.acquisition.commands import Send
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.status import CaptureStatus, CommandedOpening
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.schema.schedule import Schedule
+from capture_app.schema.scores import OpeningScores
+from capture_app.schema.settings import AdaptiveLimits
+from capture_app.tuning.controller import ScheduleController
 
 _ENOUGH_FIRED, _ALL_FIRED = 0.994, 0.999
 _NEEDLESS = 0.4  # If every pixel has fired by this share of the ramp, the rest is only blind time.
@@ -20,37 +20,17 @@ _EVENTS_PER_WINDOW = 12.0  # For each pixel. Errors build up with events, not wi
 _PERIOD_SLACK = 1.4
 
 
-class BadLimits(UserError, ValueError):
-    """As a ValueError, it is reported as any other fault in a settings file is."""
-
-
-@dataclass(frozen=True)
-class Limits:
-    aperture: tuple[float, float] = (0.15, 1.0)
-    speed: tuple[float, float] = (0.2, 1.0)
-    period: tuple[float, float] = (2.0, 8.0)
-
-    def __post_init__(self) -> None:
-        for name, (low, high) in vars(self).items():
-            if not 0 < low <= high < np.inf:
-                raise BadLimits(f"The adaptive {name} must go from a lower limit above 0 to a higher one.")
-
-    def applied(self, schedule: Schedule) -> Schedule:
-        kept = {name: float(np.clip(round(getattr(schedule, name), 3), *ends)) for name, ends in vars(self).items()}
-        return replace(schedule, **kept)
-
-
-class Adaptive(Pilot):
+class AdaptiveController(ScheduleController):
     """Against hunting: wide dead bands, and it does not go back to what has failed until the light has changed."""
 
-    def __init__(self, send: Send, limits: Limits) -> None:
+    def __init__(self, send: Send, limits: AdaptiveLimits) -> None:
         super().__init__(send)
         self.limits, self.message = limits, "Watching the openings."
         self._calm = 0
         self._saturating_load = np.inf
         self._activities: list[float] = []
 
-    def _opened(self, commanded: Commanded, keyframe: Keyframe | None, status: Status) -> None:
+    def _opened(self, commanded: CommandedOpening, keyframe: Keyframe | None, status: CaptureStatus) -> None:
         if commanded.schedule != status.wanted:  # A change is already on its way.
             return
         scores = keyframe.opening.scores if keyframe and keyframe.opening else None
@@ -64,9 +44,9 @@ class Adaptive(Pilot):
         schedule = self.limits.applied(schedule).fitted(status.lens)
         if schedule != commanded.schedule:
             self.message = reason.strip() or "Brought within the limits."
-            self._send(Engine.set_schedule, schedule, self.message)
+            self._send(CaptureEngine.set_schedule, schedule, self.message)
 
-    def _for_light(self, commanded: Commanded, scores: Scores | None) -> tuple[Schedule, str]:
+    def _for_light(self, commanded: CommandedOpening, scores: OpeningScores | None) -> tuple[Schedule, str]:
         old = commanded.schedule
         silent = 1 - scores.fired if scores else 1.0
         calm, self._calm = self._calm + 1, 0

@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.keyframes.levels import sample
-from capture_app.keyframes.maker import Keyframe
-from capture_app.keyframes.scores import LEAST_FIRED, Scores, sharpness
+from capture_app.processing.keyframes.intensity import sample
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.keyframes.scores import sharpness
+from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.gap import first_events
-from capture_app.reconstruction.live import keyframe_picture
+from capture_app.schema.scores import MIN_FIRED, OpeningScores
 
 # What each fault adds to a picture's mean square error. They were fitted on the simulator.
 _NOISE, _DIMNESS, _BLUR, _GHOSTS = 0.033, 0.004, 2.2e-5, 0.08
 
 
-class Setting(NamedTuple):
+class SweepSetting(NamedTuple):
     aperture: float
     speed: float
     dwell: float
@@ -33,17 +34,17 @@ class Setting(NamedTuple):
 
 @dataclass(eq=False)
 class Trial:
-    setting: Setting
+    setting: SweepSetting
     ramp: float
     missed: bool
     pictures: list[np.ndarray] = field(default_factory=list)
-    scores: list[Scores] = field(default_factory=list)
+    scores: list[OpeningScores] = field(default_factory=list)
     movement: list[float] = field(default_factory=list)  # The mean square change since the first events.
     sharpness: float = 0.0
     error: float = np.inf  # The estimated mean square error, once ranked.
 
     @staticmethod
-    def of(setting: Setting, ramp: float, keyframes: Sequence[Keyframe | None]) -> Trial:
+    def of(setting: SweepSetting, ramp: float, keyframes: Sequence[Keyframe | None]) -> Trial:
         trial = Trial(setting, ramp, missed=not all(keyframes))
         for keyframe in keyframes:
             if keyframe and keyframe.opening:
@@ -76,8 +77,8 @@ def rank(trials: Sequence[Trial]) -> Trial | None:
     """Sets each trial's `error`, and returns the best unsaturated one, if possible one that a verdict would pass."""
     if not (seen := [trial for trial in trials if not trial.missed]):
         return None
-    most_fired = max(trial.fired for trial in seen)
-    full = [trial for trial in seen if trial.fired > most_fired - 0.01]
+    max_fired = max(trial.fired for trial in seen)
+    full = [trial for trial in seen if trial.fired > max_fired - 0.01]
     sharpest = max(float(np.quantile([trial.sharpness for trial in full], 0.8)), 1e-6)
     # How much moves differs from one opening to the next, so every trial is charged at the sweep's usual pace.
     pace = float(np.median([movement / trial.ramp**0.5 for trial in full for movement in trial.movement]))
@@ -92,4 +93,4 @@ def rank(trials: Sequence[Trial]) -> Trial | None:
             + _GHOSTS * pace * (1 + trial.ramp)
         )
     unsaturated = (trial for trial in seen if not trial.saturated)
-    return min(unsaturated, key=lambda trial: (trial.fired < LEAST_FIRED, trial.error), default=None)
+    return min(unsaturated, key=lambda trial: (trial.fired < MIN_FIRED, trial.error), default=None)

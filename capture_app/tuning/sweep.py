@@ -2,44 +2,44 @@
 
 from dataclasses import replace
 
-from capture_app.capture.commands import Send
-from capture_app.capture.engine import Engine
-from capture_app.capture.schedule import Schedule
-from capture_app.capture.status import Commanded, Status
-from capture_app.keyframes.maker import Keyframe
-from capture_app.tuning.pilot import Pilot
-from capture_app.tuning.ranking import Setting, Trial, rank
+from capture_app.acquisition.commands import Send
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.status import CaptureStatus, CommandedOpening
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.schema.schedule import Schedule
+from capture_app.tuning.controller import ScheduleController
+from capture_app.tuning.ranking import SweepSetting, Trial, rank
 
 APERTURES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
 SPEEDS = (1.0, 1 / 2, 1 / 4)
 
-_LONGEST_RAMP = 1.1
+_MAX_RAMP = 1.1
 _HOLD = 0.5
 _OPENINGS = 3  # The first follows a closing of the setting before, and does not count.
 _RAISED_BIASES, _DWELLS = (25, 50), (0.0, 0.1)
 
 
-class Sweep(Pilot):
+class Sweep(ScheduleController):
     """Leaves the rig as it found it."""
 
     def __init__(self, send: Send) -> None:
         super().__init__(send)
         self.trials: list[Trial] = []
         self.best: Trial | None = None
-        self._plan: list[Setting] = []
+        self._plan: list[SweepSetting] = []
         self._keyframes_seen: list[Keyframe | None] = []
         self._extended = False
-        self._found: Status | None = None
+        self._found: CaptureStatus | None = None
 
-    def _begin(self, status: Status) -> None:
+    def _begin(self, status: CaptureStatus) -> None:
         self._found, bias = status, status.camera.settings.biases.get("bias_diff_on", 0)
         wanted = (Schedule(a, v, dwell=status.wanted.dwell).fitted(status.lens) for v in SPEEDS for a in APERTURES)
-        quick = (one for one in wanted if one.ramp(status.lens) <= _LONGEST_RAMP or one.speed == SPEEDS[0])
-        self._plan = list(dict.fromkeys(Setting(one.aperture, one.speed, one.dwell, bias) for one in quick))
-        self._send(Engine.set_cycling, True)
+        quick = (one for one in wanted if one.ramp(status.lens) <= _MAX_RAMP or one.speed == SPEEDS[0])
+        self._plan = list(dict.fromkeys(SweepSetting(one.aperture, one.speed, one.dwell, bias) for one in quick))
+        self._send(CaptureEngine.set_cycling, True)
         self._try_next(status)
 
-    def _opened(self, commanded: Commanded, keyframe: Keyframe | None, status: Status) -> None:
+    def _opened(self, commanded: CommandedOpening, keyframe: Keyframe | None, status: CaptureStatus) -> None:
         setting = self._plan[len(self.trials)]
         if commanded.schedule != self._schedule(setting, status):
             return
@@ -56,7 +56,7 @@ class Sweep(Pilot):
             self.best = rank(self.trials)
             self.finish()
 
-    def _extend(self, status: Status) -> None:
+    def _extend(self, status: CaptureStatus) -> None:
         """What saturated gets another chance with fewer events."""
         self._extended = True
         rank(self.trials)
@@ -70,24 +70,25 @@ class Sweep(Pilot):
             )
             self._plan = list(dict.fromkeys([*self._plan, *more]))
 
-    def _try_next(self, status: Status) -> None:
+    def _try_next(self, status: CaptureStatus) -> None:
         setting, settings = self._plan[len(self.trials)], status.camera.settings
         self.share = len(self.trials) / len(self._plan)
         self.message = f"Trying {len(self.trials) + 1} of {len(self._plan)}: {setting}"
         self._send(
-            Engine.configure_camera, replace(settings, biases=settings.biases | {"bias_diff_on": setting.bias_diff_on})
+            CaptureEngine.configure_camera,
+            replace(settings, biases=settings.biases | {"bias_diff_on": setting.bias_diff_on}),
         )
-        self._send(Engine.set_schedule, self._schedule(setting, status))
-        self._send(Engine.open_soon)
+        self._send(CaptureEngine.set_schedule, self._schedule(setting, status))
+        self._send(CaptureEngine.open_soon)
 
     @staticmethod
-    def _schedule(setting: Setting, status: Status) -> Schedule:
-        return Schedule(setting.aperture, setting.speed, dwell=setting.dwell).brisk(status.lens, _HOLD)
+    def _schedule(setting: SweepSetting, status: CaptureStatus) -> Schedule:
+        return Schedule(setting.aperture, setting.speed, dwell=setting.dwell).with_hold(status.lens, _HOLD)
 
     def _end(self) -> None:
         if self._found:
-            self._send(Engine.configure_camera, self._found.camera.settings)
-            self._send(Engine.set_schedule, self._found.wanted)
+            self._send(CaptureEngine.configure_camera, self._found.camera.settings)
+            self._send(CaptureEngine.set_schedule, self._found.wanted)
         unusable = "No setting gave a usable opening. Check the cap, the light and the iris's calibration."
         self.message = (
             f"Recommended: {self.best.setting}" if self.best else "Cancelled." if self._cancelled else unusable

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from drivers.errors import DeviceError, UserError
-from drivers.events.batch import Size
-from drivers.events.roi import Roi
+from drivers.formats.events import Size
+from drivers.formats.roi import Roi
 
 # The IMX636's biases, with the offsets from its factory trim that Metavision accepts.
 BIAS_RANGES = {

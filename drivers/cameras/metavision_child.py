@@ -28,7 +28,7 @@ _SPOOL_BYTES = 16 << 20
 _WRITE_BUFFER_BYTES = 1 << 16  # Far more than the bindings hold back before they write.
 _HEADER_END = b"% end\n"
 _TEMPERATURE_EVERY = 5.0
-_LONGEST_DRAIN = 20.0
+_MAX_DRAIN = 20.0
 
 
 class Failure(Exception):
@@ -209,7 +209,7 @@ class Server:
                     break
                 device.configure(settings)
                 self.tell(info=device.describe())
-        deadline = time.monotonic() + _LONGEST_DRAIN  # Stopping throws away whatever has not been fetched.
+        deadline = time.monotonic() + _MAX_DRAIN  # Stopping throws away whatever has not been fetched.
         while stream.poll_buffer() > 0 and time.monotonic() < deadline:
             spool.fetch()
 

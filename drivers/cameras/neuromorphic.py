@@ -12,11 +12,11 @@ import numpy as np
 from drivers import usb
 from drivers.cameras.base import BIAS_RANGES, CameraInfo, CameraSettings, NoCamera
 from drivers.errors import DeviceError
-from drivers.events.evt3_join import Joiner
+from drivers.formats.evt3_join import Joiner
 
 _TIMEOUT = 0.05
 _TEMPERATURE_EVERY = 5.0
-_LONGEST_DRAIN = 20.0
+_MAX_DRAIN = 20.0
 _WIDTH, _HEIGHT = 1280, 720
 
 
@@ -70,7 +70,7 @@ class NeuromorphicCamera:
         return self._next_piece()
 
     def finish(self) -> bytes:
-        deadline = time.monotonic() + _LONGEST_DRAIN
+        deadline = time.monotonic() + _MAX_DRAIN
         with suppress(RuntimeError, StopIteration):
             while self._open and self._device.backlog() and time.monotonic() < deadline:
                 self._fetch()

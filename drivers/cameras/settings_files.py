@@ -8,8 +8,8 @@ from typing import Any
 
 from drivers.cameras.base import BIAS_RANGES, CameraSettings
 from drivers.errors import FormatError
-from drivers.events.roi import Roi
-from drivers.limits import MOST_SETTINGS_BYTES, check_size
+from drivers.formats.roi import Roi
+from drivers.limits import MAX_SETTINGS_BYTES, check_size
 
 _BIAS_LINE = re.compile(r"([+-]?(?:0[xX][0-9a-fA-F]+|[0-9]+))\s*%\s*(\w+).*")
 _HARMFUL = {"event_rate_control_state": "rate control", "afk_state": "anti-flicker"}
@@ -17,7 +17,7 @@ _HARMFUL = {"event_rate_control_state": "rate control", "afk_state": "anti-flick
 
 def load_settings(path: Path, base: CameraSettings) -> tuple[CameraSettings, list[str]]:
     """Returns `base` with what the file sets, and the names of whatever it asks for that stays off."""
-    check_size(path, MOST_SETTINGS_BYTES)
+    check_size(path, MAX_SETTINGS_BYTES)
     try:
         text = path.read_text(encoding="utf-8-sig")
         if path.suffix.lower() == ".json":

@@ -66,7 +66,7 @@ class LensHealth:
     celsius: int
     celsius_range: tuple[int, int]  # The lens's own registers, which may be ratings or recorded extremes.
     count: int  # What the lens counts, and what happens at its maximum, is not known.
-    most_count: int
+    max_count: int
 
 
 class Lens(ABC):
@@ -124,6 +124,6 @@ class Lens(ABC):
     def _move(self, position: int) -> None: ...
 
 
-def patience(duration: float) -> float:
+def move_timeout(duration: float) -> float:
     """How long to wait for a move that should take `duration`."""
     return 1.5 * duration + 2.0

@@ -15,7 +15,7 @@ REPORT_BYTES = 64
 _PROMPT_MS = 50  # A later reply counts as slow.
 _REPLY_TIMEOUT_MS = 1000  # The vendor's.
 _BUS_TIMEOUT_MS = 1000
-_MOST_READ_DATA = 61
+_MAX_READ_DATA = 61
 
 
 class TransferError(DeviceError):
@@ -69,7 +69,7 @@ class Cp2112:
     def reset_transfer(self) -> None:
         """Cancels the transfer, and passes over its late replies, which would be taken for the next one's."""
         self._send(bytes([CANCEL, 1]))
-        self._send(struct.pack(">BH", SEND_READ_DATA, _MOST_READ_DATA))
+        self._send(struct.pack(">BH", SEND_READ_DATA, _MAX_READ_DATA))
         self._await_status(IDLE)
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ import serial
 
 from drivers.clock import Clock
 from drivers.errors import DeviceError, UserError
-from drivers.lenses.base import IrisTravel, Lens, LensInfo, patience
+from drivers.lenses.base import IrisTravel, Lens, LensInfo, move_timeout
 
 _STEPS = 1000  # Positions count from 0, open, to this.
 _BOOT_TIME = 2.5
@@ -72,7 +72,7 @@ class GrblIris(Lens):
         self._command(f"G1 X{position * self._unit + 0:.4f} F{self._speed * abs(self._unit) * 60:.2f}")
         self._write(b"G4 P0.01\n")  # The move's own `ok` means queued. This one's means stopped.
         duration = abs(position - self._position) / self._speed + self._speed / self._acceleration
-        self._position, self._deadline = position, self._clock.now() + patience(duration)
+        self._position, self._deadline = position, self._clock.now() + move_timeout(duration)
 
     def _start(self) -> tuple[str, dict[str, float]]:
         # Opening the port resets most boards. One that it does not reset gets the same from a reset byte.

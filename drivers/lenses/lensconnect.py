@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from drivers import usb
 from drivers.clock import Clock
 from drivers.errors import DeviceError, UserError
-from drivers.lenses.base import Axis, IrisTravel, Lens, LensHealth, LensInfo, patience
+from drivers.lenses.base import Axis, IrisTravel, Lens, LensHealth, LensInfo, move_timeout
 from drivers.lenses.cp2112 import Cp2112, HidDevice
-from drivers.lenses.registers import I2C_ADDRESS, MODEL_BYTES, Block, Field, General, Registers
+from drivers.lenses.registers import I2C_ADDRESS, MODEL_BYTES, Field, General, RegisterBlock, Registers
 
 _ZERO_CELSIUS = 273
 
@@ -23,13 +23,13 @@ class _Move:
 
 
 class _Motor:
-    def __init__(self, registers: Registers, block: Block, clock: Clock, initialised: bool) -> None:
+    def __init__(self, registers: Registers, block: RegisterBlock, clock: Clock, initialised: bool) -> None:
         self._registers, self._block, self._clock = registers, block, clock
         self._name = block.name.lower()
         # The vendor's program offers a different pair as the zoom's range.
         ends = (
             (Field.POSITION_MIN, Field.POSITION_MAX)
-            if block is Block.ZOOM
+            if block is RegisterBlock.ZOOM
             else (Field.MECHANICAL_MIN, Field.MECHANICAL_MAX)
         )
         self.lowest, self.highest = map(self.read, ends)
@@ -46,7 +46,7 @@ class _Motor:
     def initialise(self) -> None:
         """Waits for the motor, which may sweep its whole range."""
         self.write(Field.INITIALISE, 1, lambda: self._flag(General.BUSY) or not self._flag(General.UNINITIALISED))
-        deadline = self._clock.now() + patience(2 * (self.highest - self.lowest) / self.speed)
+        deadline = self._clock.now() + move_timeout(2 * (self.highest - self.lowest) / self.speed)
         while self._flag(General.BUSY) or self._flag(General.UNINITIALISED):
             if self._clock.now() > deadline:
                 raise DeviceError(
@@ -61,7 +61,7 @@ class _Motor:
             # What a busy motor makes of a new target is not known, so it is sent again only if nothing has moved.
             self.write(Field.POSITION, target, self._has_moved)
             now, duration = self._clock.now(), abs(target - self.position) / self.speed
-            self._move = _Move(target, now + duration, now + patience(duration))
+            self._move = _Move(target, now + duration, now + move_timeout(duration))
 
     def moving(self) -> bool:
         move = self._move
@@ -98,7 +98,7 @@ class LensConnect(Lens):
         present, uninitialised = registers.read(General.CAPABILITIES), registers.read(General.UNINITIALISED)
         self._axes = {
             block.name.lower(): _Motor(registers, block, clock, not uninitialised & block.bit)
-            for block in Block
+            for block in RegisterBlock
             if present & block.bit
         }
         if "iris" not in self._axes:
@@ -141,7 +141,7 @@ class LensConnect(Lens):
     def health(self) -> LensHealth:
         registers = (General.KELVIN, General.LOWEST_KELVIN, General.HIGHEST_KELVIN)
         now, lowest, highest = (self._registers.read(register) - _ZERO_CELSIUS for register in registers)
-        return LensHealth(now, (lowest, highest), self._iris.read(Field.COUNT, 4), self._iris.read(Field.MOST_COUNT, 4))
+        return LensHealth(now, (lowest, highest), self._iris.read(Field.COUNT, 4), self._iris.read(Field.MAX_COUNT, 4))
 
     def close(self) -> None:
         self._registers.close()

@@ -25,7 +25,7 @@ class General(IntEnum):
     HIGHEST_KELVIN = 0x004A
 
 
-class Block(IntEnum):
+class RegisterBlock(IntEnum):
     """Each motor's registers begin here."""
 
     ZOOM = 0x1000
@@ -50,13 +50,15 @@ class Field(IntEnum):
     MIN_SPEED = 0x1C
     MAX_SPEED = 0x1E
     COUNT = 0x20
-    MOST_COUNT = 0x24
+    MAX_COUNT = 0x24
 
 
 _WRITABLE = {
-    block + field for block in Block for field in (Field.POSITION, Field.BACKLASH, Field.INITIALISE, Field.SPEED)
+    block + field
+    for block in RegisterBlock
+    for field in (Field.POSITION, Field.BACKLASH, Field.INITIALISE, Field.SPEED)
 }
-_READABLE = {*General, *(block + field for block in Block for field in Field)}
+_READABLE = {*General, *(block + field for block in RegisterBlock for field in Field)}
 
 
 class Registers:

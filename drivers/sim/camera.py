@@ -8,8 +8,8 @@ import numpy as np
 from drivers.cameras.base import BIAS_RANGES, CameraInfo, CameraSettings
 from drivers.clock import Clock
 from drivers.errors import DeviceError
-from drivers.events.batch import Size
-from drivers.events.evt3_writer import Evt3Writer
+from drivers.formats.events import Size
+from drivers.formats.evt3_writer import Evt3Writer
 from drivers.sim.motor import Motor
 from drivers.sim.optics import Optics
 from drivers.sim.scene import Scene

@@ -5,7 +5,7 @@ from collections import deque
 from drivers.clock import Clock
 from drivers.lenses import cp2112
 from drivers.lenses.base import IrisTravel
-from drivers.lenses.registers import I2C_ADDRESS, MODEL_BYTES, Block, Field, General
+from drivers.lenses.registers import I2C_ADDRESS, MODEL_BYTES, Field, General, RegisterBlock
 from drivers.sim.motor import MAX_SPEED, MIN_SPEED, Motor
 
 
@@ -15,15 +15,15 @@ class LensController:
     def __init__(self, iris: Motor, clock: Clock, initialised: bool = True) -> None:
         self.kelvin = 303
         self._clock = clock
-        self._motors = {block: Motor(IrisTravel(4000, 4000, 0)) for block in Block} | {Block.IRIS: iris}
-        self._uninitialised = 0 if initialised else sum(block.bit for block in Block)
+        self._motors = {block: Motor(IrisTravel(4000, 4000, 0)) for block in RegisterBlock} | {RegisterBlock.IRIS: iris}
+        self._uninitialised = 0 if initialised else sum(block.bit for block in RegisterBlock)
         self._backlash = self._moves = self._pointer = 0
 
     def write(self, data: bytes) -> None:
         self._pointer, value = int.from_bytes(data[:2]), int.from_bytes(data[2:])
         if len(data) == 2:
             return
-        block, field = Block(self._pointer & 0xF000), self._pointer & 0xFF
+        block, field = RegisterBlock(self._pointer & 0xF000), self._pointer & 0xFF
         motor, now = self._motors[block], self._clock.now()
         if field == Field.POSITION and not self._uninitialised & block.bit:
             motor.command(value, now)
@@ -40,9 +40,9 @@ class LensController:
         if self._pointer == General.MODEL:
             return b"Simulated LensConnect".ljust(MODEL_BYTES, b"\0")[:count]
         now = self._clock.now()
-        if self._pointer < Block.ZOOM:
+        if self._pointer < RegisterBlock.ZOOM:
             values: dict[int, int] = {
-                General.CAPABILITIES: sum(block.bit for block in Block),
+                General.CAPABILITIES: sum(block.bit for block in RegisterBlock),
                 General.BUSY: sum(block.bit for block, motor in self._motors.items() if motor.busy(now)),
                 General.UNINITIALISED: self._uninitialised,
                 General.KELVIN: self.kelvin,
@@ -50,7 +50,7 @@ class LensController:
                 General.HIGHEST_KELVIN: 323,
             }
         else:
-            motor = self._motors[Block(self._pointer & 0xF000)]
+            motor = self._motors[RegisterBlock(self._pointer & 0xF000)]
             values = {
                 Field.POSITION: round(motor.position(now)),
                 Field.BACKLASH: self._backlash,
@@ -60,7 +60,7 @@ class LensController:
                 Field.MIN_SPEED: MIN_SPEED,
                 Field.MAX_SPEED: MAX_SPEED,
                 Field.COUNT: self._moves,
-                Field.MOST_COUNT: 1_000_000,
+                Field.MAX_COUNT: 1_000_000,
             }
         return values.get(self._pointer & 0xFF, 0).to_bytes(count)
 

@@ -9,7 +9,7 @@ TRAVEL = IrisTravel(closed=656, first_light=640, open=0, calibrated=True)
 MIN_SPEED, MAX_SPEED = 40, 1350  # At full speed, a quarter opening takes the paper's 0.13 s.
 
 
-class _Move(NamedTuple):
+class _Ramp(NamedTuple):
     start: float
     origin: float
     target: float
@@ -32,11 +32,11 @@ class Motor:
         self.jammed = False
         self.delay = delay
         rest = travel.position(0.25)
-        self._moves = deque([_Move(0.0, rest, rest, self.speed)], maxlen=64)
+        self._moves = deque([_Ramp(0.0, rest, rest, self.speed)], maxlen=64)
 
     def command(self, target: int, now: float) -> None:
         if not self.jammed:
-            self._moves.append(_Move(now + self.delay, self.position(now), target, self.speed))
+            self._moves.append(_Ramp(now + self.delay, self.position(now), target, self.speed))
 
     def position(self, t: float) -> float:
         return self._move_at(t).position(t)
@@ -54,6 +54,6 @@ class Motor:
         move = self._move_at(t)
         return max(self.travel.aperture(move.origin), self.travel.aperture(move.target))
 
-    def _move_at(self, t: float) -> _Move:
+    def _move_at(self, t: float) -> _Ramp:
         moves = tuple(self._moves)  # The lens's thread may add one meanwhile.
         return next((move for move in reversed(moves) if move.start <= t), moves[0])

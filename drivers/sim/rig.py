@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from drivers.cameras.base import CameraSettings
 from drivers.clock import Clock
 from drivers.errors import UserError
-from drivers.events.batch import Size
-from drivers.events.header import MAX_SIDE
+from drivers.formats.events import Size
+from drivers.formats.header import MAX_SIDE
 from drivers.lenses.base import Lens
 from drivers.lenses.lensconnect import LensConnect
 from drivers.sim.camera import SimulatedCamera, YieldingClock
@@ -16,7 +16,7 @@ from drivers.sim.optics import Optics
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import SensorModel
 
-_SMALLEST_SIDE = 32
+_MIN_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class SimulatedRig:
     ) -> None:
         """With a `motor` of the caller's, the lens starts out uncalibrated, as a real one does."""
         size = Size(simulation.width, simulation.height)
-        if not _SMALLEST_SIDE <= min(size) <= max(size) <= MAX_SIDE:
-            raise UserError(f"Each side of the simulated sensor must be {_SMALLEST_SIDE} to {MAX_SIDE} pixels.")
+        if not _MIN_SIDE <= min(size) <= max(size) <= MAX_SIDE:
+            raise UserError(f"Each side of the simulated sensor must be {_MIN_SIDE} to {MAX_SIDE} pixels.")
         scene = open_scene(simulation.scene, size, simulation.pace)
         self.clock = clock or YieldingClock()
         self.motor = motor or Motor()

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from drivers.errors import FormatError
-from drivers.events.batch import Size
+from drivers.formats.events import Size
 
 GAMMA = 2.2
 _BLACK = 0.003  # No surface reflects nothing.
@@ -84,7 +84,7 @@ class Stage:
         return self._canvas
 
 
-class Footage:
+class VideoScene:
     """A video in a loop, cross-faded between its frames."""
 
     def __init__(self, path: Path, size: Size) -> None:
@@ -144,7 +144,7 @@ def open_scene(name: str, size: Size, pace: float = 1.0) -> Scene:
         raise FormatError(f"There is no scene '{name}'. Give demo, white, dark, or a picture or video file.")
     backdrop = read_picture(path)
     if backdrop is None:
-        return Footage(path, size)
+        return VideoScene(path, size)
     width, height = size
     paths = {
         "cat.jpg": Sway((0.40 * width, 0.10 * height), (0.36 * width, 0.07 * height), (11.0, 4.3), (-1.2, 0.0)),

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from drivers.events.batch import Columns, Events, Size
+from drivers.formats.events import Columns, Events, Size
 
 STEP_US = 2000
 _STEP = STEP_US / 1e6
-_MOST_PER_STEP = 12  # Events from one pixel.
+_MAX_PER_STEP = 12  # Events from one pixel.
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _read_out(
                 start, end = sign * np.log(before[y, x]), sign * np.log(row[x])
                 level = max(sign * np.log(limits[p, y, x]), start)  # A pixel kept waiting loses what passed meanwhile.
                 change, reference, step = max(end - start, 1e-6), end, 0.0
-                for _ in range(_MOST_PER_STEP):
+                for _ in range(_MAX_PER_STEP):
                     microsecond = min(max(int((level - start) / change * STEP_US), 0), STEP_US - 1)
                     fired[count, 0], fired[count, 1], fired[count, 2], fired[count, 3] = microsecond, x, y, p
                     count += 1
@@ -137,7 +137,7 @@ class Sensor:
         self._jitter = rng.lognormal(0, model.jitter, 8192).astype(np.float32)
         self._hot = rng.integers(0, size.pixels, round(model.hot_share * size.pixels))
         self._budget = max(round(model.readout_hz * size.pixels * _STEP), 1)
-        self._fired = np.empty((self._budget + _MOST_PER_STEP * size.width + size.pixels, 4), np.int16)
+        self._fired = np.empty((self._budget + _MAX_PER_STEP * size.width + size.pixels, 4), np.int16)
         self._muted_until = np.zeros((2, *size.shape), np.int64)
         self._darkness = (np.empty(size.shape, np.float32), np.empty(size.shape, np.float32))
         self._limits: np.ndarray | None = None
@@ -188,10 +188,10 @@ class Sensor:
 
     def _noise(self, darkness: np.ndarray) -> np.ndarray:
         model, rng, size = self._model, self._rng, self._size
-        most_hz = max(model.noise_hz, model.dark_noise_hz)
-        pixels = rng.integers(0, size.pixels, rng.poisson(most_hz * size.pixels * _STEP))
+        max_hz = max(model.noise_hz, model.dark_noise_hz)
+        pixels = rng.integers(0, size.pixels, rng.poisson(max_hz * size.pixels * _STEP))
         in_the_dark = darkness.ravel()[pixels] > 50
-        pixels = pixels[rng.random(len(pixels)) * most_hz < np.where(in_the_dark, model.dark_noise_hz, model.noise_hz)]
+        pixels = pixels[rng.random(len(pixels)) * max_hz < np.where(in_the_dark, model.dark_noise_hz, model.noise_hz)]
         pixels = np.concatenate([pixels, self._hot[rng.random(len(self._hot)) < model.hot_hz * _STEP]])
         when, polarity = rng.random((2, len(pixels)))
         return np.array([when * STEP_US, pixels % size.width, pixels // size.width, polarity < model.noise_on_share]).T

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from drivers.events.batch import TRIGGER, Batch, Events, Size
-from drivers.events.evt3_writer import Evt3Writer
-from drivers.events.header import evt3_header
+from drivers.formats.events import TRIGGER, EventPacket, Events, Size
+from drivers.formats.evt3_writer import Evt3Writer
+from drivers.formats.header import evt3_header
 from drivers.sim.optics import Optics
 from drivers.sim.scene import Scene
 from drivers.sim.sensor import STEP_US, Sensor, SensorModel
 
-_BATCH_US = 10 * STEP_US
+_PACKET_US = 10 * STEP_US
 
 
 def iris_curve(
@@ -37,22 +37,22 @@ def shoot(
     optics: Optics | None = None,
     seed: int = 0,
     watch: Callable[[int, Sensor], None] | None = None,
-) -> Iterator[Batch]:
+) -> Iterator[EventPacket]:
     """The sensor's clock starts at 0. `watch` sees it after each step, with the time."""
     sensor, optics = Sensor(size, model or SensorModel(), np.random.default_rng(seed)), optics or Optics()
-    for batch_us in range(0, round(seconds * 1e6), _BATCH_US):
+    for packet_us in range(0, round(seconds * 1e6), _PACKET_US):
         parts = []
-        for start_us in range(batch_us, batch_us + _BATCH_US, STEP_US):
+        for start_us in range(packet_us, packet_us + _PACKET_US, STEP_US):
             end = (start_us + STEP_US) / 1e6
             parts.append(sensor.step(scene.render(end), optics.gain(iris(end), size.width), start_us))
             if watch:
                 watch(start_us + STEP_US, sensor)
-        yield Batch(Events.join(parts), np.empty(0, TRIGGER), batch_us + _BATCH_US)
+        yield EventPacket(Events.join(parts), np.empty(0, TRIGGER), packet_us + _PACKET_US)
 
 
-def write_raw(path: Path, size: Size, batches: Iterable[Batch]) -> Path:
+def write_raw(path: Path, size: Size, packets: Iterable[EventPacket]) -> Path:
     writer = Evt3Writer(size)
     with path.open("wb") as file:
         file.write(evt3_header(size))
-        file.writelines(writer.encode(batch.events, batch.until_us) for batch in batches)
+        file.writelines(writer.encode(packet.events, packet.until_us) for packet in packets)
     return path

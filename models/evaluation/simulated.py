@@ -5,11 +5,13 @@ from contextlib import closing
 
 import numpy as np
 
-from capture_app.reconstruction.live import Frame
+from capture_app.common.progress import Progress
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
-from capture_app.reconstruction.spool import Spool
-from capture_app.sources import Progress, Source
+from capture_app.reconstruction.spool import ArraySpool
+from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.sim.scene import GAMMA, open_scene
 
@@ -22,11 +24,13 @@ def simulated_pairs(
     """Yields each frame with the true one. Brightness has no absolute scale, so one tone curve is fitted to all."""
     take = source.take
     if take is None or take.simulation is None:
-        raise UserError(f"{source.path} has no true frames. Give a simulated take, HQF, EvAid or DAVIS footage.")
+        raise UserError(
+            f"{source.path} has no true frames. Give a simulated take, or an HQF, EvAid or DAVIS recording."
+        )
     scene = open_scene(take.simulation.scene, take.camera.size, take.simulation.pace)
     histograms = np.zeros((2, 256))
-    with closing(Spool()) as pairs:
-        for frame in frames_of(source.pipeline(_FPS, model.denoise).run(source.batches(progress)), model, live):
+    with closing(ArraySpool()) as pairs:
+        for frame in frames_of(pipeline_for(source, _FPS, model.denoise).run(source.packets(progress)), model, live):
             if isinstance(frame, Frame):
                 light = scene.render((frame.t_us + take.clock_offset_us - take.simulation.start_us) / 1e6)
                 truth = np.round(255 * (source.roi.cut(light) if source.roi else light) ** (1 / GAMMA)).astype(np.uint8)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drivers.events.batch import Events, Size
-from drivers.events.order import put_in_order
+from drivers.formats.events import Events, Size
+from drivers.formats.order import put_in_order
 
 _RECORD = np.dtype([("t", np.int64), ("x", np.uint16), ("y", np.uint16), ("p", np.uint8)])
 _CHUNK_EVENTS = 2_000_000
 
 
-class _Chunk(NamedTuple):
+class _RowChunk(NamedTuple):
     path: Path
     last_us: int
     row_starts: np.ndarray
@@ -24,7 +24,7 @@ class EventRows:
     def __init__(self, size: Size) -> None:
         self._height = size.height
         self._folder, self._names = TemporaryDirectory(), count()
-        self._chunks: list[_Chunk] = []
+        self._chunks: list[_RowChunk] = []
         self._waiting: list[Events] = []
         self._waiting_events = self._clock_us = 0
 
@@ -63,4 +63,4 @@ class EventRows:
         self._clock_us = put_in_order(events.t, self._clock_us)
         records = np.rec.fromarrays(list(events.columns), dtype=_RECORD)[np.argsort(events.y, kind="stable")]
         records.tofile(path := Path(self._folder.name) / str(next(self._names)))
-        self._chunks.append(_Chunk(path, self._clock_us, np.searchsorted(records["y"], np.arange(self._height + 1))))
+        self._chunks.append(_RowChunk(path, self._clock_us, np.searchsorted(records["y"], np.arange(self._height + 1))))

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from capture_app.common.progress import Progress
+from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.gap import follow_flow
-from capture_app.reconstruction.live import Frame
-from capture_app.sources import Progress
-from models.fit.solver import Sensor, bends, solve
+from models.fit.solver import SensorParameters, bends, solve
 from models.fit.spline import Spline
 from models.fit.stretches import BRIEFEST_US, Stretch
 from models.fit.tracks import Pixels, Tracks
 
 _TILE_POINTS = 250_000  # Small enough for the CPU's cache.
 _SAMPLE_POINTS, _SAMPLED_STRETCHES, _SAMPLED_ROWS = 100_000, 3, 48
-_FEWEST_EVENTS = 4  # A pixel with fewer has seen only noise, which would teach that events mean nothing.
+_MIN_EVENTS = 4  # A pixel with fewer has seen only noise, which would teach that events mean nothing.
 _RENDERED_AT_ONCE = 250_000
 
 
@@ -40,7 +40,7 @@ def _sample(stretch: Stretch, rng: np.random.Generator) -> Pixels | None:
     for row in rows.tolist():
         pixels = stretch.pixels(slice(row, row + 1))
         counts = np.bincount(pixels.owner, minlength=len(pixels.light))
-        busy = (counts >= _FEWEST_EVENTS) & (counts < 50 + 5 * np.quantile(counts, 0.95))
+        busy = (counts >= _MIN_EVENTS) & (counts < 50 + 5 * np.quantile(counts, 0.95))
         parts.append(pixels.only(busy))
     firsts = np.cumsum([0, *(len(part.light) for part in parts)])
     merged = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ("t", "on", "light", "clipped")}
@@ -60,7 +60,7 @@ def _tiles(stretch: Stretch) -> Iterator[tuple[slice, slice]]:
 
 class Fit:
     def __init__(self, dark: float, variant: Variant | None = None) -> None:
-        self.sensor, self._variant = Sensor(dark), variant or Variant()
+        self.sensor, self._variant = SensorParameters(dark), variant or Variant()
         self.sampled_events = 0
         self._bend_squares = self._bend_count = self._trust = self._events = 0.0
 

@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from capture_app.keyframes.photos import DARK
-from capture_app.pipeline import check_fps
+from capture_app.common.progress import Progress
+from capture_app.processing.keyframes.from_frames import DARK
+from capture_app.processing.pipeline import check_fps
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.frame_states import FrameStates
-from capture_app.reconstruction.live import Frame
 from capture_app.reconstruction.offline import damaged_spans, no_opening
 from capture_app.reconstruction.output import FIT_REPORT, FolderOutput, open_output
-from capture_app.sources import Progress, Source
-from capture_app.storage.damage_marks import DamagedSpan
-from capture_app.survey import Survey
+from capture_app.schema.damage import DamagedSpan
+from capture_app.storage.source import Source
 from drivers.errors import UserError
 from models.fit.bayer import demosaic, mosaic
 from models.fit.fitting import Fit
-from models.fit.stretches import Stretch, iris_stretches, photo_stretches
+from models.fit.stretches import Stretch, frame_stretches, iris_stretches
 
-_LONGEST_EXPOSURE = 10.0
+_MAX_EXPOSURE = 10.0
 _READING, _LEARNING = 0.05, 0.15  # Shares of the whole work.
 
 
@@ -36,20 +37,20 @@ def reconstruct_by_fit(
 ) -> tuple[int, dict[str, Any]]:
     """Writes as `reconstruct` does. Returns the number of frames, and the report."""
     check_fps(fps)
-    if not 0 <= exposure <= _LONGEST_EXPOSURE:
-        raise UserError(f"--exposure must be from 0 to {_LONGEST_EXPOSURE:g} seconds, not {exposure:g}.")
-    footage, exposure_us = source.footage, round(exposure * 1e6)
-    if bayer and not footage:
+    if not 0 <= exposure <= _MAX_EXPOSURE:
+        raise UserError(f"--exposure must be from 0 to {_MAX_EXPOSURE:g} seconds, not {exposure:g}.")
+    dataset, exposure_us = source.dataset, round(exposure * 1e6)
+    if bayer and not dataset:
         raise UserError(f"{source.path} has no frames of its own. Leave --bayer out.")
-    pattern = bayer or (footage.bayer if footage else None)
+    pattern = bayer or (dataset.bayer if dataset else None)
     states = FrameStates(causal=False)
     solved = reached = 0.0  # Shares of the recording: up to the present stretch, and with it.
 
     def stretches(read: Progress) -> Iterator[Stretch]:
-        if not footage:
+        if not dataset:
             return iris_stretches(source, fps, read, states)
-        pictures = (mosaic(picture, pattern) for picture in footage.originals()) if pattern else footage.pictures()
-        return photo_stretches(footage, pictures, source.keyframe_every, fps, exposure_us, read)
+        pictures = (mosaic(picture, pattern) for picture in dataset.originals()) if pattern else dataset.pictures()
+        return frame_stretches(dataset, pictures, source.keyframe_every, fps, exposure_us, read)
 
     def finished(picture: np.ndarray) -> np.ndarray:
         return demosaic(picture, pattern) if pattern else picture
@@ -61,7 +62,7 @@ def reconstruct_by_fit(
     def solving(share: float) -> None:
         progress(_READING + _LEARNING + (1 - _READING - _LEARNING) * (solved + share * (reached - solved)))
 
-    fit, count = Fit(DARK if footage else 0), 0
+    fit, count = Fit(DARK if dataset else 0), 0
     fit.learn_sensor(
         stretches(lambda share: progress(_READING * share)), lambda share: progress(_READING + _LEARNING * share)
     )
@@ -75,7 +76,7 @@ def reconstruct_by_fit(
             solved = reached
         if not count:
             raise no_opening(source)
-        on_damage(output.finish(states, damaged_spans(source, Survey.with_keyframes(source))))
+        on_damage(output.finish(states, damaged_spans(source, RecordingIndex.with_keyframes(source))))
         if isinstance(output, FolderOutput):
             (output.folder / FIT_REPORT).write_text(json.dumps({"format": 1} | fit.report(), indent=2) + "\n")
     return count, fit.report()

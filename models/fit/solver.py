@@ -13,10 +13,10 @@ GLOBAL_ITERATIONS, TILE_ITERATIONS = 1000, 30
 _THRESHOLD_LIMITS = 0.01, 1.8
 _DARK_LIMITS = 1e-4, 0.2
 _GAMMA_GAIN = 20  # The weights are stored this much smaller, which raises their learning rate.
-_LEVEL_DOUBT, _DISTRUST_COST = 0.12, 64
+_LEVEL_SIGMA, _DISTRUST_COST = 0.12, 64
 
 
-class Sensor(nn.Module):
+class SensorParameters(nn.Module):
     """What all pixels share. Each pair is for OFF, then ON."""
 
     def __init__(self, dark: float) -> None:
@@ -51,7 +51,7 @@ def learning_rate(iteration: int, iterations: int) -> float:
     return 1e-3 + 9e-3 * (1 - (place - 100) / 900) ** 1.5
 
 
-def bends(tracks: Tracks, steps: Tensor, sensor: Sensor) -> Tensor:
+def bends(tracks: Tracks, steps: Tensor, sensor: SensorParameters) -> Tensor:
     """By how much the chain must be bent to get from each exposure to the next. Clipped ones give 0."""
     missed = (tracks.light + sensor.dark).log() - exposed(tracks, chain(tracks, steps))
     light = (tracks.light[:, 1:] + tracks.light[:, :-1]) / 2
@@ -60,7 +60,7 @@ def bends(tracks: Tracks, steps: Tensor, sensor: Sensor) -> Tensor:
 
 
 def solve(
-    sensor: Sensor, tiles: Sequence[Tracks], shared: bool, confident: bool, progress: Callable[[float], None]
+    sensor: SensorParameters, tiles: Sequence[Tracks], shared: bool, confident: bool, progress: Callable[[float], None]
 ) -> list[Tensor]:
     """Returns each tile's steps. With `shared` the sensor is learnt too. With `confident`, every confidence stays 1."""
     iterations = GLOBAL_ITERATIONS if shared else 0 if confident else TILE_ITERATIONS
@@ -75,7 +75,7 @@ def solve(
         optimiser.zero_grad()
         for tile, own in zip(tiles, weights, strict=True):
             trust = confidences(tile, own)
-            linearity = (1 + (bends(tile, sensor.steps(tile.on, trust), sensor) / _LEVEL_DOUBT).square()).sqrt()
+            linearity = (1 + (bends(tile, sensor.steps(tile.on, trust), sensor) / _LEVEL_SIGMA).square()).sqrt()
             # Without the threshold, large ones would be cheap to trim, and grow. With its square, they would shrink.
             distrust = _DISTRUST_COST * _by_polarity(sensor.thresholds, tile.on) * (trust - 1).square()
             (2 * linearity.sum() + distrust.sum()).backward()

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from models.fit.tracks import MOST_WEIGHT, Tracks
+from models.fit.tracks import MAX_WEIGHT, Tracks
 
-_FARTHEST = 30.0  # Of a chain of levels from its middle. Only a hot pixel goes further.
+_FARTHEST = 30.0  # Of a chain of log intensities from its middle. Only a hot pixel goes further.
 _SETTLING_ROUNDS = 3
 _STEPS_PER_SECOND = 0.5  # What no event explains changes as if this many had come, spread evenly.
 
@@ -19,18 +19,18 @@ def chain(tracks: Tracks, steps: Tensor) -> Tensor:
     sums = torch.cat([steps.new_zeros(1, dtype=torch.float64), steps.double().cumsum(0)])
     ends = sums[tracks.events_before]
     middles = (ends[:-1] + ends[1:]) / 2
-    levels = (sums.index_select(0, tracks.passed) - middles.index_select(0, tracks.owner)).float()
-    return (levels + tracks.ahead * padded.index_select(0, tracks.passed)).clamp(-_FARTHEST, _FARTHEST)
+    log_intensity = (sums.index_select(0, tracks.passed) - middles.index_select(0, tracks.owner)).float()
+    return (log_intensity + tracks.ahead * padded.index_select(0, tracks.passed)).clamp(-_FARTHEST, _FARTHEST)
 
 
 def mean_slopes(tracks: Tracks, slopes: Tensor) -> Tensor:
     """Of each segment, if its slope goes from one end's to the other's without overshooting."""
-    return slopes.lerp(slopes.roll(-1), tracks.left_weight / (tracks.left_weight + MOST_WEIGHT))
+    return slopes.lerp(slopes.roll(-1), tracks.left_weight / (tracks.left_weight + MAX_WEIGHT))
 
 
-def exposed(tracks: Tracks, levels: Tensor) -> Tensor:
+def exposed(tracks: Tracks, log_intensity: Tensor) -> Tensor:
     """Returns the log of the mean intensity, by pixel and exposure."""
-    areas = mean_slopes(tracks, levels.exp()) * tracks.dt
+    areas = mean_slopes(tracks, log_intensity.exp()) * tracks.dt
     sums = areas.new_zeros(tracks.light.numel() + 1).index_add(0, tracks.cell, areas)
     return (sums[:-1].view_as(tracks.light) / tracks.lengths).log()
 
@@ -44,18 +44,20 @@ class Spline:
     def __init__(self, tracks: Tracks, steps: Tensor, dark: float, linear: bool = False) -> None:
         self._tracks, self._dark, self._linear = tracks, dark, linear
         measured = (tracks.light + dark).log()
-        levels = chain(tracks, steps)
-        levels += (measured - exposed(tracks, levels)).mean(1)[tracks.owner]  # The pixel's mean brightness.
+        log_intensity = chain(tracks, steps)
+        log_intensity += (measured - exposed(tracks, log_intensity)).mean(1)[
+            tracks.owner
+        ]  # The pixel's mean brightness.
         earlier, later, share = self._neighbours()
         for _ in range(_SETTLING_ROUNDS):
-            missed = self._missed(levels, measured).flatten()
-            levels += missed[earlier].lerp(missed[later], share)
-        levels = levels.clamp(-_FARTHEST, float(measured.max()) + 3)
-        scale = torch.cat([self._missed(levels, measured).flatten().exp(), torch.ones(1)])[tracks.cell]
-        slopes = levels.exp()
+            missed = self._missed(log_intensity, measured).flatten()
+            log_intensity += missed[earlier].lerp(missed[later], share)
+        log_intensity = log_intensity.clamp(-_FARTHEST, float(measured.max()) + 3)
+        scale = torch.cat([self._missed(log_intensity, measured).flatten().exp(), torch.ones(1)])[tracks.cell]
+        slopes = log_intensity.exp()
         self._mean = mean_slopes(tracks, slopes) * scale
         # How far each helper point lies off its segment's chord.
-        self._right = (slopes * scale - self._mean) * MOST_WEIGHT
+        self._right = (slopes * scale - self._mean) * MAX_WEIGHT
         self._left = (self._mean - slopes.roll(-1) * scale) * tracks.left_weight
         areas = self._mean.double() * tracks.dt
         self._heights = areas.cumsum(0) - areas
@@ -77,15 +79,15 @@ class Spline:
         dt, left_weight = tracks.dt[point], tracks.left_weight[point]
         share = (elapsed.float() / dt.clamp(min=1e-9)).clamp(max=1)
         # The curve's time is a cubic in its parameter u, which Newton's method inverts.
-        first, second = 3 * MOST_WEIGHT, 3 * (1 - left_weight - 2 * MOST_WEIGHT)
+        first, second = 3 * MAX_WEIGHT, 3 * (1 - left_weight - 2 * MAX_WEIGHT)
         third, u = 1 - first - second, share.clone()
         for _ in range(4):
             u -= (((third * u + second) * u + first) * u - share) / ((3 * third * u + 2 * second) * u + first)
             u.clamp_(0, 1)
         return chord + 3 * dt * u * (1 - u) * self._right[point].lerp(self._left[point], u)
 
-    def _missed(self, levels: Tensor, measured: Tensor) -> Tensor:
-        missed = measured - exposed(self._tracks, levels)
+    def _missed(self, log_intensity: Tensor, measured: Tensor) -> Tensor:
+        missed = measured - exposed(self._tracks, log_intensity)
         return torch.where(self._tracks.clipped, missed.clamp(min=0), missed)
 
     def _neighbours(self) -> tuple[Tensor, Tensor, Tensor]:

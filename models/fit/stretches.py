@@ -10,22 +10,24 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from capture_app.keyframes.levels import sample
-from capture_app.keyframes.maker import Keyframe
-from capture_app.keyframes.photos import CLIPPED
-from capture_app.keyframes.tone import match_levels
-from capture_app.pipeline import Instant, frame_times
+from capture_app.common.progress import Progress
+from capture_app.processing.keyframes.from_frames import CLIPPED
+from capture_app.processing.keyframes.intensity import sample
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.keyframes.tone_curve import match_histogram
+from capture_app.processing.pipeline import FrameRequest, frame_times
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.reconstruction.frame import keyframe_picture, to_grey
 from capture_app.reconstruction.frame_states import FrameStates
-from capture_app.reconstruction.live import keyframe_picture, to_grey
-from capture_app.sources import Progress, Source
-from drivers.events.batch import Events
-from drivers.footage.base import Footage
+from capture_app.storage.source import Source
+from drivers.datasets.base import FrameEventRecording
+from drivers.formats.events import Events
 from models.fit.event_rows import EventRows
 from models.fit.tracks import Pixels
 
 BRIEFEST_US = 200  # A picture of an instant is taken as exposed for this long.
 
-_MOST_ANCHORS, _MOST_ANCHOR_PIXELS = 64, 12_000_000
+_MAX_ANCHORS, _MAX_ANCHOR_PIXELS = 64, 12_000_000
 
 
 class Anchor(NamedTuple):
@@ -63,22 +65,22 @@ class Stretch:
         return Pixels(owner, (events.t - self.start_us) / 1e6, events.p > 0, exposures, light, clipped, seconds)
 
 
-def plain_denoise(planes: np.ndarray) -> np.ndarray:
+def plain_denoise(channels: np.ndarray) -> np.ndarray:
     """Without a network: first events, corrected by the counts, which also saw what moved since."""
-    level, _, opening_excess, closing_excess = planes[:4]
+    log_i, _, opening_excess, closing_excess = channels[:4]
     moved = cv2.blur(np.abs(cv2.blur(opening_excess - closing_excess, (3, 3))), (3, 3))
     moved = np.clip(5 * moved - 0.6, 0, 1)
-    after = level + opening_excess * (0.6 + 0.4 * moved)
-    before = level + closing_excess * moved + 0.6 * opening_excess * (1 - moved)
-    return np.stack([cv2.bilateralFilter(levels, 5, 0.25, 1.5) for levels in (after, after, before)])
+    after = log_i + opening_excess * (0.6 + 0.4 * moved)
+    before = log_i + closing_excess * moved + 0.6 * opening_excess * (1 - moved)
+    return np.stack([cv2.bilateralFilter(log_intensity, 5, 0.25, 1.5) for log_intensity in (after, after, before)])
 
 
 def _window(first: Keyframe, last: Keyframe | None, events: EventRows, times: list[int]) -> Stretch:
-    response, never = (last or first).response, np.zeros(first.levels.shape, bool)
-    knots = response.linear(first.tone.levels)
+    thresholds, never = (last or first).thresholds, np.zeros(first.log_intensity.shape, bool)
+    knots = thresholds.linear(first.tone.log_intensity)
 
-    def anchor(t_us: int, levels: np.ndarray) -> Anchor:
-        return Anchor(t_us - BRIEFEST_US, t_us, np.exp(response.linear(levels)), never)
+    def anchor(t_us: int, log_intensity: np.ndarray) -> Anchor:
+        return Anchor(t_us - BRIEFEST_US, t_us, np.exp(thresholds.linear(log_intensity)), never)
 
     def show(light: np.ndarray) -> np.ndarray:
         return to_grey(np.interp(np.log(np.maximum(light, 1e-9)), knots, first.tone.values))
@@ -86,8 +88,8 @@ def _window(first: Keyframe, last: Keyframe | None, events: EventRows, times: li
     anchors, pictures = [anchor(first.t_us, first.anchor)], [keyframe_picture(first)]
     if last is None:
         return Stretch(anchors, events, max([first.t_us, *times]) + BRIEFEST_US, times, show, pictures)
-    end_us, before = max(last.blind_since_us, first.t_us + BRIEFEST_US), last.levels_before
-    anchors.append(anchor(end_us, match_levels(before, sample(before), sample(first.levels))))
+    end_us, before = max(last.blind_since_us, first.t_us + BRIEFEST_US), last.log_intensity_before
+    anchors.append(anchor(end_us, match_histogram(before, sample(before), sample(first.log_intensity))))
     seen = sum(t_us <= end_us for t_us in times)
     return Stretch(anchors, events, end_us, times[:seen], show, pictures, (last, times[seen:]))
 
@@ -98,14 +100,14 @@ def iris_stretches(
     first: Keyframe | None = None
     times: list[int] = []
     with closing(EventRows(source.size)) as events:
-        items = source.pipeline(fps, plain_denoise).run(source.batches(progress))
+        items = pipeline_for(source, fps, plain_denoise).run(source.packets(progress))
         for item in states.watch(items) if states else items:
             if isinstance(item, Keyframe):
                 if first:
                     yield _window(first, item, events, times)
                 first, times = item, []
                 events.forget(item.t_us)
-            elif first and isinstance(item, Instant):
+            elif first and isinstance(item, FrameRequest):
                 times.append(item.t_us)
             elif first and isinstance(item, Events):
                 events.add(item)
@@ -113,33 +115,38 @@ def iris_stretches(
             yield _window(first, None, events, times)
 
 
-def photo_stretches(
-    footage: Footage, pictures: Iterator[np.ndarray], every: int, fps: float, exposure_us: int, progress: Progress
+def frame_stretches(
+    dataset: FrameEventRecording,
+    pictures: Iterator[np.ndarray],
+    every: int,
+    fps: float,
+    exposure_us: int,
+    progress: Progress,
 ) -> Iterator[Stretch]:
     """Stretches overlap, so that no frame's exposure is cut short where they meet."""
-    linear, count = np.linspace(0, 1, 256, dtype=np.float32) ** footage.gamma, len(footage.frame_times)
-    times = deque(footage.instants or frame_times(fps, footage.frame_times[0], footage.frame_times[-1]))
-    most = int(np.clip(_MOST_ANCHOR_PIXELS // footage.size.pixels, 4, _MOST_ANCHORS))
+    linear, count = np.linspace(0, 1, 256, dtype=np.float32) ** dataset.gamma, len(dataset.frame_times)
+    times = deque(dataset.output_times or frame_times(fps, dataset.frame_times[0], dataset.frame_times[-1]))
+    most = int(np.clip(_MAX_ANCHOR_PIXELS // dataset.size.pixels, 4, _MAX_ANCHORS))
     anchors: list[Anchor] = []
     fresh: list[np.ndarray] = []
-    batches, read_us = (batch for batch, _ in footage.read()), -1
-    with closing(EventRows(footage.size)) as events:
-        for index, (picture, (start_us, end_us)) in enumerate(zip(pictures, footage.exposures, strict=True)):
+    packets, read_us = (packet for packet, _ in dataset.read()), -1
+    with closing(EventRows(dataset.size)) as events:
+        for index, (picture, (start_us, end_us)) in enumerate(zip(pictures, dataset.exposures, strict=True)):
             if index % every and index < count - 1:
                 continue
             start_us = max(min(start_us, end_us - BRIEFEST_US), anchors[-1].end_us if anchors else -BRIEFEST_US)
             anchors.append(Anchor(start_us, max(end_us, start_us + 1), linear[picture], picture >= CLIPPED))
             fresh.append(picture)
-            while read_us < end_us and (batch := next(batches, None)):
-                events.add(batch.events)
-                read_us = batch.until_us
+            while read_us < end_us and (packet := next(packets, None)):
+                events.add(packet.events)
+                read_us = packet.until_us
             progress((index + 1) / count)
             if len(fresh) < most and index < count - 1:
                 continue
             due = len(times) if index == count - 1 else sum(t_us < start_us - exposure_us for t_us in times)
             own = list(islice(times, due))
             yield Stretch(
-                anchors, events, anchors[-1].end_us, own, lambda light: to_grey(light, 1 / footage.gamma), fresh
+                anchors, events, anchors[-1].end_us, own, lambda light: to_grey(light, 1 / dataset.gamma), fresh
             )
             times, fresh = deque(islice(times, due, None)), []
             needed_us = (times[0] if times else end_us) - exposure_us

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-LEAST_WEIGHT, MOST_WEIGHT = 0.05, 0.45  # How far along its segment a Bézier helper point may lie.
+MIN_WEIGHT, MAX_WEIGHT = 0.05, 0.45  # How far along its segment a Bézier helper point may lie.
 
 _RISE_PER_GAP, _LONE_GAP = 2.0, 0.04
 
@@ -41,7 +41,7 @@ class Tracks:
     dt: Tensor  # To the next one, or 0.
     passed: Tensor  # How many events lie at or before it, all pixels' together.
     ahead: Tensor  # How far it has got towards the next event's level.
-    left_weight: Tensor  # Of the next one's helper point. A point's own right weight stays at MOST_WEIGHT.
+    left_weight: Tensor  # Of the next one's helper point. A point's own right weight stays at MAX_WEIGHT.
     cell: Tensor  # Its segment's place in `light`, flattened, or one beyond the last if it lies in a gap.
     # By pixel:
     events_before: Tensor  # With one more entry for the end.
@@ -82,7 +82,7 @@ class Tracks:
             dt=torch.from_numpy(dt).float(),
             passed=torch.from_numpy(passed),
             ahead=torch.from_numpy(np.maximum(1 - wait / rise, 0)).float(),
-            left_weight=torch.from_numpy(np.maximum(MOST_WEIGHT * rising / (2 - rising), LEAST_WEIGHT)).float(),
+            left_weight=torch.from_numpy(np.maximum(MAX_WEIGHT * rising / (2 - rising), MIN_WEIGHT)).float(),
             cell=torch.from_numpy(np.where(inside, point_owner * exposures + mark // 2, count * exposures)),
             events_before=torch.from_numpy(events_before),
             ends=torch.from_numpy(np.flatnonzero(~is_event).reshape(count, -1)[:, 1:-1].reshape(count, exposures, 2)),

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from capture_app.reconstruction.flow import Effort, optical_flow
-from capture_app.reconstruction.live import to_grey
+from capture_app.reconstruction.flow import FlowPreset, optical_flow
+from capture_app.reconstruction.frame import to_grey
 
 _MOVING, _MOVING_WEIGHT = 0.06, 2.0
 
@@ -36,7 +36,7 @@ def temporal(pictures: Tensor, truth: Tensor) -> Tensor:
     error, truth = (pictures - truth)[later_half:], truth[later_half:]
     earlier, later = truth[::2].flatten(0, 1), truth[1::2].flatten(0, 1)
     now, then = ([to_grey(picture) for picture in frames[:, 0].cpu().numpy()] for frames in (later, earlier))
-    flow = np.stack([optical_flow(source, target, Effort.SOME) for source, target in zip(now, then, strict=True)])
+    flow = np.stack([optical_flow(source, target, FlowPreset.FAST) for source, target in zip(now, then, strict=True)])
     side = truth.shape[-1]
     grid = torch.from_numpy((flow + np.dstack([*np.indices((side, side), np.float32)[::-1]])) * (2 / (side - 1)) - 1)
     both = torch.cat([error[::2].flatten(0, 1), earlier], 1)

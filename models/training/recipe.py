@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from drivers.errors import FormatError
-from drivers.limits import MOST_SETTINGS_BYTES, check_size
+from drivers.limits import MAX_SETTINGS_BYTES, check_size
 
 
 class Recipe(BaseModel):
@@ -51,7 +51,7 @@ FINE_TUNING = Recipe(
 def read_recipe(path: Path | None, seed: int | None, fine_tuning: bool) -> Recipe:
     """The TOML file changes the defaults, and `seed` changes that."""
     try:
-        changes = tomllib.loads(check_size(path, MOST_SETTINGS_BYTES).read_text("utf-8-sig")) if path else {}
+        changes = tomllib.loads(check_size(path, MAX_SETTINGS_BYTES).read_text("utf-8-sig")) if path else {}
         defaults = FINE_TUNING if fine_tuning else Recipe()
         return Recipe.model_validate(defaults.model_dump() | changes | ({} if seed is None else {"seed": seed}))
     except ValidationError as error:

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from capture_app.pictures import write_picture
+from capture_app.common.image_file import write_picture
 from capture_app.reconstruction.bundle import MANIFEST
-from capture_app.reconstruction.live import to_grey
+from capture_app.reconstruction.frame import to_grey
 from drivers.errors import UserError
-from models.export import check_unused
+from models.networks.export import check_unused
 from models.training.recipe import Recipe
 
 Track = Callable[[range, str], Iterable[int]]  # Wraps a loop in a progress display.

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from drivers.errors import UserError
-from drivers.events.batch import Batch, Size
+from drivers.formats.events import EventPacket, Size
 from drivers.sim.optics import Optics
 from drivers.sim.scene import GAMMA, Sprite, Stage, Sway, read_picture
 from drivers.sim.sensor import Sensor, SensorModel
@@ -21,7 +21,7 @@ _PHOTO_SIDE = 1400
 
 
 @dataclass(frozen=True)
-class Shot:
+class RandomShot:
     scene: Stage
     iris: Callable[[float], float]
     openings: list[float]
@@ -32,7 +32,7 @@ class Shot:
 
     def film(
         self, size: Size, rng: np.random.Generator, watch: Callable[[int, Sensor], None] | None = None
-    ) -> Iterator[Batch]:
+    ) -> Iterator[EventPacket]:
         seed = int(rng.integers(1 << 31))
         return shoot(size, self.scene, self.iris, self.seconds, self.sensor, self.optics, seed, watch)
 
@@ -129,7 +129,7 @@ def random_shot(
     filtered: bool = False,
     hold: float | None = None,
     panning: bool | None = None,
-) -> Shot:
+) -> RandomShot:
     """`filtered` turns the TRAIL filter on. What is None is left to chance."""
     on_threshold = spread(rng, 0.16, 0.42)
     sensor = SensorModel(
@@ -156,4 +156,4 @@ def random_shot(
     openings = [0.3 + ramp + dwell + cycle * period for cycle in range(cycles + 1)]
     iris = iris_curve(openings, ramp, dwell, ease=rng.choice([0.0, rng.random()]))
     stage = random_stage(photos, size, rng, rng.random() < 0.25 if panning is None else panning)
-    return Shot(stage, iris, openings, ramp, openings[-1] + ramp + 0.3, sensor, optics)
+    return RandomShot(stage, iris, openings, ramp, openings[-1] + ramp + 0.3, sensor, optics)

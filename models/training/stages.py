@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from capture_app.keyframes import evidence
-from capture_app.reconstruction import planes, voxels
+from capture_app.processing.keyframes import denoiser_input
+from capture_app.reconstruction import channels, voxels
 from capture_app.reconstruction.runtime import Model
 from drivers.errors import UserError
-from models import compact
 from models.evaluation.metrics import load_lpips
-from models.export import Graph, write_bundle
-from models.released.checkpoints import reconstruction_graphs
+from models.networks import compact
+from models.networks.export import Graph, write_bundle
+from models.networks.released.checkpoints import reconstruction_graphs
 from models.training import losses
 from models.training.openings import opening_sample
 from models.training.recipe import Recipe
@@ -31,32 +31,34 @@ _DENOISER_BATCH, _DENOISER_CROP = 16, 64
 
 
 @torch.no_grad()
-def _denoise(network: nn.Module, planes: np.ndarray) -> np.ndarray:
-    return network(torch.from_numpy(planes[None]))[0].contiguous().numpy()
+def _denoise(network: nn.Module, channels: np.ndarray) -> np.ndarray:
+    return network(torch.from_numpy(channels[None]))[0].contiguous().numpy()
 
 
-def _denoise_built_in(planes: np.ndarray) -> np.ndarray:
-    return Model(threads=1).denoise(planes)
+def _denoise_built_in(channels: np.ndarray) -> np.ndarray:
+    return Model(threads=1).denoise(channels)
 
 
 class Trainer:
     def __init__(self, graphs: Mapping[str, Graph], recipe: Recipe, run: Run, vgg: nn.Module | None) -> None:
         self._graphs, self._recipe, self._run, self._vgg = graphs, recipe, run, vgg and vgg.to(run.device)
-        self._takes_voxels = graphs["step"].planes == voxels.PLANES
+        self._takes_voxels = graphs["step"].channels == voxels.CHANNELS
         self._held_out = min(_HELD_OUT, recipe.windows)
 
     def train_denoiser(self, photos: list[np.ndarray]) -> None:
         network, recipe = self._graphs["denoise"].network, self._recipe
         samples = self._run.film("openings", self._held_out + recipe.openings, partial(opening_sample, photos))
-        parts = [len(evidence.PLANES), *[len(evidence.RESULTS)] * 2]
+        parts = [len(denoiser_input.CHANNELS), *[len(denoiser_input.RESULTS)] * 2]
 
         def loss(_: int, rng: np.random.Generator) -> Tensor:
-            planes, levels, visibility = self._batch(samples, _DENOISER_BATCH, _DENOISER_CROP, rng).split(parts, 1)
-            return losses.fidelity((network(planes) - levels) * visibility * 0.35)
+            channels, log_intensity, visibility = self._batch(samples, _DENOISER_BATCH, _DENOISER_CROP, rng).split(
+                parts, 1
+            )
+            return losses.fidelity((network(channels) - log_intensity) * visibility * 0.35)
 
         def validate() -> Tensor:
-            planes, levels, _ = self._tensor(samples[: self._held_out]).split(parts, 1)
-            rows = torch.stack([planes[:, 0], network(planes)[:, 0], levels[:, 0]])
+            channels, log_intensity, _ = self._tensor(samples[: self._held_out]).split(parts, 1)
+            rows = torch.stack([channels[:, 0], network(channels)[:, 0], log_intensity[:, 0]])
             return ((rows - rows[-1].amax((1, 2), keepdim=True)) / 2.2).exp()
 
         self._run.optimise("denoiser", [network], recipe.denoiser_steps, loss, validate)
@@ -139,8 +141,8 @@ class Trainer:
         if self._takes_voxels:
             shares = torch.linspace(0, 1, len(pictures)).to(pictures).view(-1, 1, 1, 1, 1)
             parts += [inputs[:, 0], shares.expand_as(parts[0])]
-        else:  # The application keeps the backward planes in 8 bits.
-            parts += [inputs[:, 0, :, : len(planes.SHARED)], inputs[:, 1, :, : len(planes.SHARED)].clamp(0, 1)]
+        else:  # The application keeps the backward channels in 8 bits.
+            parts += [inputs[:, 0, :, : len(channels.SHARED)], inputs[:, 1, :, : len(channels.SHARED)].clamp(0, 1)]
         mixed = self._graphs["mix"].network(_channels_last(torch.cat(parts, 2).flatten(0, 1)))
         return mixed.float().view_as(parts[0])
 

@@ -1,28 +1,28 @@
-"""What a keyframe's levels would be if it were perfect."""
+"""What a keyframe's log intensity would be if it were perfect."""
 
 import numpy as np
 
-from capture_app.keyframes.evidence import medians_by
-from models.training.scenes import Shot
+from capture_app.processing.keyframes.denoiser_input import medians_by
+from models.training.scenes import RandomShot
 
 
 class Truth:
-    """The scene in the levels of one keyframe, which has its own scale."""
+    """The scene in the log intensity of one keyframe, which has its own scale."""
 
-    def __init__(self, shot: Shot, t_us: int, levels: np.ndarray, floor: float = -np.inf) -> None:
-        """Levels near `floor` belong to pixels that stayed silent, and say nothing of the scale."""
+    def __init__(self, shot: RandomShot, t_us: int, log_intensity: np.ndarray, floor: float = -np.inf) -> None:
+        """Values near `floor` belong to pixels that stayed silent, and say nothing of the scale."""
         self._shot = shot
-        true, measured = medians_by(np.log(self._intensity(t_us)).ravel(), levels.ravel())
+        true, measured = medians_by(np.log(self._intensity(t_us)).ravel(), log_intensity.ravel())
         lit = measured > floor + 0.3
         true, measured = (true[lit], measured[lit]) if lit.sum() >= 6 else (true, measured)
         self._span = true[0], true[-1]
         wide = true[-1] - true[0] > 1.5
         self._excess = np.polynomial.Polynomial.fit(true, measured - true, 2 * wide, domain=[-8, 1])
 
-    def levels(self, t_us: int) -> np.ndarray:
-        return self.to_levels(self._intensity(t_us))
+    def log_intensity(self, t_us: int) -> np.ndarray:
+        return self.to_log_intensity(self._intensity(t_us))
 
-    def to_levels(self, intensity: np.ndarray) -> np.ndarray:
+    def to_log_intensity(self, intensity: np.ndarray) -> np.ndarray:
         true = np.log(intensity)
         return true + self._excess(np.clip(true, *self._span))
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from capture_app.keyframes.maker import Denoiser, Keyframe, KeyframeMaker
-from capture_app.photo_pipeline import Photo, PhotoPipeline
-from capture_app.pipeline import Instant, Item, Pipeline, frame_times
+from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
+from capture_app.processing.keyframes.maker import Denoiser, Keyframe, KeyframeMaker
+from capture_app.processing.pipeline import AperturePipeline, FrameRequest, PipelineItem, frame_times
 from capture_app.reconstruction import voxels
-from capture_app.reconstruction.estimate import Estimate
-from capture_app.reconstruction.live import to_grey
-from capture_app.reconstruction.planes import Start
-from drivers.events.batch import Events
+from capture_app.reconstruction.channels import PassStart
+from capture_app.reconstruction.frame import to_grey
+from capture_app.reconstruction.integrator import EventIntegrator
+from drivers.formats.events import Events
 from drivers.sim.scene import GAMMA
-from models.training.scenes import SIZE, Shot, random_shot, spread
+from models.training.scenes import SIZE, RandomShot, random_shot, spread
 from models.training.truth import Truth
 
 _PHOTOGRAPHED = 0.25  # The share whose keyframes are pictures, as from a DAVIS or from PNG files.
@@ -27,29 +27,29 @@ Camera = Callable[[int], np.ndarray]  # The true picture at a time.
 class _Window:
     first: Keyframe
     last: Keyframe
-    instants: list[Instant]
-    slices: list[list[Events]]  # The events before each instant, and after the last.
+    requests: list[FrameRequest]
+    slices: list[list[Events]]  # The events before each request, and after the last.
 
 
-def _window(items: Iterable[Item]) -> _Window | None:
+def _window(items: Iterable[PipelineItem]) -> _Window | None:
     keyframes: list[Keyframe] = []
-    instants: list[Instant] = []
+    requests: list[FrameRequest] = []
     slices: list[list[Events]] = [[]]
     for item in items:
         if isinstance(item, Keyframe):
             keyframes.append(item)
-        elif len(keyframes) == 1 and isinstance(item, Instant):
-            instants.append(item)
+        elif len(keyframes) == 1 and isinstance(item, FrameRequest):
+            requests.append(item)
             slices.append([])
         elif len(keyframes) == 1 and isinstance(item, Events):
             slices[-1].append(item)
     if len(keyframes) != 2:
         return None
     first, last = keyframes
-    return _Window(first, last, [instant for instant in instants if instant.t_us <= last.blind_since_us], slices)
+    return _Window(first, last, [request for request in requests if request.t_us <= last.blind_since_us], slices)
 
 
-def _photograph(shot: Shot, fps: float, rng: np.random.Generator) -> tuple[Iterator[Item], Camera]:
+def _photograph(shot: RandomShot, fps: float, rng: np.random.Generator) -> tuple[Iterator[PipelineItem], Camera]:
     """Such cameras clip their highlights, and their pixels are older and slower."""
     gamma, noise, end_us = rng.choice([1.0, GAMMA]), spread(rng, 0.001, 0.012), round(1e6 * np.ptp(shot.openings))
     white = np.quantile(shot.scene.render(0), rng.uniform(0.85, 1)) * rng.uniform(0.9, 1.6)
@@ -61,21 +61,21 @@ def _photograph(shot: Shot, fps: float, rng: np.random.Generator) -> tuple[Itera
         light = cv2.GaussianBlur(shot.scene.render((t_us + delay_us) / 1e6), (3, 3), blur)
         return np.minimum(light / white, 1) ** (1 / gamma)
 
-    photos = [Photo(t, to_grey(camera(t) + rng.normal(0, noise, SIZE.shape))) for t in (100_000, end_us)]
-    pipeline = PhotoPipeline(SIZE, gamma, photos, frame_times(fps, photos[0].t_us, end_us))
+    photos = [ReferenceFrame(t, to_grey(camera(t) + rng.normal(0, noise, SIZE.shape))) for t in (100_000, end_us)]
+    pipeline = FramePipeline(SIZE, gamma, photos, frame_times(fps, photos[0].t_us, end_us))
     return pipeline.run(shot.film(SIZE, rng)), camera
 
 
-def _estimates(window: _Window, start: Start, other: np.ndarray, live: bool, chosen: list[int]) -> list[np.ndarray]:
-    estimate, planes = Estimate(start, other, 1), {}
-    for frame in range(len(window.instants))[:: -1 if start.backward else 1]:
+def _estimates(window: _Window, start: PassStart, other: np.ndarray, live: bool, chosen: list[int]) -> list[np.ndarray]:
+    estimate, channels = EventIntegrator(start, other, 1), {}
+    for frame in range(len(window.requests))[:: -1 if start.backward else 1]:
         for events in window.slices[frame + start.backward]:
-            estimate.tally.add(events)
-        instant = window.instants[frame]
-        estimate.update(instant.t_us, instant.response if live else start.response)
+            estimate.count_image.add(events)
+        request = window.requests[frame]
+        estimate.update(request.t_us, request.thresholds if live else start.thresholds)
         if frame in chosen:
-            planes[frame] = estimate.planes.copy()
-    return [planes[frame] for frame in chosen]
+            channels[frame] = estimate.channels.copy()
+    return [channels[frame] for frame in chosen]
 
 
 def window_sample(
@@ -92,17 +92,19 @@ def window_sample(
     if rng.random() < _PHOTOGRAPHED:
         items, camera = _photograph(shot, fps, rng)
     else:
-        items = Pipeline(SIZE, fps, KeyframeMaker(denoise)).run(shot.film(SIZE, rng))
-    if not (window := _window(items)) or len(window.instants) < frames:
+        items = AperturePipeline(SIZE, fps, KeyframeMaker(denoise)).run(shot.film(SIZE, rng))
+    if not (window := _window(items)) or len(window.requests) < frames:
         return None
     first, last = window.first, window.last
-    pairs = np.sort(rng.choice(len(window.instants) // 2, frames // 2, replace=False))
+    pairs = np.sort(rng.choice(len(window.requests) // 2, frames // 2, replace=False))
     chosen = list(range(frames)) if takes_voxels else [2 * int(pair) + half for pair in pairs for half in (0, 1)]
     live = rng.random() < 0.6
-    starts = Start.after(first, None if live else last), Start.before(last)
-    earlier = starts[0].picture if rng.random() < 0.4 else Start.after(last).picture  # The first cycle has no other.
+    starts = PassStart.after(first, None if live else last), PassStart.before(last)
+    earlier = (
+        starts[0].picture if rng.random() < 0.4 else PassStart.after(last).picture
+    )  # The first cycle has no other.
     directions = []
-    for start, levels in zip(starts, (first.levels, last.levels_before), strict=True):
+    for start, log_intensity in zip(starts, (first.log_intensity, last.log_intensity_before), strict=True):
         if takes_voxels:
             slices = [window.slices[frame + start.backward] for frame in chosen]
             slices[-1] = sum(window.slices[frames + 1 :], slices[-1]) if start.backward else slices[-1]
@@ -111,8 +113,8 @@ def window_sample(
         else:
             other = starts[0].picture if start.backward else earlier if live else starts[1].picture
             inputs = _estimates(window, start, other, live and not start.backward, chosen)
-        truth = Truth(shot, start.t_us, levels)
-        times = (window.instants[frame].t_us for frame in chosen)
-        truths = [camera(t_us) if camera else start.tone(truth.levels(t_us)) for t_us in times]
-        directions.append([[*planes, start.picture, true] for planes, true in zip(inputs, truths, strict=True)])
+        truth = Truth(shot, start.t_us, log_intensity)
+        times = (window.requests[frame].t_us for frame in chosen)
+        truths = [camera(t_us) if camera else start.tone(truth.log_intensity(t_us)) for t_us in times]
+        directions.append([[*channels, start.picture, true] for channels, true in zip(inputs, truths, strict=True)])
     return np.concatenate(directions, axis=1, dtype=np.float16)

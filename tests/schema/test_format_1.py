@@ -5,13 +5,14 @@ import json
 import pytest
 
 from capture_app.api import open_take
-from capture_app.calibration.devices import HotPixels, IrisCalibration
-from capture_app.calibration.drift import DriftCalibration
-from capture_app.reconstruction.bundle import Manifest
-from capture_app.settings import Settings
-from capture_app.sources import Source
-from capture_app.takes.labels import Labels
-from capture_app.takes.take import Take
+from capture_app.schema.batch import BatchManifest, BatchPlan
+from capture_app.schema.bundle import BundleManifest
+from capture_app.schema.calibration import HotPixels, IrisCalibration
+from capture_app.schema.drift import DriftCalibration
+from capture_app.schema.labels import Labels
+from capture_app.schema.settings import Settings
+from capture_app.schema.take import Take
+from capture_app.storage.source import Source
 from tests.bench import FORMAT_1, assert_same, peer_events, read_events
 
 
@@ -48,7 +49,9 @@ def test_a_take_opens_whole(name, calibrated, scene):
         (HotPixels, "hot-pixels"),
         (Settings, "settings"),
         (Settings, "settings-changed"),
-        (Manifest, "bundle/manifest"),
+        (BundleManifest, "bundle/manifest"),
+        (BatchManifest, "batch/manifest"),
+        (BatchPlan, "batch/.batch"),
     ],
 )
 def test_a_file_opens_whole_and_is_saved_in_the_newest_format(kind, name, tmp_path):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from capture_app.stored import Stored, only_additions
+from capture_app.schema.json_file import VersionedJson, only_additions
 from drivers.errors import FormatError
 
 
@@ -11,13 +11,13 @@ def rename_title(fields):
     return fields
 
 
-class Inner(Stored):
+class Inner(VersionedJson):
     MIGRATIONS = (rename_title, only_additions)
     name: str
     added: int = 7
 
 
-class Outer(Stored):
+class Outer(VersionedJson):
     inner: Inner
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from capture_app.capture.schedule import Schedule
+from capture_app.schema.schedule import Schedule
 from tests.bench import Bench
 from tests.storage.outputs import damage_cycle
 

@@ -7,7 +7,7 @@ from io import StringIO
 
 from capture_app.api import open_take
 from capture_app.cli import app
-from drivers.events.checksums import Checksums
+from drivers.formats.checksums import Checksums
 
 
 def command(*arguments):

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from capture_app.export.check import check_output
-from capture_app.reconstruction.bundle import BUILT_IN, Manifest
-from capture_app.takes.labels import relabel
+from capture_app.reconstruction.bundle import BUILT_IN
+from capture_app.schema.bundle import BundleManifest
+from capture_app.storage.library import relabel
 from drivers.errors import UserError
 from tests.storage.outputs import contents, export, manifest, put_take, reconstruct
 
@@ -50,7 +51,7 @@ def test_a_changed_model_is_noticed(takes, tmp_path):
     model = shutil.copytree(BUILT_IN / "compact", tmp_path / "model")
     reconstruct(takes, out := tmp_path / "out", "--model", model)
     before = (out / "b/frames/000001.png").read_bytes()
-    Manifest.load(model / "manifest.json").model_copy(update={"gamma": 0.5}).save(model / "manifest.json")
+    BundleManifest.load(model / "manifest.json").model_copy(update={"gamma": 0.5}).save(model / "manifest.json")
     reconstruct(takes, out, "--model", model)
     assert (out / "b/frames/000001.png").read_bytes() != before
 

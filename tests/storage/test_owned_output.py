@@ -13,8 +13,8 @@ import pytest
 
 from capture_app.export.check import check_output, is_output
 from capture_app.export.jobs import Job
+from capture_app.schema.provenance import Provenance
 from capture_app.storage.owned_output import OwnedOutput
-from capture_app.storage.provenance import Provenance
 from drivers.errors import UserError
 from tests.bench import FORMAT_1, RELEASED, until
 from tests.storage.outputs import command, contents, export, reconstruct

@@ -8,7 +8,8 @@ import pytest
 
 from capture_app.export.batch import run_batch
 from capture_app.export.jobs import Job
-from capture_app.takes.labels import Labels, relabel
+from capture_app.schema.labels import Labels
+from capture_app.storage.library import relabel
 from drivers.errors import UserError
 from tests.storage.outputs import contents, manifest, put_take
 

@@ -1,0 +1,192 @@
+"""What the window is showing: the rig or a recording, with the threads that serve it."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_app.acquisition.commands import Arguments, Command
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.process import CaptureConfig
+from capture_app.calibration.run import Measurement, calibrate
+from capture_app.common.paths import recordings_folder
+from capture_app.core.preview import iris_curve
+from capture_app.core.preview.feeds import ReplayFeed
+from capture_app.core.preview.worker import Preview, Snapshot
+from capture_app.core.rig_link import RigLink
+from capture_app.core.schedule_manager import ScheduleManager
+from capture_app.core.shot_list_progress import ShotListProgress
+from capture_app.schema.settings import RigConfig, Settings, camera_key
+from capture_app.storage.source import Source
+from drivers.cameras.base import CameraInfo, CameraSettings
+from drivers.datasets.containers import ReadOptions
+from drivers.errors import UserError
+from drivers.worker import Worker
+
+
+class PinnedKeyframe(NamedTuple):
+    picture: np.ndarray
+    caption: str
+
+
+class CaptureCore:
+    """For the GUI thread. Only `close` waits."""
+
+    def __init__(self, settings: Settings, choice: RigConfig, model: str) -> None:
+        self.settings, self.choice, self._model = settings, choice, model
+        # Settings from the command line are for the first camera that opens, and are not stored.
+        self._unclaimed_settings: CameraSettings | None = choice.settings
+        self._by_camera = settings.rig.by_camera | choice.by_camera
+        self.link: RigLink | None = None
+        self.preview: Preview | None = None
+        self.replaying: Path | None = None
+        self._last_link: RigLink | None = None
+        self._awaiting_preview = False
+        self._retiring: list[Worker] = []
+        self.scheduling, self.shot_progress = (
+            ScheduleManager(settings, self.send),
+            ShotListProgress(settings, self.folder),
+        )
+        self.pinned: PinnedKeyframe | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.settings.recordings or recordings_folder()
+
+    @property
+    def replay(self) -> ReplayFeed | None:
+        feed = self.preview.feed if self.preview else None
+        return feed if isinstance(feed, ReplayFeed) else None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        if self.link and not self.replaying and self.link.message:
+            return Snapshot(message=self.link.message)
+        return self.preview.snapshot if self.preview else Snapshot()
+
+    @property
+    def iris(self) -> np.ndarray:
+        if (replay := self.replay) and replay.source.take and replay.source.journal:
+            return iris_curve.commanded(replay.source.journal, replay.source.take.lens.travel)
+        if not self.replaying and self.link and self.link.status and self.link.status.commands:
+            return iris_curve.commanded(self.link.status.commands, self.link.status.lens.travel)
+        return iris_curve.observed(self.snapshot.cycles)
+
+    def show_rig(self, choice: RigConfig | None = None, calibrate_first: Measurement | None = None) -> None:
+        """Connects afresh, unless a take is being recorded."""
+        self._retire_preview()
+        self.replaying = None
+        if self.link and self.link.busy:
+            return
+        self._release_rig()
+        if choice:
+            self.choice = choice
+            # The simulator is never remembered: next time, a camera that is attached must win.
+            rig = replace(choice, settings=self.settings.rig.settings, by_camera=self.settings.rig.by_camera)
+            self.settings.rig = replace(rig, camera=None, lens=None) if choice.camera == "sim" else rig
+        choice = replace(self.choice, settings=self._unclaimed_settings or CameraSettings(), by_camera=self._by_camera)
+        measure = partial(calibrate, calibrate_first) if calibrate_first else None
+        launch = CaptureConfig(choice, self.settings.schedule, self.settings.idle_minutes, measure)
+        self.scheduling.reset()
+        self.link = RigLink(launch, self.folder, self._last_link)
+
+    def configure_camera(self, settings: CameraSettings) -> None:
+        """Remembers them for the camera that is open, and for no other."""
+        if not (self.link and self.link.status):
+            return
+        old = (camera := self.link.status.camera).settings
+        try:
+            camera.check(settings)
+        except UserError as error:
+            self.link.refusals.append(str(error))
+            return
+        self._claim_settings(camera)
+        own = {camera_key(camera): replace(settings, masked=())}  # The mask is stored with the hot pixels.
+        self._by_camera = self._by_camera | own
+        self.settings.rig = replace(self.settings.rig, by_camera=self.settings.rig.by_camera | own)
+        if (settings.roi, settings.trigger) == (old.roi, old.trigger):
+            self.send(CaptureEngine.configure_camera, settings)
+        else:
+            self.show_rig()
+
+    def show_recording(self, source: Path | Source, options: ReadOptions | None = None) -> None:
+        """The rig rests meanwhile, unless it has a take to finish."""
+        self._retire_preview()
+        if self.link and not self.link.busy:
+            self._release_rig()
+        self.replaying = source if isinstance(source, Path) else source.path
+        self.preview = Preview(
+            lambda: ReplayFeed(Source(source, options=options) if isinstance(source, Path) else source), self._model
+        )
+
+    def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        if self.link:
+            self.link.send(command, *args, **kwargs)
+
+    def record_or_stop(self) -> None:
+        if not (self.link and self.link.take):
+            self.scheduling.set_focusing(False)
+        self.send(CaptureEngine.record_or_stop, self.folder, self.settings.cycles or None, self.settings.labels)
+
+    def pin(self) -> None:
+        if (snapshot := self.snapshot).keyframe is not None:
+            self.pinned = PinnedKeyframe(snapshot.keyframe, self.keyframe_caption)
+
+    @property
+    def keyframe_caption(self) -> str:
+        if not (openings := self.snapshot.openings):
+            return ""
+        scores, status = openings[-1].scores, self.link.status if self.link and not self.replaying else None
+        used = [one.schedule for one in status.openings if one.t_us <= openings[-1].middle_us] if status else []
+        setting = f"A_E {used[-1].aperture:g}, v_A {used[-1].speed:g}: " if used else ""
+        return f"{setting}{scores.fired:.1%} fired, noise {scores.noise:.1%}"
+
+    def record_into(self, folder: Path) -> None:
+        self.settings.recordings = self.shot_progress.library.folder = folder
+        if self.link:
+            self.link.folder = folder
+
+    def request_full_result(self) -> None:
+        if self.preview:
+            self.preview.last_cycle.request()
+
+    def poll(self) -> None:
+        link = self.link
+        if link and link.status and not (link.lost or self.preview):
+            self.preview, self._awaiting_preview = Preview(link.feed, self._model, lambda: link.status), True
+        if link and self.preview and self._awaiting_preview and (self.preview.feed or self.preview.failed):
+            self._awaiting_preview = False
+            link.send(CaptureEngine.set_cycling, True)  # Only now, or the preview would miss the first opening.
+        status = link.status if link and not link.lost else None
+        self.scheduling.poll(status, None if self.replaying else self.preview)
+        self.shot_progress.poll(status, self.scheduling)
+
+    def close(self) -> None:
+        self._retire_preview()
+        self._release_rig()
+        self.shot_progress.library.close()
+        for thread in self._retiring:
+            thread.join()
+
+    def _retire_preview(self) -> None:
+        if self.preview:
+            self._retire(self.preview)
+            self.preview, self._awaiting_preview = None, False
+
+    def _claim_settings(self, camera: CameraInfo) -> None:
+        if settings := self._unclaimed_settings:
+            own = {camera_key(camera): self._by_camera.get(camera_key(camera), settings)}
+            self._by_camera, self._unclaimed_settings = self.settings.rig.by_camera | own, None
+
+    def _release_rig(self) -> None:
+        if self.link:
+            if self.link.status:
+                self._claim_settings(self.link.status.camera)
+            self._retire(self.link)
+            self._last_link, self.link = self.link, None
+
+    def _retire(self, worker: Preview | RigLink) -> None:
+        worker.stop()
+        self._retiring = [*(thread for thread in self._retiring if thread.is_alive()), worker.thread]

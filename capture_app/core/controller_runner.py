@@ -1,0 +1,42 @@
+"""Runs a schedule controller without a window."""
+
+from capture_app.acquisition.commands import Send
+from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.core.preview.feeds import Discontinuity, RigFeed
+from capture_app.processing.keyframes.maker import Denoiser, Keyframe, undenoised
+from capture_app.tuning.controller import ScheduleController
+from drivers.errors import DeviceError
+
+_LOOKS_PER_SECOND = 1
+_MAX_BYTES = 1 << 20
+
+
+def sender(engine: CaptureEngine) -> Send:
+    return lambda command, /, *args, **kwargs: command(engine, *args, **kwargs)
+
+
+class ControllerRunner:
+    def __init__(
+        self, engine: CaptureEngine, ring: RingBuffer, controller: ScheduleController, denoise: Denoiser = undenoised
+    ) -> None:
+        """`ring` is the one that the engine writes to."""
+        self._engine, self._controller, self._denoise = engine, controller, denoise
+        self._feed = RigFeed(ring, engine.status().camera, engine.calibration)
+        self._pipeline = self._feed.pipeline(_LOOKS_PER_SECOND, denoise, 0)
+
+    def turn(self) -> None:
+        """Processes what has arrived, or sleeps briefly."""
+        packet = self._feed.read(_MAX_BYTES)
+        if isinstance(packet, Discontinuity):
+            self._pipeline = self._feed.pipeline(_LOOKS_PER_SECOND, self._denoise, 0)
+            self._controller.events_lost()
+        elif packet:
+            for item in self._pipeline.feed(packet):
+                if isinstance(item, Keyframe):
+                    self._controller.add_keyframe(item)
+            self._controller.steer(self._engine.status(), packet.until_us)
+
+    def check(self) -> None:
+        if fault := self._engine.status().fault:
+            raise DeviceError(fault)

@@ -1,0 +1,1 @@
+"""The pipeline on a worker thread, which leaves snapshots for the window."""

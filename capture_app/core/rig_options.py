@@ -1,0 +1,81 @@
+"""The options that choose and set up the rig, for the commands and the Python interface."""
+
+import re
+import sys
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from drivers.errors import UserError
+
+if TYPE_CHECKING:
+    from capture_app.schema.settings import RigConfig
+    from drivers.cameras.base import CameraSettings
+
+
+class CameraKind(StrEnum):
+    SIM = "sim"
+    METAVISION = "metavision"
+    NEUROMORPHIC = "neuromorphic"
+
+
+class LensKind(StrEnum):
+    SIM = "sim"
+    LENSCONNECT = "lensconnect"
+    GRBL = "grbl"
+    MANUAL = "manual"
+
+
+@dataclass(frozen=True)
+class RigOptions:
+    camera: CameraKind | None = None
+    lens: LensKind | None = None
+    camera_serial: str | None = None
+    lens_serial: str | None = None
+    port: str | None = None
+    travel: float | None = None
+    read_pause: float | None = None
+    hottest_lens: float | None = None
+    settings: Path | None = None
+    roi: str | None = None
+    trigger: bool | None = None
+    trail_ms: int | None = None
+    scene: str | None = None
+    size: str | None = None
+    light: float | None = None
+    pace: float | None = None
+    flicker: float | None = None
+
+    def choice(self, base: "RigConfig | None" = None) -> "RigConfig":
+        """Returns `base`, changed by the options that were given."""
+        from capture_app.schema.settings import RigConfig
+        from drivers.cameras.settings_files import load_settings
+        from drivers.formats.roi import Roi
+
+        def given(*names: str) -> dict[str, Any]:
+            return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+        for kind, value in ((CameraKind, self.camera), (LensKind, self.lens)):  # Scripts pass any text.
+            if value not in (None, *kind):
+                raise UserError(f"There is no device '{value}'. Give one of: {', '.join(kind)}.")
+        left_off: list[str] = []
+
+        def change(settings: "CameraSettings") -> "CameraSettings":
+            if self.settings:
+                settings, left_off[:] = load_settings(Path(self.settings), settings)
+            roi = Roi.parse(self.roi) if self.roi else settings.roi
+            return replace(settings, **given("trigger", "trail_ms"), roi=roi)
+
+        base = (base or RigConfig()).with_settings(change)
+        if left_off:
+            print(f"{self.settings} asks for {' and '.join(left_off)}, which this app leaves off.", file=sys.stderr)
+        simulation = replace(base.simulation, **given("scene", "light", "pace", "flicker"))
+        if self.size is not None:
+            if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×]\s*([0-9]{1,9})\s*", self.size)):
+                raise UserError(f"--size must look like 1280x720, not '{self.size}'.")
+            simulation = replace(simulation, width=int(sides[1]), height=int(sides[2]))
+        devices = given(
+            "camera", "lens", "camera_serial", "lens_serial", "port", "travel", "read_pause", "hottest_lens"
+        )
+        return replace(base, **{"lens": None if self.camera else base.lens, **devices}, simulation=simulation)

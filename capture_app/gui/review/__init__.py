@@ -1,0 +1,1 @@
+"""Finished takes: verdicts, replay, the library and exports."""

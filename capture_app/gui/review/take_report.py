@@ -1,0 +1,106 @@
+"""What became of the last take, or of the one being replayed."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
+
+from capture_app.acquisition.status import TakeStatus
+from capture_app.core.capture_core import CaptureCore
+from capture_app.gui.widgets import theme
+from capture_app.gui.widgets.fields import button, column, row
+from capture_app.gui.widgets.pictures import film_strip
+from capture_app.gui.widgets.theme import Text
+from capture_app.schema.damage import CycleVerdict
+from capture_app.schema.labels import Choice
+from capture_app.schema.take import Verdict
+from capture_app.storage.library import LibraryEntry
+
+CHOSEN = {"undecided": "", "keep": "✓ Kept", "reject": "✗ Rejected"}
+
+_MAX_CYCLES_LISTED = 3
+
+
+def verdict_colour(verdict: Verdict) -> str:
+    return theme.colours.bad if not verdict.good else theme.colours.warning if verdict.warnings else theme.colours.good
+
+
+def _cycles_in_brief(cycles: list[CycleVerdict]) -> str:
+    bad = [f"{cycle.index} ({cycle.damage[0].kind.replace('_', ' ')})" for cycle in cycles if not cycle.good]
+    listed = ", ".join(bad[:_MAX_CYCLES_LISTED]) + ", …" * (len(bad) > _MAX_CYCLES_LISTED)
+    return f"Good cycles: {len(cycles) - len(bad)} of {len(cycles)}." + f" Bad: {listed}" * bool(bad)
+
+
+def _report(folder: Path, verdict: Verdict) -> tuple[str, str]:
+    cycles = f"\n{_cycles_in_brief(verdict.cycles)}" if verdict.cycles else ""
+    return f"{folder.name}\n{verdict}{cycles}", verdict_colour(verdict)
+
+
+class TakeReport(QWidget):
+    replay_requested = Signal(Path)
+
+    def __init__(self, core: CaptureCore) -> None:
+        super().__init__()
+        self._core = core
+        self.words, self._strip = Text(wrap=True), QLabel()
+        self._keep = button("", lambda: self.choose("keep"), checkable=True)
+        self._reject = button("", lambda: self.choose("reject"), checkable=True)
+        self.replay = button("Replay", self._replay)
+        self._saved = column(self._strip, row(self._keep, self._reject, self.replay))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.words)
+        layout.addWidget(self._saved)
+        self._last: TakeStatus | None = None
+        self._shown: LibraryEntry | None = None
+        self._refusal = ""
+
+    def refuse(self, reason: str) -> None:
+        self._refusal, self._core.shot_progress.problem = reason, ""
+
+    def choose(self, choice: Choice) -> None:
+        """Choosing the same again takes it back."""
+        if take := self._shown:
+            self._core.shot_progress.relabel(
+                take.folder, choice="undecided" if take.labels.choice == choice else choice
+            )
+
+    def refresh(self) -> None:
+        core, link = self._core, self._core.link
+        self._last = link.status.takes[-1] if link and link.status and link.status.takes else self._last
+        folder = None if link and link.take else core.replaying or (self._last.folder if self._last else None)
+        before, self._shown = self._shown, core.shot_progress.entry_for(folder) if folder else None
+        self.words.show_text(*self._describe())
+        self._saved.setVisible(self._shown is not None)
+        if shown := self._shown:
+            for choice, control, title in (("keep", self._keep, "Keep (K)"), ("reject", self._reject, "Reject (X)")):
+                control.setChecked(shown.labels.choice == choice)
+                control.setText(CHOSEN[choice] if control.isChecked() else title)
+            if shown is not before:
+                self._strip.setPixmap(film_strip(shown.thumbnails, 36, self.width()))
+
+    def _replay(self) -> None:
+        if self._shown:
+            self.replay_requested.emit(self._shown.folder)
+
+    def _describe(self) -> tuple[str, str]:
+        core, link, last, shown, colours = self._core, self._core.link, self._last, self._shown, theme.colours
+        if problem := self._refusal or core.shot_progress.problem:
+            return problem, colours.bad
+        if link and (take := link.take):
+            wanted = f" of {take.cycles_wanted}" if take.cycles_wanted else ""
+            state = "Ending on one more opening" if take.stopping else "Recording"
+            return f"{state}. Cycles: {take.cycles}{wanted}, {take.written_bytes / 1e6:.0f} MB", colours.text
+        if last and last.verdict and not core.replaying:
+            return _report(last.folder, last.verdict)
+        if (replay := core.replay) and replay.verdict:
+            return _report(replay.source.path, replay.verdict)
+        if shown and shown.take and shown.take.verdict:
+            return _report(shown.folder, shown.take.verdict)
+        if replay and (cycles := replay.cycle_verdicts):
+            return _cycles_in_brief(cycles), colours.good if all(one.good for one in cycles) else colours.bad
+        if not last or core.replaying:
+            return "", colours.text
+        if link and link.busy:
+            return f"{last.folder.name}\nChecking…", colours.faint
+        return f"{last.folder.name}\nCapture ended before this take was checked.", colours.bad

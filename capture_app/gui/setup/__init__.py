@@ -1,0 +1,1 @@
+"""The panels and dialogs that set up the rig."""

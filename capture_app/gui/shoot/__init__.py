@@ -1,0 +1,1 @@
+"""The live picture, its charts and the Record button."""

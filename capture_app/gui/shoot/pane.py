@@ -1,0 +1,143 @@
+"""One picture with zoom, and the choice of what it shows."""
+
+import time
+from typing import cast
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtWidgets import QComboBox, QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from capture_app.core.capture_core import CaptureCore
+from capture_app.core.preview.worker import Snapshot
+from capture_app.gui.widgets import theme
+from capture_app.gui.widgets.theme import Text
+from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.schema.settings import View
+
+VIEWS: dict[View, str] = {
+    "live": "Reconstruction",
+    "events": "Raw events",
+    "keyframe": "Latest keyframe",
+    "full": "Last cycle, full result",
+    "pinned": "Pinned keyframe",
+    "magnifier": "Magnifier",
+}
+
+_EVENT_COLOURS = np.zeros((256, 3), np.uint8)
+_EVENT_COLOURS[:3] = [pg.mkColor(colour).getRgb()[:3] for colour in ("#000000", theme.DARK.off, theme.DARK.on)]
+_MAGNIFICATION = 5
+_NO_KEYFRAME = "No keyframe: the iris has not been seen to open. Showing events."
+
+
+class Pane(QWidget):
+    full_requested = Signal()
+    clicked = Signal(QPointF)  # In pixels of the picture.
+
+    def __init__(self, view: View) -> None:
+        super().__init__()
+        self._chooser = QComboBox()
+        for key, title in VIEWS.items():
+            self._chooser.addItem(title, key)
+        self._chooser.setCurrentIndex(list(VIEWS).index(view))
+        self._chooser.currentIndexChanged.connect(self._request)
+        self._again = QPushButton("Update")
+        self._again.clicked.connect(self._request)
+        self.caption = Text(colour=theme.colours.faint)
+        self.caption.setMinimumWidth(1)
+        fit = QPushButton("Fit")
+        fit.setToolTip("Scroll to zoom, drag to pan")
+        fit.clicked.connect(self.fit)
+
+        self._image = pg.ImageItem(axisOrder="row-major")
+        self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
+        self.box.addItem(self._image)
+        canvas = pg.GraphicsView(background=theme.colours.background)
+        canvas.setCentralItem(self.box)
+        canvas.scene().sigMouseClicked.connect(
+            lambda click: self.clicked.emit(self.box.mapSceneToView(click.scenePos()))
+        )
+        self.message = Text(wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.picture: np.ndarray | None = None
+        self._lut: np.ndarray | None = None
+        self._spot: QPointF | None = None
+
+        header = QHBoxLayout()
+        for widget in (self._chooser, self._again, self.caption, fit):
+            header.addWidget(widget, stretch=widget is self.caption)
+        stack = QGridLayout()
+        stack.addWidget(canvas, 0, 0)
+        stack.addWidget(self.message, 0, 0)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(header)
+        layout.addLayout(stack, stretch=1)
+
+    @property
+    def view(self) -> View:
+        return cast(View, self._chooser.currentData())
+
+    def choose(self, view: View) -> None:
+        self._chooser.setCurrentIndex(list(VIEWS).index(view))
+
+    def fit(self) -> None:
+        self.box.enableAutoRange()
+
+    def magnify(self, spot: QPointF) -> None:
+        self._spot, self._lut = spot, None
+
+    def refresh(self, core: CaptureCore, snapshot: Snapshot, lut: np.ndarray) -> None:
+        """`lut` maps grey levels to what is shown."""
+        picture, caption, colour = self._content(core, snapshot)
+        message = snapshot.message or (caption if picture is None else "")
+        self._again.setVisible(self.view == "full")
+        self.caption.show_text("" if message else caption, colour)
+        self.message.show_text(message)
+        self.message.setVisible(bool(message))
+        if snapshot.message or picture is None:
+            self._image.clear()
+            picture = None
+        elif picture is not self.picture or lut is not self._lut:
+            shown = self._magnified(picture) if self.view == "magnifier" else picture
+            colours = _EVENT_COLOURS if picture is snapshot.events else lut
+            self._image.setImage(shown, autoLevels=False, levels=(0, 255), lut=colours)
+            self._image.setRect(0, 0, *picture.shape[::-1])
+            if self.picture is None or self.picture.shape != picture.shape:
+                self.fit()
+        self.picture, self._lut = picture, lut
+
+    def _magnified(self, picture: np.ndarray) -> np.ndarray:
+        shape = np.array(picture.shape)
+        sides = np.maximum(shape // _MAGNIFICATION, 1)
+        middle = np.array([self._spot.y(), self._spot.x()], int) if self._spot else shape // 2
+        top, left = np.clip(middle - sides // 2, 0, shape - sides)
+        return picture[top : top + sides[0], left : left + sides[1]].copy()
+
+    def _content(self, core: CaptureCore, snapshot: Snapshot) -> tuple[np.ndarray | None, str, str]:
+        faint = theme.colours.faint
+        if self.view == "events":
+            return snapshot.events, "Orange is ON, blue is OFF", faint
+        if self.view == "pinned":
+            return (*core.pinned, faint) if core.pinned else (None, "Press P to pin a keyframe.", faint)
+        if self.view == "full" and core.preview:
+            frames, message = core.preview.last_cycle.frames, core.preview.last_cycle.message
+            if not frames:
+                return None, message, faint
+            share = time.monotonic() * 1e6 / max(frames[-1].t_us - frames[0].t_us, 1) % 1
+            frame = frames[int(share * len(frames))]
+            return frame.picture, message or f"In a loop: {frame.t_us / 1e6:.2f} s", faint
+        if snapshot.keyframe is None or snapshot.live is None:
+            return snapshot.events, _NO_KEYFRAME, theme.colours.warning
+        if self.view == "keyframe":
+            return snapshot.keyframe, core.keyframe_caption, faint
+        if self.view == "magnifier":
+            return snapshot.keyframe, "Click the other picture to move it", faint
+        if snapshot.stale:
+            return snapshot.live, "Stale until the next keyframe: the preview lost events", theme.colours.warning
+        return snapshot.live, "" if snapshot.phase is Phase.MOTION else "Held while the iris moves", faint
+
+    def _request(self) -> None:
+        self._lut = None
+        if self.view == "full":
+            self.full_requested.emit()

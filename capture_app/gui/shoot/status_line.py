@@ -1,0 +1,46 @@
+"""The figures that tell whether the preview keeps up."""
+
+import time
+from collections import deque
+
+from PySide6.QtWidgets import QStatusBar
+
+from capture_app.acquisition.take_files import RESERVE_BYTES
+from capture_app.core.preview.worker import Snapshot
+from capture_app.gui.widgets.theme import Text
+
+_SECOND_OF_TICKS = 500
+
+
+class StatusLine(QStatusBar):
+    def __init__(self) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self.figures = {name: Text() for name in ("events", "frames", "delay", "dropped", "disk", "provider")}
+        for figure in self.figures.values():
+            self.addWidget(figure, stretch=1)
+        self._drawn: deque[float] = deque(maxlen=240)
+
+    def frame_drawn(self) -> None:
+        self._drawn.append(time.monotonic())
+
+    def refresh(
+        self, snapshot: Snapshot, pixels: int, backlog_us: int, free_bytes: int | None, bytes_per_second: float
+    ) -> None:
+        recent = snapshot.rates[snapshot.rates[:, 0] < snapshot.t_us][-_SECOND_OF_TICKS:, 1:]
+        rate = recent.sum() / max(len(recent), 1) * pixels
+        since = time.monotonic() - 1
+        minutes = max((free_bytes or 0) - RESERVE_BYTES, 0) / bytes_per_second / 60 if bytes_per_second else None
+        texts = {
+            "events": f"Events {rate / 1e6:.2f} Mev/s"
+            + f", {snapshot.triggers:,} trigger edges" * bool(snapshot.triggers),
+            "frames": f"Preview {sum(drawn > since for drawn in self._drawn)} frames/s",
+            "delay": f"Delay {(snapshot.delay_us + backlog_us) / 1000:.0f} ms",
+            "dropped": f"Preview frames dropped {snapshot.dropped_frames}",
+            "disk": "Disk –"
+            if free_bytes is None
+            else f"Disk {free_bytes / 1e9:.1f} GB" + ("" if minutes is None else f", {minutes:,.0f} min"),
+            "provider": f"ONNX on {snapshot.provider}" if snapshot.provider else "ONNX –",
+        }
+        self.figures["provider"].setToolTip(snapshot.provider_note)
+        for name, text in texts.items():
+            self.figures[name].show_text(text)

@@ -1,0 +1,1 @@
+"""From decoded events to phases, keyframes and frame requests."""

@@ -1,0 +1,163 @@
+"""From decoded events to what reconstruction needs. The window and every command run this one path."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from itertools import count, takewhile
+from math import inf
+from typing import NamedTuple
+
+from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.processing.keyframes.event_counts import EventCountImage, FirstEventMap
+from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.segmentation.segmenter import Phase, PhaseChange, Segmenter
+from drivers.errors import UserError
+from drivers.formats.events import EventPacket, Events, Size
+
+_MIN_FPS, _MAX_FPS = 0.01, 10_000
+_QUIET_END_US = 100_000  # A recording may go on for a little after its last event, as a trigger there shows.
+
+
+class FrameRequest(NamedTuple):
+    """A frame is due."""
+
+    t_us: int
+    phase: Phase
+    thresholds: ContrastThresholds = ContrastThresholds()  # As far as it is known by now.
+
+
+PipelineItem = Events | Keyframe | FrameRequest  # The events are motion events.
+
+
+def check_fps(fps: float) -> None:
+    if not _MIN_FPS <= fps <= _MAX_FPS:
+        raise UserError(f"--fps must be from {_MIN_FPS} to {_MAX_FPS}, not {fps:g}.")
+
+
+def frame_times(fps: float, after_us: int, until_us: float = inf) -> Iterator[int]:
+    """Yields the whole multiples of 1 / `fps` seconds."""
+    interval_us = 1_000_000 / Fraction(float(fps)).limit_denominator(10_000)
+    times = (round(frame * interval_us) for frame in count(after_us // interval_us + 1))
+    return takewhile(lambda t_us: t_us <= until_us, times)
+
+
+class BasePipeline(ABC):
+    """Yields items in time order. Each rests on earlier events only, however the stream was cut into packets."""
+
+    def __init__(self, size: Size, history: float) -> None:
+        self.segmenter = Segmenter(size, history)
+        self._size = size
+
+    def run(self, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
+        for packet in packets:
+            yield from self.feed(packet)
+        yield from self.finish()
+
+    @abstractmethod
+    def feed(self, packet: EventPacket) -> Iterator[PipelineItem]: ...
+
+    @abstractmethod
+    def finish(self) -> Iterator[PipelineItem]: ...
+
+
+class AperturePipeline(BasePipeline):
+    """Makes its keyframes from the iris's openings. Frames come at `fps`, or at the rising `times` if given."""
+
+    def __init__(
+        self, size: Size, fps: float, maker: KeyframeMaker, history: float = 0.0, times: Iterable[int] | None = None
+    ) -> None:
+        super().__init__(size, history)
+        self._fps, self._maker, self._times = fps, maker, times
+        self._frames: Iterator[int] | None = None
+        self._next_frame_us: int | None = None
+        self._keyframe_shown = True
+        self._phase = Phase.MOTION
+        self._recent: deque[Events] = deque()  # An opening is noticed a little after its first events.
+        self._motion = EventCountImage(size)
+        self._blind_since_us = 0
+        self._closing: EventCountImage | None = None
+        self._opening: FirstEventMap | None = None
+        self._abandoned: tuple[FirstEventMap, int] | None = None  # An opening that was given up, and when.
+
+    def feed(self, packet: EventPacket) -> Iterator[PipelineItem]:
+        changes = self.segmenter.feed(packet)
+        events = packet.events
+        if self._frames is None and len(events):
+            first_us = int(events.t[0])
+            given = (t_us for t_us in self._times or () if t_us > first_us)
+            self._frames = frame_times(self._fps, first_us) if self._times is None else given
+            self._next_frame_us = next(self._frames, None)
+        for mark in self._marks(changes):
+            earlier, events = events.split(mark if isinstance(mark, int) else mark.t_us)
+            yield from self._route(earlier)
+            yield from [self._frame_request(mark)] if isinstance(mark, int) else self._enter(mark)
+        yield from self._route(events)
+        while self._recent and self._recent[0].t[-1] < self.segmenter.settled_us:
+            self._recent.popleft()
+
+    def finish(self) -> Iterator[PipelineItem]:
+        for change in self.segmenter.finish():
+            yield from self._enter(change)
+        if self._next_frame_us is None:
+            return
+        if self._times is not None:
+            rest = self._next_frame_us, *(self._frames or ())
+            yield from (self._frame_request(t_us) for t_us in rest if t_us <= self.segmenter.clock_us + _QUIET_END_US)
+        elif not self._keyframe_shown:
+            yield self._frame_request(self._next_frame_us)
+
+    def _marks(self, changes: list[PhaseChange]) -> Iterator[PhaseChange | int]:
+        """Merges the phase changes with the frame times that the stream has reached."""
+        pending = deque(changes)
+        while (t_us := self._next_frame_us) is not None and t_us <= self.segmenter.clock_us:
+            while pending and pending[0].t_us <= t_us:
+                yield pending.popleft()
+            self._next_frame_us = next(self._frames or iter(()), None)
+            yield t_us
+        yield from pending
+
+    def _frame_request(self, t_us: int) -> FrameRequest:
+        self._keyframe_shown = True
+        return FrameRequest(t_us, self._phase, self._maker.threshold_estimator.watch(self._motion, t_us))
+
+    def _route(self, events: Events) -> Iterator[Events]:
+        if not len(events):
+            return
+        if self._opening:
+            self._opening.add(events)
+            return
+        self._recent.append(events)
+        if self._closing:
+            self._closing.add(events)
+        else:
+            self._motion.add(events)
+            yield events
+
+    def _enter(self, change: PhaseChange) -> Iterator[PipelineItem]:
+        if self._closing is None:
+            self._closing, self._blind_since_us = EventCountImage(self._size), change.t_us
+        closing, opening = self._closing, self._opening
+        abandoned, self._abandoned = self._abandoned, None
+        self._phase, self._opening = change.phase, None
+        if change.opened and opening:
+            self._closing, self._keyframe_shown = None, False
+            motion, self._motion = self._motion, EventCountImage(self._size)
+            yield self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us)
+            return
+        if opening:
+            closing.counts += opening.counts
+            self._abandoned = (opening, change.t_us) if change.phase is Phase.CLOSING else None
+        if change.phase is Phase.OPENING:
+            self._opening = FirstEventMap(self._size, change.since_us)
+            if abandoned and change.since_us <= abandoned[1]:  # It was the start after all, and holds the highlights.
+                self._opening = abandoned[0]
+                closing.counts -= self._opening.counts
+            while self._recent:
+                _, early = self._recent.popleft().split(change.since_us)
+                self._opening.add(early)
+                closing.add(early, weight=-1)
+        elif change.phase is Phase.MOTION:
+            self._closing = None  # A false alarm: it was motion all along.
+            self._motion.counts += closing.counts
+            yield closing.as_events(change.t_us - 1)

@@ -1,0 +1,109 @@
+"""A run of events of one polarity, and the evidence that the iris made it."""
+
+import numpy as np
+
+from capture_app.processing.segmentation.ticks import TICK, Grid
+
+DOMINANCE = 2.0  # Motion makes both polarities alike; the iris makes at least this many times more of one.
+
+_DENSE = 3.0  # Events per pixel, above which an opening is known to be unfiltered.
+_SHALLOW = 0.25
+_MIN_RISE = 0.013
+_USUAL_RAMP = 0.12
+
+
+class Burst:
+    """Rates are in events per pixel and second. `own` is the burst's polarity and `other` the opposite one."""
+
+    def __init__(self, start_us: int, grid: Grid) -> None:
+        self.start_us = start_us
+        self.breadth = 0.0  # The largest share of the picture that was firing at one time.
+        self.early_breadth = 0.0  # The same, before the burst was deep anywhere.
+        self._grid, self._areas = grid, grid.pixels / grid.pixels.sum()
+        self._net, self._net_by_time = np.zeros((2, len(grid.pixels)))
+        self._own_rates: list[float] = []
+        self._own = self._other = self._lull = 0.0
+
+    def add(self, net_cells: np.ndarray, own: float, other: float) -> None:
+        """Adds a tick. `net_cells` is each cell's mean surplus of the burst's polarity over the latest ticks."""
+        net = net_cells / self._grid.pixels
+        self._net += net
+        self._net_by_time += net * self.duration
+        self._own += own * TICK
+        self._other += other * TICK
+        self._own_rates.append(own)
+        self.breadth = max(self.breadth, self._spread(net))
+        if self.depth < _SHALLOW or len(self._own_rates) == 1:
+            self.early_breadth = self.breadth
+        fading = 0.12 if self.depth > _DENSE else 0.05
+        lulled = own < DOMINANCE * other or own - other < fading * self.depth / self.duration
+        self._lull = self._lull + TICK if lulled else 0.0
+
+    @property
+    def duration(self) -> float:
+        return len(self._own_rates) * TICK
+
+    @property
+    def depth(self) -> float:
+        """Net events per pixel."""
+        return self._own - self._other
+
+    @property
+    def share(self) -> float:
+        """Roughly, the share of the pixels that have fired."""
+        return float(self._areas @ np.clip(self._net, 0, 1))
+
+    @property
+    def purity(self) -> float:
+        return self._own / max(self._own + self._other, 1e-9)
+
+    @property
+    def sweeping(self) -> bool:
+        """A hand or a pan takes an edge across the picture.
+
+        The iris acts everywhere at once. Filtered, it reaches each part once only, but in order of brightness and not
+        of place.
+        """
+        reached = self._net > 0.3
+        if self.breadth >= 0.5 * self.share or reached.sum() < 6:
+            return False
+        times = self._net_by_time[reached] / self._net[reached]
+        places = np.column_stack([self._grid.places[reached], np.ones(len(times))])
+        unexplained = times - places @ np.linalg.lstsq(places, times, rcond=None)[0]
+        return bool(self.depth > 1.5 * self.share or unexplained.var() < 0.3 * times.var())
+
+    @property
+    def steady(self) -> bool:
+        """Faint, everywhere and unchanging: the sensor's own noise."""
+        half = len(self._own_rates) // 2
+        if self.duration < 0.15 or self._own > 3 * self.duration or self._spread(self._net) < 0.8:
+            return False
+        earlier, later = sum(self._own_rates[:half]), sum(self._own_rates[-half:])
+        return abs(later - earlier) < 0.2 * later and self.peak < 1.8 * self._own / self.duration
+
+    @property
+    def abrupt(self) -> bool:
+        """Over too soon for a motor, as when a lamp blinks. A filtered opening's one event per pixel is exempt."""
+        delivered = np.cumsum(self._own_rates)
+        rise_time = np.searchsorted(delivered, 0.6 * delivered[-1]) * TICK
+        return bool(rise_time < _MIN_RISE and not 0.7 < self.share <= self.depth + 0.05 < 1.1)
+
+    @property
+    def peak(self) -> float:
+        return max(self._own_rates)
+
+    def over(self, other: float) -> bool:
+        if not self._lull:
+            return False
+        if self.depth > _DENSE or other > 0.25 * self._own / self.duration:
+            return self._lull >= 2 * TICK
+        # With one event per pixel nothing marks the ramp's end, and a lull may only be the step from the scene's
+        # bright part to its dark one.
+        share = max(self.share, 0.01)
+        if share > 0.5 and self.duration < _USUAL_RAMP:
+            return False
+        return self._lull >= min(max(3 * (1 - share) ** 2 / share * (self.duration - self._lull), 0.01), _USUAL_RAMP)
+
+    def _spread(self, net: np.ndarray) -> float:
+        """The share of the picture that takes a fair part in `net`."""
+        return float(self._areas @ (net > 0.2 * (self._areas @ np.maximum(net, 0))))

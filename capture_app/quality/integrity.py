@@ -1,0 +1,132 @@
+"""Checks that a recording is whole. It writes nothing, and decodes only what its checksums cannot vouch for."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+from capture_app.common.progress import Progress
+from capture_app.processing.damage import add_loss, damage_of
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.quality.recovery import being_recorded
+from capture_app.schema.damage import CycleVerdict, Damage, summary
+from capture_app.schema.drift import DriftCalibration
+from capture_app.schema.journal import unreadable_lines
+from capture_app.schema.labels import LABELS, Labels
+from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, METADATA, Ending, Take
+from capture_app.storage.source import Source
+from drivers.errors import UserError, explain
+from drivers.formats.checksums import Checksums
+from drivers.formats.events import Loss
+
+
+class IntegrityReport(BaseModel):
+    path: Path
+    kind: Literal["recording", "output"] = "recording"
+    problems: list[str] = []  # Files that are not as they were written, or cannot be shown to be.
+    losses: list[str] = []  # What never reached the files.
+    notes: list[str] = []
+    checked_bytes: int = 0  # By checksum.
+    unchecked_bytes: int = 0
+    damage: list[Damage] = []
+    bad_cycles: list[CycleVerdict] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Literal["whole", "incomplete", "damaged"]:
+        return "damaged" if self.problems else "incomplete" if self.losses else "whole"
+
+
+def check_take(folder: Path, progress: Progress) -> IntegrityReport:
+    report, take = IntegrityReport(path=folder), None
+    if being_recorded(folder):
+        report.losses.append("It is still being recorded, and was not checked.")
+        return report
+    for name, kind in ((METADATA, Take), (LABELS, Labels), (CALIBRATION, DriftCalibration)):
+        try:
+            if name == METADATA or (folder / name).exists():
+                stored = kind.load(folder / name)
+                take = stored if isinstance(stored, Take) else take
+        except (OSError, UserError) as error:
+            report.problems.append(explain(error))
+    cut_off = take is None or take.ending in (Ending.UNFINISHED, Ending.FAILED)
+    try:
+        if lines := unreadable_lines(folder / JOURNAL, cut_off):
+            report.problems.append(f"{JOURNAL} cannot be read at line {_listed(lines)}.")
+    except OSError as error:
+        report.problems.append(explain(error))
+    # Without its other files, the events can still be read as a bare file.
+    _check_events(folder / EVENTS if report.problems else folder, folder / EVENTS, take, report, progress)
+    if take and cut_off:
+        report.losses.append(
+            "The recording was cut off." if take.ending is Ending.UNFINISHED else "The recording failed."
+        )
+    if take and take.verdict and not take.verdict.good and not report.losses:
+        report.notes.append(f"Its verdict was: {take.verdict}")
+    return report
+
+
+def check_bare_file(path: Path, progress: Progress) -> IntegrityReport:
+    report = IntegrityReport(path=path)
+    _check_events(path, path, None, report, progress)
+    return report
+
+
+def _check_events(source: Path, events: Path, take: Take | None, report: IntegrityReport, progress: Progress) -> None:
+    stored = take.verdict if take else None
+    try:
+        size, checksums = events.stat().st_size, Checksums(events)
+        report.damage = _failed_blocks(checksums, progress)
+        report.checked_bytes, report.unchecked_bytes = checksums.covered_bytes, size - checksums.covered_bytes
+        if stored and stored.file_bytes not in (None, size):
+            report.problems.append(f"{events.name} has {size:,} bytes, and had {stored.file_bytes:,}.")
+        if report.damage:
+            report.problems.append(f"{events.name} has changed since it was recorded: {summary(report.damage, 10)}.")
+        _account_for_coverage(checksums, take, report)
+    except (OSError, UserError) as error:
+        report.problems.append(explain(error))
+        return
+    try:
+        if stored and not report.damage and not report.unchecked_bytes:
+            report.damage, report.bad_cycles = stored.damage, stored.bad_cycles
+        else:
+            index = RecordingIndex(Source(source)).run(progress)
+            report.damage, report.bad_cycles = index.damage, [one for one in index.cycle_verdicts if not one.good]
+            if index.out_of_range and not checksums.blocks:
+                report.problems.append(f"{events.name} has {index.out_of_range:,} event(s) outside the sensor.")
+    except (OSError, UserError) as error:
+        report.problems.append(explain(error))
+    if lost := [one for one in report.damage if one.kind == "lost_data"]:
+        # In a take that was good, it can only have gone since.
+        findings = report.problems if stored and stored.good else report.losses
+        findings.append(f"In {events.name}, {summary(lost, 10)}.")
+
+
+def _failed_blocks(checksums: Checksums, progress: Progress) -> list[Damage]:
+    losses: list[Loss] = []
+    for block, whole in checksums.check():
+        if not whole:
+            add_loss(losses, block.loss)
+        progress(block.end / max(checksums.blocks[-1].end, 1))
+    return [damage_of(loss, max(checksums.blocks[-1].end_us, 0)) for loss in losses]
+
+
+def _account_for_coverage(checksums: Checksums, take: Take | None, report: IntegrityReport) -> None:
+    name, unchecked = checksums.path.name, report.unchecked_bytes
+    if not checksums.path.exists() and take and take.checksummed:
+        report.problems.append(f"{name} is missing, so the events have no checksums.")
+    elif not checksums.path.exists():
+        report.notes.append(
+            f"It has no checksums{', as version 0.1.0 made none' if take else ''}. Only its structure was checked, "
+            "so a changed bit may go unnoticed."
+        )
+    elif checksums.bad_rows:
+        report.problems.append(f"{name} is damaged at line {_listed(checksums.bad_rows)}.")
+    elif unchecked and take and take.ending in (Ending.COMPLETED, Ending.STOPPED):
+        report.problems.append(f"{name} does not cover {unchecked:,} bytes of the events.")
+    elif unchecked:
+        report.notes.append(f"{unchecked:,} bytes came after the last sync, and have no checksum.")
+
+
+def _listed(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers[:5])) + f" and {len(numbers) - 5:,} more" * (len(numbers) > 5)

@@ -1,0 +1,127 @@
+"""Judges a take by what is in its file."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+
+from capture_app.acquisition.status import rig_warnings
+from capture_app.common.image_file import write_picture
+from capture_app.common.progress import Progress
+from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.pipeline import AperturePipeline
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.schema.damage import summary
+from capture_app.schema.drift import DriftConditions
+from capture_app.schema.schedule import Schedule
+from capture_app.schema.scores import MIN_FIRED, WELL_FIRED
+from capture_app.schema.take import EVENTS, THUMBNAILS, Ending, Take, Verdict
+from capture_app.storage.source import Source
+from drivers.formats.events import LossKind
+from drivers.formats.files import EventFile
+
+_MAX_FLICKER = 0.5  # Seconds.
+_THUMBNAIL_SIDE = 192
+
+
+def _save_thumbnail(keyframe: Keyframe, path: Path) -> None:
+    picture = keyframe.tone.picture(keyframe.log_intensity)
+    scale = _THUMBNAIL_SIDE / max(picture.shape)
+    size = [max(round(side * scale), 1) for side in picture.shape[::-1]]
+    with suppress(OSError):  # The verdict matters more.
+        path.parent.mkdir(exist_ok=True)
+        write_picture(path, cv2.convertScaleAbs(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), alpha=255))
+
+
+def _data_faults(index: RecordingIndex) -> list[str]:
+    faults = []
+    if failed := [one for one in index.damage if one.kind == "checksum"]:
+        faults.append(f"{EVENTS} has changed since it was recorded: {summary(failed)}. Restore it from a copy.")
+    miscounts = sum(loss.kind is LossKind.LOST and not loss.events for loss in index.losses)
+    if gaps := max(index.time_jumps + miscounts, sum(entry.kind == "gap" for entry in index.source.journal)):
+        faults.append(f"Data is missing in {gaps} place(s), lost between the sensor and the disk.")
+    elif index.lost_after_sensor:
+        faults.append(f"{index.lost_after_sensor:,} events were lost between the sensor and the disk.")
+    if index.dropped_by_sensor:
+        faults.append(f"The sensor's rate control dropped {index.dropped_by_sensor:,} events.")
+    return faults
+
+
+def current_verdict(index: RecordingIndex) -> Verdict | None:
+    """The take's stored verdict, with what a finished index found in the file as it is now."""
+    source = index.source
+    if not (source.take and (stored := source.take.verdict)):
+        return None
+    faults, cycles = list(dict.fromkeys([*stored.faults, *_data_faults(index)])), index.cycle_verdicts
+    if not faults:
+        faults = [str(cycle) for cycle in cycles if not cycle.good][:1]
+    warnings = stored.warnings
+    if source.take.checksummed and isinstance(source.file, EventFile):
+        checksums = source.file.checksums
+        if checksums.bad_rows or not checksums.path.exists():
+            warnings = [*warnings, f"{checksums.path.name} is missing or damaged, so some events are unchecked."]
+    now = {"good": not faults, "faults": faults, "warnings": warnings, "damage": index.damage, "cycles": cycles}
+    return stored.model_copy(update=now)
+
+
+def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
+    """Also leaves a thumbnail of each keyframe in the take."""
+    index, pipeline = RecordingIndex(source), AperturePipeline(source.size, 1, KeyframeMaker())
+    for item in index.items(pipeline, index.packets(progress)):
+        if isinstance(item, Keyframe) and item.t_us <= pipeline.segmenter.clock_us:
+            _save_thumbnail(item, source.path / THUMBNAILS / f"{len(index.openings) - 1:04d}.jpg")
+    scores = index.openings
+    fired, saturated = min((one.fired for one in scores), default=1), sum(one.saturated for one in scores)
+
+    journalled = (entry.details["message"] for entry in source.journal if entry.kind == "fault")
+    faults = list(dict.fromkeys([*known_faults, *journalled]))
+    if take.ending is Ending.UNFINISHED:
+        faults.append("The recording was cut off.")
+    faults += _data_faults(index)
+    if saturated:
+        faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
+    if pipeline.segmenter.flicker.seconds > _MAX_FLICKER:
+        faults.append("The light flickers with the mains: use daylight or a steady lamp.")
+    if missed := index.missed_openings:
+        faults.append(f"{len(missed)} commanded opening(s) never came, the first at {missed[0] / 1e6:.2f} s.")
+    elif len(index.cycles) < 2:
+        faults.append("It holds no whole cycle.")
+    if fired < MIN_FIRED:
+        faults.append(f"{1 - fired:.0%} of the pixels stayed dark in an opening: raise A_E or add light.")
+
+    warnings = rig_warnings(take.camera, take.lens)
+    warnings += dict.fromkeys(entry.details["message"] for entry in source.journal if entry.kind == "warning")
+    if any(entry.kind == "camera" for entry in source.journal):
+        warnings.append("The camera's settings changed in mid-take.")
+    if MIN_FIRED <= fired < WELL_FIRED:
+        warnings.append(f"Up to {1 - fired:.0%} of the pixels stayed dark, and come out black.")
+    if (
+        len(index.cycles) > sum(entry.kind == "opening" for entry in source.journal) > 0
+        and take.ending is Ending.COMPLETED
+    ):
+        warnings.append("It has an opening that was not commanded: the light went off and on.")
+    if take.ending is Ending.STOPPED:
+        warnings.append("It was stopped before its last opening.")
+    if source.calibration:
+        changes = (
+            Schedule(entry.details["aperture"], entry.details["speed"])
+            for entry in source.journal
+            if entry.kind == "schedule"
+        )
+        conditions = (
+            DriftConditions.of(take.camera, take.lens, s.aperture, s.speed) for s in (take.schedule, *changes)
+        )
+        if mismatches := dict.fromkeys(text for now in conditions for text in source.calibration.mismatches(now)):
+            warnings.append(f"The drift calibration does not match: {'; '.join(mismatches)}.")
+    seconds = ((index.last_t_us or 0) - (index.first_t_us or 0)) / 1e6
+    return Verdict(
+        good=not faults,
+        faults=faults,
+        warnings=warnings,
+        seconds=seconds,
+        file_bytes=(source.path / EVENTS).stat().st_size,
+        openings=scores,
+        damage=index.damage,
+        cycles=index.cycle_verdicts,
+    )

@@ -1,0 +1,71 @@
+"""The picture from the past alone, as the preview shows it."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from capture_app.processing.keyframes import denoiser_input
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.reconstruction import voxels
+from capture_app.reconstruction.channels import PassStart
+from capture_app.reconstruction.frame import Frame, to_grey
+from capture_app.reconstruction.passes import Pass, start_pass
+from capture_app.reconstruction.runtime import Model
+from drivers.formats.events import Events, Size
+
+_SLOWEST_STEP = 0.15
+_MIN_SIDE = 48
+
+
+def prepare(model: Model, size: Size) -> int:
+    """Runs the model once at the size that it will have, since a first run is slow, on a GPU above all.
+
+    Returns by how much to divide the sensor's size. A heavy model is timed at ever larger ones.
+    """
+    model.denoise(np.zeros((len(denoiser_input.CHANNELS), *size.shape), np.float32))
+    reduction = max(min(size) // _MIN_SIDE, 1) if model.takes_voxels else 1
+    while True:
+        shape = [side + -side % model.manifest.multiple for side in voxels.reduced(size.shape, reduction)]
+        state = model.seed(np.zeros(shape, np.float32))[1]
+        for _ in range(2):
+            started = time.perf_counter()
+            model.step(np.zeros((len(model.manifest.channels["step"]), *shape), np.float32), state)
+        affordable = int(np.ceil(reduction * ((time.perf_counter() - started) / _SLOWEST_STEP) ** 0.5))
+        if affordable >= reduction:
+            return reduction
+        reduction = max(affordable, reduction // 2, 1)
+
+
+class CausalReconstructor:
+    """Holds its picture from the first sign of a closing until the next keyframe."""
+
+    def __init__(self, model: Model, reduction: int = 1) -> None:
+        self.picture = self.keyframe = np.zeros((0, 0), np.uint8)
+        self._model, self._reduction = model, reduction
+        self._pass: Pass | None = None
+
+    def feed(self, item: PipelineItem) -> Iterator[Frame]:
+        """Leaving out a FrameRequest saves its inference and harms no later frame."""
+        if isinstance(item, Keyframe):
+            start = PassStart.after(item)
+            earlier = self._pass.keyframe if self._pass else start.picture
+            self._pass = None  # So that the next one can have its memory.
+            self._pass = start_pass(self._model, start, earlier, self._reduction)
+            self.keyframe = to_grey(self._pass.keyframe)
+            self.picture = to_grey(self._pass.keyframe, self._model.manifest.gamma)
+        elif self._pass and isinstance(item, Events):
+            self._pass.add(item)
+        elif self._pass and isinstance(item, FrameRequest):
+            if item.phase is Phase.MOTION:
+                self.picture = to_grey(self._pass.step(item.t_us, item.thresholds), self._model.manifest.gamma)
+            yield Frame(item.t_us, self.picture)
+
+    def finish(self) -> Iterator[Frame]:
+        """Unlike the bidirectional one, it has held nothing back."""
+        yield from ()
+
+    def close(self) -> None:
+        self._pass = None

@@ -1,0 +1,23 @@
+"""Finished 8-bit pictures."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from capture_app.processing.keyframes.maker import Keyframe
+
+
+class Frame(NamedTuple):
+    t_us: int
+    picture: np.ndarray  # uint8
+
+
+def to_grey(picture: np.ndarray, gamma: float = 1.0) -> np.ndarray:
+    if gamma != 1:
+        picture = np.maximum(picture, 0) ** np.float32(gamma)
+    return cv2.addWeighted(picture, 255, picture, 0, 0, dtype=cv2.CV_8U)
+
+
+def keyframe_picture(keyframe: Keyframe, gamma: float = 1.0) -> np.ndarray:
+    return to_grey(keyframe.tone.picture(keyframe.log_intensity), gamma)

@@ -1,0 +1,58 @@
+"""Damage and cycles' verdicts, as takes and output store them."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, computed_field
+
+END_OF_TIME_US = 1 << 62
+DamageKind = Literal["checksum", "lost_data", "missed_opening", "failed_keyframe"]
+
+
+class Damage(BaseModel, frozen=True):
+    kind: DamageKind
+    start_us: int
+    end_us: int
+    reason: str  # A phrase, in lower case.
+
+    def __str__(self) -> str:
+        times = dict.fromkeys(f"{t_us / 1e6:.3f}" for t_us in (self.start_us, self.end_us))
+        return f"{self.reason} at {' to '.join(times)} s"
+
+
+class CycleVerdict(BaseModel):
+    """A whole cycle: from the start of opening `index`, counted from 0, to the end of the next."""
+
+    index: int
+    start_us: int
+    end_us: int
+    damage: list[Damage] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def good(self) -> bool:
+        return not self.damage
+
+    @property
+    def reasons(self) -> str:
+        return summary(self.damage)
+
+    def __str__(self) -> str:
+        when = f"{self.start_us / 1e6:.2f} to {self.end_us / 1e6:.2f} s"
+        return f"Cycle {self.index} ({when}): {self.reasons or 'good'}."
+
+
+def summary(damage: Sequence[Damage], limit: int = 3) -> str:
+    more = [f"and {len(damage) - limit:,} more"] if len(damage) > limit else []
+    return "; ".join([*map(str, damage[:limit]), *more])
+
+
+class DamagedSpan(BaseModel):
+    """Without its end."""
+
+    start_us: int
+    end_us: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.start_us / 1e6:.3f} to {self.end_us / 1e6:.3f} s: {self.reason}."

@@ -1,0 +1,117 @@
+"""The drift calibration: how much earlier or later than the rest each pixel fires in front of a uniform board."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from capture_app.schema.json_file import VersionedJson, only_additions
+from drivers.cameras.base import CameraInfo
+from drivers.errors import UserError
+from drivers.formats.events import Size
+from drivers.formats.roi import Roi
+from drivers.lenses.base import LensInfo
+
+PATTERN_STEP = 0.002
+
+
+class DriftConditions(BaseModel):
+    """What first-event times depend on, besides the scene."""
+
+    camera: str
+    lens: str
+    biases: dict[str, int]
+    zoom: int | None
+    aperture: float
+    speed: float
+
+    @staticmethod
+    def of(camera: CameraInfo, lens: LensInfo, aperture: float, speed: float) -> DriftConditions:
+        return DriftConditions(
+            camera=camera.serial,
+            lens=lens.serial,
+            biases=camera.settings.biases,
+            zoom=lens.zoom,
+            aperture=aperture,
+            speed=speed,
+        )
+
+
+class DriftCalibration(VersionedJson):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    MIGRATIONS = (only_additions,)
+
+    made: datetime
+    width: int
+    height: int
+    openings: int
+    conditions: DriftConditions | None  # None if it was made from a bare file.
+    camera_serial: str = ""  # A bare file's header may name it too. Format 1 has it only among the conditions.
+    # The logarithm of T over its mean, on a regular grid whose corners are the sensor's.
+    matrix: list[list[float]] = Field(min_length=2)
+    pattern: bytes = b""  # Each pixel's own share of it, as a grey PNG in which 128 is none.
+
+    @field_validator("matrix")
+    @classmethod
+    def _rectangular(cls, rows: list[list[float]]) -> list[list[float]]:
+        if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+            raise ValueError("its rows must be equally long")
+        return rows
+
+    def __str__(self) -> str:
+        return f"From {self.openings} openings: left edge against right, {self.left_to_right:+.2%} in time."
+
+    @property
+    def left_to_right(self) -> float:
+        """How much later the left edge fires than the right, as a share."""
+        matrix = np.array(self.matrix)
+        return float(-np.polyfit(np.linspace(0, 1, matrix.shape[1]), matrix.mean(axis=0), 1)[0])
+
+    def delays(self, size: Size, roi: Roi | None = None) -> np.ndarray:
+        """Returns the logarithm of T over its mean, for each pixel."""
+        if size != (self.width, self.height):
+            raise UserError(
+                f"The drift calibration is for a {Size(self.width, self.height)} sensor, not {size}. "
+                "Run `calibrate drift` with this camera."
+            )
+        matrix = np.array(self.matrix)
+        down, across = (_interpolation(*sides) for sides in zip(size.shape, matrix.shape, strict=True))
+        delays = down @ matrix @ across.T
+        if self.pattern:
+            pattern = cv2.imdecode(np.frombuffer(self.pattern, np.uint8), cv2.IMREAD_GRAYSCALE)
+            if pattern is None or pattern.shape != size.shape:
+                raise UserError("The drift calibration's pattern is damaged. Run `calibrate drift` again.")
+            delays += (pattern - 128.0) * PATTERN_STEP
+        return roi.cut(delays) if roi else delays
+
+    def check_camera(self, serial: str) -> None:
+        """Another sensor's pattern would add noise instead of removing it. An unknown serial passes."""
+        own = self.conditions.camera if self.conditions else self.camera_serial
+        if own and serial and own.casefold().lstrip("0") != serial.casefold().lstrip("0"):
+            raise UserError(
+                f"The drift calibration is for camera {own}, and the recording comes from camera {serial}. "
+                "Give that camera's calibration, or leave --calibration out."
+            )
+
+    def mismatches(self, now: DriftConditions) -> list[str]:
+        names = {
+            "camera": "camera",
+            "lens": "lens",
+            "biases": "biases",
+            "zoom": "zoom",
+            "aperture": "A_E",
+            "speed": "v_A",
+        }
+        then = self.conditions
+        return [
+            f"{name} was {getattr(then, field)} and is now {getattr(now, field)}"
+            for field, name in names.items()
+            if then and getattr(then, field) != getattr(now, field)
+        ]
+
+
+def _interpolation(pixels: int, knots: int) -> np.ndarray:
+    return np.maximum(1 - np.abs(np.linspace(0, knots - 1, pixels)[:, None] - np.arange(knots)), 0)

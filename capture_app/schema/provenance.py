@@ -1,0 +1,22 @@
+"""What an output was made from, by content. Names and time stamps say nothing about that."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, JsonValue
+
+from capture_app import __version__
+from capture_app.common.hashing import content_sha256
+
+
+class Provenance(BaseModel):
+    """Equal provenance means equal output, so it also serves as a cache's key."""
+
+    inputs: dict[str, str] = {}  # The SHA-256 of each, by its role, such as "events".
+    options: dict[str, JsonValue] = {}
+    app_version: str = __version__
+
+    @classmethod
+    def of(cls, inputs: Mapping[str, Path], **options: JsonValue) -> Self:
+        return cls(inputs={role: content_sha256(path) for role, path in inputs.items()}, options=options)

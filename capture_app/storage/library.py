@@ -1,0 +1,66 @@
+"""A folder of takes."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from capture_app.schema.labels import LABELS, Labels
+from capture_app.schema.take import EVENTS, METADATA, THUMBNAILS, Take
+from drivers.errors import UserError, explain
+
+_MAX_NAME = 50
+
+
+@dataclass(frozen=True)
+class LibraryEntry:
+    """A take that cannot be read is listed too, with its `problem`."""
+
+    folder: Path
+    take: Take | None
+    labels: Labels
+    size_bytes: int = 0
+    thumbnails: tuple[Path, ...] = ()
+    problem: str = ""
+
+    @property
+    def usable(self) -> bool:
+        """The operator's choice outranks the verdict."""
+        good = bool(self.take and self.take.verdict and self.take.verdict.good)
+        return self.labels.choice == "keep" or (good and self.labels.choice != "reject")
+
+
+def is_take(folder: Path) -> bool:
+    return (folder / EVENTS).is_file() or (folder / METADATA).is_file()
+
+
+def take_folders(parent: Path) -> list[Path]:
+    return sorted(folder for folder in parent.glob("[!.]*") if is_take(folder))
+
+
+def read_entry(folder: Path) -> LibraryEntry:
+    try:
+        thumbnails = tuple(sorted((folder / THUMBNAILS).glob("*.jpg")))
+        take, size = Take.of(folder), (folder / EVENTS).stat().st_size
+        return LibraryEntry(folder, take, Labels.of(folder), size, thumbnails)
+    except (OSError, UserError) as error:
+        return LibraryEntry(folder, None, Labels(), problem=explain(error))
+
+
+def new_folder(parent: Path, started: datetime, scene: str) -> Path:
+    """Creating the folder is what claims the name, so two recorders cannot get the same one."""
+    if stem := re.sub(r'[\x00-\x1f<>:"/\\|?*.\s]+', "_", scene).strip("_-")[:_MAX_NAME]:
+        numbered = (re.fullmatch(rf"{re.escape(stem)}_([0-9]{{3,9}})", path.name) for path in parent.iterdir())
+        names = (f"{stem}_{n:03d}" for n in count(max((int(name[1]) for name in numbered if name), default=0) + 1))
+    else:
+        names = (f"take_{started:%Y%m%d_%H%M%S}" + f"_{n}" * (n > 1) for n in count(1))
+    while True:
+        with suppress(FileExistsError):
+            (folder := parent / next(names)).mkdir()
+            return folder
+
+
+def relabel(take: Path, **changes: object) -> None:
+    Labels.model_validate(Labels.of(take).model_dump() | changes).save(take / LABELS)

@@ -1,0 +1,158 @@
+"""A list of what is to be shot. Its progress is read from the takes, so it needs no state of its own."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from capture_app.schema.labels import split_tags
+from capture_app.schema.schedule import Schedule
+from capture_app.storage.library import LibraryEntry
+from capture_app.storage.sheets import Sheet, read_sheets
+from drivers.errors import FormatError
+
+_TITLES = {
+    "scene": ("scene", "scenename", "name", "shot", "shotname"),
+    "cycles": ("cycles", "cyclespertake", "cyclestake", "cyclecount"),
+    "takes": ("takes", "takecount", "takeswanted", "takesneeded"),
+    "tags": ("tags", "tag"),
+    "notes": ("notes", "note", "description", "comment", "comments"),
+    "aperture": ("aperture", "ae", "apertureae"),
+    "speed": ("speed", "va", "speedva"),
+    "period": ("period", "tau", "τ", "periodτ"),
+}
+_COUNT_OF = r"^(?:number|num|no|nr|n)(?:of)?(?=(?:takes|cycles)$)"
+_TOTALS = ("total", "totals", "sum")  # A last row by that name is no shot.
+_NO_VALUE = ("", "-", "–", "—", "n/a", "na", "none", "null")
+
+
+@dataclass(frozen=True)
+class Shot:
+    key: str  # Its scene, numbered if the list repeats that.
+    scene: str
+    tags: tuple[str, ...]
+    notes: str
+    cycles: int | None
+    takes: int
+    changes: dict[str, float]  # To the schedule.
+
+    def schedule(self, base: Schedule) -> Schedule:
+        return replace(base, **self.changes)
+
+    def __str__(self) -> str:
+        values = {"takes": self.takes, "cycles": self.cycles, **self.changes, "tags": ", ".join(self.tags)}
+        stated = [f"{field} {value}" for field, value in (values | {"notes": self.notes}).items() if value]
+        return " ".join(f"{self.key}: {'; '.join(stated)}".split())
+
+
+@dataclass(frozen=True)
+class ShotList:
+    shots: list[Shot]
+    titles: dict[str, str]  # Of the columns that were read, by field.
+    unread: list[str]  # The other columns that hold anything.
+    sheet: str | None = None
+    other_sheets: tuple[str, ...] = ()
+
+    @property
+    def warning(self) -> str:
+        names = [*(f"column '{title}'" for title in self.unread), *(f"sheet '{name}'" for name in self.other_sheets)]
+        return f"Not read: {', '.join(names)}." if names else ""
+
+    @property
+    def reading(self) -> list[str]:
+        """How the file was understood, in sentences."""
+        takes, sheet = sum(shot.takes for shot in self.shots), f" from sheet '{self.sheet}'" if self.sheet else ""
+        read = (field if title.casefold() == field else f"'{title}' as {field}" for field, title in self.titles.items())
+        absent = [field for field in _TITLES if field not in self.titles]
+        return [
+            f"{len(self.shots):,} shot{'s' * (len(self.shots) != 1)} and {takes:,} take{'s' * (takes != 1)}{sheet}.",
+            f"Columns read: {', '.join(read)}.",
+            *filter(None, [self.warning]),
+            *[f"No column gives {', '.join(absent)}."] * bool(absent),
+        ]
+
+
+def _columns(row: list[str]) -> dict[str, int]:
+    """By field. Where two titles could give one, the likelier does."""
+    titles = [re.sub(r"[(\[].*?[)\]]|[\W_]", "", cell.casefold()) for cell in row]
+    titles = [re.sub(_COUNT_OF, "", title) for title in titles]
+    found = ((field, [titles.index(name) for name in names if name in titles]) for field, names in _TITLES.items())
+    return {field: places[0] for field, places in found if places}
+
+
+def _number(field: str, text: str) -> float | None:
+    if text.casefold() in _NO_VALUE:
+        return None
+    typed = re.fullmatch(r"'?\+?([0-9]*[.,]?[0-9]+(?:[eE][-+]?[0-9]{1,2})?)\s*(?:/\s*([1-9][0-9]*)|(%)|s|sec)?", text)
+    whole = field in ("cycles", "takes")
+    if typed and not (field in ("cycles", "takes") and re.search(r"[1-9][.,][0-9]{3}$", text)):
+        value = float(typed[1].replace(",", ".")) / float(typed[2] or (100 if typed[3] else 1))
+        if value > 0 and (value.is_integer() and value < 10_000 if whole else field == "period" or value <= 1):
+            return value
+    wanted = "a whole number from 1 to 9999" if whole else "seconds" if field == "period" else "a fraction up to 1"
+    raise ValueError(f"{field} is '{text}', and must be {wanted}")
+
+
+def _shot(cells: dict[str, str], seen: Counter[str]) -> Shot:
+    if not (scene := cells["scene"]):
+        raise ValueError("the scene has no name")
+    numbers = {name: _number(name, cells.get(name, "")) for name in ("cycles", "takes", "aperture", "speed", "period")}
+    cycles, takes = numbers.pop("cycles"), numbers.pop("takes")
+    seen[scene] += 1
+    return Shot(
+        key=scene if seen[scene] == 1 else f"{scene} ({seen[scene]})",
+        scene=scene,
+        tags=split_tags(cells.get("tags", "")),
+        notes=cells.get("notes", ""),
+        cycles=int(cycles) if cycles else None,
+        takes=int(takes or 1),
+        changes={name: value for name, value in numbers.items() if value},
+    )
+
+
+def _header_width(sheet: Sheet) -> float:
+    """Under the right separator, CSV has its fullest header."""
+    return max((len(_columns(row)) + len(row) / 1000 for row in sheet.rows[:50]), default=0)
+
+
+def _headers(rows: list[list[str]]) -> list[tuple[int, int]]:
+    return [(len(columns), -line) for line, row in enumerate(rows[:50]) if "scene" in (columns := _columns(row))]
+
+
+def _unread(header: list[str], rows: list[list[str]], read: Iterable[int]) -> list[str]:
+    filled = {place for row in rows for place, cell in enumerate(row) if cell.strip()} - set(read)
+    return [" ".join(header[place].split()) or f"number {place + 1}" for place in sorted(filled)]
+
+
+def read_shot_list(path: Path) -> ShotList:
+    sheets = read_sheets(path) or [Sheet([])]
+    if sheets[0].name is None:
+        sheets = [max(sheets, key=_header_width)]
+    sheet = next((sheet for sheet in sheets if _headers(sheet.rows)), sheets[0])
+    rows, headers = sheet.rows, _headers(sheet.rows)
+    if not headers:
+        raise FormatError(f"{path} has no column titled 'scene'. It may also have: {', '.join(list(_TITLES)[1:])}.")
+    first = -max(headers)[1]
+    header, shots, seen = rows[first], [], Counter[str]()
+    columns = _columns(header)
+    for number, row in enumerate(rows[first + 1 :], first + 2):
+        cells = {field: row[place].strip() if place < len(row) else "" for field, place in columns.items()}
+        try:
+            if any(cell.strip() for cell in row[len(header) :]):
+                raise ValueError("there are more cells than titles. Put quotes round text with a separator in it")
+            total = cells["scene"].casefold().rstrip(":") in _TOTALS and not any(map(any, rows[number:]))
+            if any(cells.values()) and row != header and not total and not row[0].startswith(("# ", "```")):
+                shots.append(_shot(cells, seen))
+        except ValueError as error:
+            raise FormatError(f"In row {number} of {path}, {error}.") from None
+    if not shots:
+        raise FormatError(f"{path} has titles but no shots.")
+    titles = {field: " ".join(header[place].split()) for field, place in columns.items()}
+    others = tuple(str(other.name) for other in sheets if other is not sheet and any(map(any, other.rows)))
+    return ShotList(shots, titles, _unread(header, rows[first + 1 :], columns.values()), sheet.name, others)
+
+
+def takes_left(shots: Iterable[Shot], takes: Iterable[LibraryEntry]) -> list[int]:
+    done = Counter(take.labels.shot for take in takes if take.usable)
+    return [max(shot.takes - done[shot.key], 0) for shot in shots]

@@ -1,0 +1,75 @@
+"""A recording to read: a take, a bare file of events, or a data set with frames of its own."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from capture_app.common.progress import Progress
+from capture_app.schema.drift import DriftCalibration
+from capture_app.schema.journal import read_journal
+from capture_app.schema.take import CALIBRATION, JOURNAL, METADATA, Take
+from drivers.datasets.base import FrameEventRecording
+from drivers.datasets.containers import ReadOptions
+from drivers.datasets.readers import open_recording
+from drivers.errors import UserError
+from drivers.formats.events import EventPacket
+from drivers.formats.reader import Bookmark
+from drivers.formats.roi import Roi
+
+
+class Source:
+    """A take uses its own copy of the drift calibration, and a bare file none, unless `calibration` names one."""
+
+    def __init__(
+        self,
+        path: Path,
+        calibration: Path | None = None,
+        keyframe_every: int | None = None,
+        options: ReadOptions | None = None,
+    ) -> None:
+        self.path, self.keyframe_every = path, keyframe_every or 1
+        self.file = open_recording(path, options)
+        self.take = Take.of(path) if path.is_dir() and (path / METADATA).exists() else None
+        self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
+        self.requested_times: list[int] | None = None
+        self.dataset = self.file if isinstance(self.file, FrameEventRecording) else None
+        if keyframe_every and not self.dataset:
+            raise UserError(f"The keyframes of {path} are its iris's openings. Leave --keyframe-every out.")
+        if calibration and self.dataset:
+            raise UserError(f"The keyframes of {path} are pictures, which have no drift. Leave --calibration out.")
+        roi = self.file.header.get("roi")
+        self.roi = Roi.parse(roi) if roi else None
+        if self.roi:
+            self.roi.check(self.file.size)
+        self.size = self.roi.size if self.roi else self.file.size  # Of the picture.
+        if calibration is None and path.is_dir() and (path / CALIBRATION).exists():
+            calibration = path / CALIBRATION
+        self.calibration = DriftCalibration.load(calibration) if calibration else None
+        if self.calibration and calibration != path / CALIBRATION:  # The take's own was in force, as its verdict says.
+            self.calibration.check_camera(self.serial)
+        self.drift = self.calibration.delays(self.file.size, self.roi) if self.calibration else None
+
+    @property
+    def serial(self) -> str:
+        """The camera's. Empty if it is not known."""
+        if self.take:
+            return self.take.camera.serial
+        return self.file.header.get("serial_number", "")
+
+    def read(
+        self, progress: Progress | None = None, start: Bookmark | None = None
+    ) -> Iterator[tuple[EventPacket, Bookmark]]:
+        for packet, place in self.file.read(start):
+            yield self.roi.crop(packet) if self.roi else packet, place
+            if progress:
+                progress(self.file.progress(place))
+
+    def packets(self, progress: Progress | None = None) -> Iterator[EventPacket]:
+        return (packet for packet, _ in self.read(progress))
+
+    def set_frame_times(self, times: list[int]) -> None:
+        """Frames then come at these times, whatever the rate."""
+        self.requested_times = times
+        if dataset := self.dataset:
+            dataset.output_times = [t_us for t_us in times if dataset.frame_times[0] <= t_us <= dataset.frame_times[-1]]
+            if not dataset.output_times:
+                raise UserError(f"None of the times lies between the first and the last frame of {self.path}.")

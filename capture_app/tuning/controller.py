@@ -1,0 +1,67 @@
+"""What every controller needs: each commanded opening, joined with the keyframe that came of it."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+
+from capture_app.acquisition.commands import Send
+from capture_app.acquisition.status import CaptureStatus, CommandedOpening
+from capture_app.processing.keyframes.maker import Keyframe
+
+_EARLIEST_US = 50_000  # A command's time is an estimate.
+_TIMEOUT_US = 700_000  # After the ramp, for an opening to be seen to end.
+
+
+class ScheduleController(ABC):
+    """For one thread. Others may read `message`, `share` and `done`, and call `cancel`."""
+
+    def __init__(self, send: Send) -> None:
+        self.message, self.share, self.done = "", 0.0, False
+        self._send = send
+        self._keyframes: deque[Keyframe] = deque(maxlen=2)
+        self._known_us: int | None = None
+        self._cancelled = False
+
+    def add_keyframe(self, keyframe: Keyframe) -> None:
+        self._keyframes.append(keyframe)
+
+    def events_lost(self) -> None:
+        """Events were dropped, so a missing keyframe says nothing of the opening."""
+        self._known_us = None if self._known_us is None else -1
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def steer(self, status: CaptureStatus, t_us: int) -> None:
+        """`t_us` is how far the stream has been looked at."""
+        if self._known_us is None:
+            self._begin(status)
+        if self._known_us is None or self._known_us < 0:
+            self._known_us = t_us
+        for commanded, following in zip(status.openings, [*status.openings[1:], None], strict=False):
+            if commanded.t_us <= self._known_us or self.done:
+                continue
+            end_us = min(
+                commanded.t_us + round(commanded.ramp * 1e6) + _TIMEOUT_US, following.t_us if following else 1 << 62
+            )
+            keyframe = next((k for k in self._keyframes if commanded.t_us - _EARLIEST_US < k.t_us <= end_us), None)
+            if not keyframe and t_us < end_us:
+                break
+            self._known_us = commanded.t_us
+            self._opened(commanded, keyframe, status)
+        if self._cancelled:
+            self.finish()
+
+    def finish(self) -> None:
+        if not self.done:
+            self._end()
+            self.done = True
+
+    def _begin(self, status: CaptureStatus) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def _opened(self, commanded: CommandedOpening, keyframe: Keyframe | None, status: CaptureStatus) -> None:
+        """Without a `keyframe`, no opening was seen."""
+
+    def _end(self) -> None:  # noqa: B027
+        pass

@@ -1,0 +1,30 @@
+"""Lets one stage of the work run on another core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import repeat
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def prefetch_map(work: Callable[[Item], Result], items: Iterable[Item], depth: int = 3) -> Iterator[Result]:
+    """Like `map`, while a thread does the `work` on the next `depth` items, in order."""
+    with ThreadPoolExecutor(1, "ahead") as thread:
+        coming: deque[Future[Result]] = deque()
+        for item in items:
+            coming.append(thread.submit(work, item))
+            if len(coming) > depth:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+
+
+def prefetch(items: Iterator[Item], depth: int = 3) -> Iterator[Item]:
+    """Yields the same items, while a thread makes the next `depth`. No item may be None."""
+    for item in prefetch_map(lambda _: next(items, None), repeat(None), depth):
+        if item is None:
+            return
+        yield item

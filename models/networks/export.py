@@ -1,0 +1,121 @@
+"""Writes networks as a bundle, checking each graph against PyTorch."""
+
+import logging
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from capture_app.reconstruction.bundle import MANIFEST
+from capture_app.reconstruction.runtime import open_session
+from capture_app.schema.bundle import BundleManifest
+from capture_app.schema.provenance import Provenance
+from capture_app.storage.owned_output import OwnedOutput, holds_something
+from drivers.errors import UserError
+
+_TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2
+
+
+@dataclass(frozen=True)
+class Graph:
+    network: nn.Module
+    channels: tuple[str, ...]
+    multiple: int
+    outputs: tuple[str, ...] = ("picture",)
+    state: tuple[tuple[int, int], ...] = ()  # Each recurrent input's channels, and by how much it is reduced.
+    traced: bool = False  # For a network that torch.export cannot follow at every size.
+
+    def example(self, rows: int, columns: int) -> dict[str, Tensor]:
+        random = torch.Generator().manual_seed(0)
+        shapes = {"planes": (len(self.channels), 1)} | {f"state_{index}": part for index, part in enumerate(self.state)}
+        return {
+            name: torch.rand(1, channels, rows * self.multiple // by, columns * self.multiple // by, generator=random)
+            for name, (channels, by) in shapes.items()
+        }
+
+
+def check_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or holds_something(folder)):
+        raise UserError(f"{folder} already exists and is not an empty folder. Choose another --out.")
+
+
+def write_bundle(
+    graphs: Mapping[str, Graph],
+    folder: Path,
+    announce: Callable[[str], None] = lambda _: None,
+    half: bool = False,
+    sources: Mapping[str, Path] | None = None,
+    **manifest: Any,
+) -> None:
+    """A bundle that fails a check never appears. `sources` are the files that the networks came from, by role."""
+    sources = sources or {}
+    output = OwnedOutput.folder(folder, "bundle", [MANIFEST, *(f"{name}.onnx" for name in graphs)], sources.values())
+    with output.write(Provenance.of(sources, half=half), replace=True) as draft:
+        for name, graph in graphs.items():
+            announce(f"Exporting and checking {name}.")
+            _export(graph, draft.path / f"{name}.onnx", half)
+            _check(graph, draft.path / f"{name}.onnx", _HALF_TOLERANCE if half else _TOLERANCE)
+        channels = {name: graph.channels for name, graph in graphs.items()}
+        multiple, mix_multiple = graphs["step"].multiple, graphs["mix"].multiple
+        BundleManifest(channels=channels, multiple=multiple, mix_multiple=mix_multiple, **manifest).save(
+            draft.path / MANIFEST
+        )
+
+
+def _export(graph: Graph, path: Path, half: bool) -> None:
+    inputs = graph.example(4, 6)
+    rows, columns = torch.export.Dim("rows", max=512), torch.export.Dim("columns", max=512)
+    scales = [graph.multiple // by for by in (1, *(by for _, by in graph.state))]
+    sizes = [{2: scale * rows, 3: scale * columns} if scale > 1 else {2: rows, 3: columns} for scale in scales]
+    dynamic: dict[str, Any] = (
+        {"dynamic_axes": {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ("planes", *graph.outputs)}}
+        if graph.traced
+        else {"dynamic_shapes": _nest(sizes), "external_data": False, "verbose": False}
+    )
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # The exporter warns about its own internals.
+        torch.onnx.export(
+            graph.network.eval(),
+            _nest(list(inputs.values())),
+            path,
+            input_names=list(inputs),
+            output_names=list(graph.outputs),
+            opset_version=18,
+            dynamo=not graph.traced,
+            **dynamic,
+        )
+        model = onnx.load(path)
+        for item in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
+            del item.metadata_props[:]  # Stack traces, with the exporting machine's paths.
+        if half:
+            from onnxruntime.transformers.float16 import convert_float_to_float16
+
+            model = convert_float_to_float16(model, keep_io_types=True)
+    onnx.save(model, path)
+
+
+def _nest(inputs: list[Any]) -> tuple[Any, ...]:
+    """A network takes its channels, and then its state as one list."""
+    return (inputs[0], inputs[1:]) if len(inputs) > 1 else (inputs[0],)
+
+
+@torch.no_grad()
+def _check(graph: Graph, path: Path, tolerance: float) -> None:
+    """At a size other than the one that it was exported at."""
+    inputs = graph.example(5, 3)
+    expected = graph.network(*_nest(list(inputs.values())))
+    actual = open_session(path).run(None, {name: value.numpy() for name, value in inputs.items()})
+    for name, ours, theirs in zip(
+        graph.outputs, [expected] if torch.is_tensor(expected) else expected, actual, strict=True
+    ):
+        error = np.abs(theirs - ours.numpy()).max() / max(float(ours.abs().max()), 1)
+        if not error <= tolerance:
+            raise UserError(
+                f"The exported {path.stem} differs from PyTorch by {error:.1e} in {name}, so no bundle was made."
+            )

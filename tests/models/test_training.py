@@ -1,0 +1,100 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from capture_app.reconstruction import channels
+from capture_app.reconstruction.bundle import BUILT_IN
+from capture_app.reconstruction.offline import reconstruct
+from capture_app.reconstruction.runtime import Model
+from capture_app.storage.source import Source
+from drivers.errors import UserError
+from models.networks.compact import STATE_CHANNELS, STATE_STRIDE, Step
+from models.training import losses, run, stages
+from models.training.recipe import Recipe, read_recipe
+
+STEPS = dict.fromkeys(("denoiser_steps", "pretraining_steps", "seed_steps", "joint_steps"), 3)
+TINY = Recipe(openings=2, windows=1, batch=1, frames=4, crop=32, perceptual_weight=0, bfloat16=False, **STEPS)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    torch.set_num_threads(1)  # Quicker for so little work.
+    noise = np.random.default_rng(0).integers(0, 256, (20, 20), np.uint8)
+    cv2.imwrite(str(tmp_path / "photo.png"), cv2.resize(noise, (400, 400), interpolation=cv2.INTER_CUBIC))
+    return tmp_path
+
+
+def weights(folder):
+    return torch.load(folder / "training/checkpoint.pt", weights_only=True)["weights"]
+
+
+def quietly(steps, _):
+    return steps
+
+
+def test_an_interrupted_run_resumes_to_the_same_bundle(photos, take, monkeypatch):
+    def interrupting(steps, label):
+        for step in steps:
+            if "whole" in label and step == 2:
+                raise KeyboardInterrupt
+            yield step
+
+    monkeypatch.setattr(run, "_SAVE_EVERY", 0)
+    with pytest.raises(KeyboardInterrupt):
+        stages.train(photos, photos / "resumed", TINY, interrupting)
+    with pytest.raises(UserError, match="another recipe"):
+        stages.train(photos, photos / "resumed", TINY.model_copy(update={"seed": 1}), quietly)
+    stages.train(photos, photos / "resumed", TINY, quietly)
+    monkeypatch.setattr(stages, "write_bundle", lambda *_, **__: None)
+    stages.train(photos, photos / "straight", TINY, quietly)
+
+    torch.testing.assert_close(weights(photos / "resumed"), weights(photos / "straight"), rtol=0, atol=0)
+    heads = ("denoise.head", "seed.head", "step.residual", "mix.residual")
+    assert all(weights(photos / "resumed")[f"{head}.0.weight"].any() for head in heads)
+    assert cv2.imread(str(photos / "resumed/training/whole 000003.png")).std() > 10
+    assert reconstruct(Source(take), photos / "out.mp4", Model(str(photos / "resumed")), fps=5) > 10
+
+
+def test_fine_tuning_changes_the_seeds_first_and_then_everything(photos, checkpoints, monkeypatch):
+    seen = {}
+
+    def watching(steps, label):
+        yield from steps
+        seen[label] = weights(photos / "tuned")
+
+    monkeypatch.setattr(stages, "write_bundle", lambda *_, **__: None)
+    recipe = TINY.model_copy(update={"pretraining_steps": 0, "seed_steps": 1, "joint_steps": 1, "frames": 2})
+    stages.train(photos, photos / "tuned", recipe, watching, checkpoints[0])
+    start = seen["Filming windows"]
+
+    def changed(label):
+        return {name.split(".")[0] for name, value in seen[label].items() if not value.equal(start[name])}
+
+    assert changed("Training the seed") == {"seed", "seed_backward"}
+    assert changed("Training the whole") == {"seed", "seed_backward", "step", "step_backward", "mix"}
+
+
+def test_the_temporal_loss_minds_flicker_in_later_frames_only():
+    truth = torch.rand(1, 1, 1, 32, 32, generator=torch.Generator().manual_seed(0)).expand(4, 1, 1, 32, 32)
+    flicker = torch.tensor([0, 0.1, 0, 0]).view(4, 1, 1, 1, 1)
+    assert losses.temporal(truth + 0.1 + flicker, truth) < 1e-3
+    assert losses.temporal(truth + flicker.roll(2), truth) == pytest.approx(0.1, rel=0.05)
+
+
+def test_a_recipe_is_read_or_refused_by_name(tmp_path):
+    (path := tmp_path / "recipe.toml").write_text("\ufeffseed = 3\r\njoint_steps = 10\r\n", "utf-8")
+    assert read_recipe(path, 4, False) == Recipe(seed=4, joint_steps=10)
+    path.write_text("joint_step = 10")
+    with pytest.raises(UserError, match="joint_step: Extra"):
+        read_recipe(path, None, False)
+
+
+def test_the_built_in_model_is_within_its_budget():
+    from torch.utils.flop_counter import FlopCounterMode
+
+    state = torch.zeros(1, STATE_CHANNELS, 720 // STATE_STRIDE, 1280 // STATE_STRIDE)
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        Step()(torch.zeros(1, len(channels.STEP), 720, 1280), [state])
+    assert counter.get_total_flops() / 2 < 1.7e9
+    assert sum(path.stat().st_size for path in BUILT_IN.rglob("*")) < 5e6
