@@ -8,51 +8,51 @@ import h5py
 import numpy as np
 from pydantic import BaseModel
 
+from capture_app.export.cycle_reader import GAMMA, CycleReader
 from capture_app.export.hdf5_file import write_hdf5
-from capture_app.export.windows import GAMMA, CycleReader
 
 _COLUMNS = {"ts": np.float64, "xs": np.int16, "ys": np.int16, "ps": np.bool_}
 
 
-def write_hqf(windows: CycleReader, path: Path) -> None:
-    write_hdf5(path, partial(_fill, windows))
+def write_hqf(reader: CycleReader, path: Path) -> None:
+    write_hdf5(path, partial(_fill, reader))
 
 
 def _as_json(rows: list[BaseModel]) -> np.ndarray:
     return np.array([row.model_dump_json() for row in rows], h5py.string_dtype())
 
 
-def _fill(windows: CycleReader, file: h5py.File) -> Iterator[None]:
+def _fill(reader: CycleReader, file: h5py.File) -> Iterator[None]:
     columns = [
         file.create_dataset(f"events/{name}", (0,), kind, maxshape=(None,), chunks=(1 << 16,))
         for name, kind in _COLUMNS.items()
     ]
-    spans = [windows.spans[index] for index in windows.kept]
-    counts, on_events = np.zeros(len(windows.cycles), np.int64), 0  # Of the events just before each keyframe.
-    for number, events in windows.events(spans):
+    spans = [reader.spans[index] for index in reader.kept]
+    counts, on_events = np.zeros(len(reader.cycles), np.int64), 0  # Of the events just before each keyframe.
+    for number, events in reader.events(spans):
         if len(events):
             start = int(counts.sum())
             for column, values in zip(columns, (events.t / 1e6, events.x, events.y, events.p > 0), strict=True):
                 column.resize(start + len(events), 0)
                 column[start:] = values
-            counts[windows.kept[number] + 1] += len(events)
+            counts[reader.kept[number] + 1] += len(events)
             on_events += int(np.count_nonzero(events.p))
         yield
-    times = [windows.cycles[index].motion_t_us / 1e6 for index in windows.keyframes]
+    times = [reader.cycles[index].motion_t_us / 1e6 for index in reader.keyframes]
     event_indices = counts.cumsum()
-    for number, (index, t) in enumerate(zip(windows.keyframes, times, strict=True)):
-        image = file.create_dataset(f"images/image{number:09d}", data=windows.picture(index))
+    for number, (index, t) in enumerate(zip(reader.keyframes, times, strict=True)):
+        image = file.create_dataset(f"images/image{number:09d}", data=reader.picture(index))
         image.attrs.update(timestamp=t, event_idx=event_indices[index], size=image.shape, type="greyscale")
         yield
-    file["triggers"] = windows.triggers
+    file["triggers"] = reader.triggers
     file["motion_spans_us"] = spans
-    file["cycles"] = windows.kept
-    file["good"] = [windows.verdicts[index].good for index in windows.kept]
-    file["left_out"] = _as_json([*windows.left_out])
-    file["damaged_spans"] = _as_json([*windows.damaged_spans(range(len(windows.verdicts)))])
+    file["cycles"] = reader.kept
+    file["good"] = [reader.verdicts[index].good for index in reader.kept]
+    file["left_out"] = _as_json([*reader.left_out])
+    file["damaged_spans"] = _as_json([*reader.damaged_spans(range(len(reader.verdicts)))])
     file.attrs.update(
         format=2,
-        sensor_resolution=windows.source.size.shape,
+        sensor_resolution=reader.source.size.shape,
         num_events=counts.sum(),
         num_pos=on_events,
         num_neg=counts.sum() - on_events,

@@ -8,9 +8,9 @@ from typing import Literal
 
 from capture_app.common.progress import Progress
 from capture_app.export.amed import AMED_PATTERNS, write_amed
+from capture_app.export.cycle_reader import CycleReader, no_good_cycle
 from capture_app.export.event_files import write_events
 from capture_app.export.hqf import write_hqf
-from capture_app.export.windows import CycleReader, no_good_cycle
 from capture_app.processing.frame_times import TRIGGERS, request_frames, unmet_requests
 from capture_app.processing.pipeline import check_fps
 from capture_app.processing.recording_index import RecordingIndex
@@ -31,7 +31,7 @@ Announce = Callable[[str], None]
 
 _FOLDER_PATTERNS = {"frames": FOLDER_PATTERNS, "amed": AMED_PATTERNS}
 _EVENT_FILES = {"e2vid": ".txt", "raw": ".raw"}
-_SURVEYING = 0.05  # Of the work of a video.
+_INDEXING = 0.05  # Of the work of a video.
 
 
 def owned_output(product: Product, out: Path, sources: Iterable[Path] = ()) -> OwnedOutput:
@@ -130,10 +130,10 @@ class Job:
         return inputs
 
     def _export(self, source: Source, draft: Path, model: Model, progress: Progress) -> Outcome:
-        with closing(CycleReader(source, model.denoise, progress, self.include_bad_cycles)) as windows:
-            write_hqf(windows, draft) if self.product == "h5" else write_amed(windows, draft, self.fps)
-        summary = _counted(len(windows.kept), "cycle")
-        return Outcome(summary=summary, left_out=windows.left_out, damaged=windows.damaged_spans(windows.kept))
+        with closing(CycleReader(source, model.denoise, progress, self.include_bad_cycles)) as reader:
+            write_hqf(reader, draft) if self.product == "h5" else write_amed(reader, draft, self.fps)
+        summary = _counted(len(reader.kept), "cycle")
+        return Outcome(summary=summary, left_out=reader.left_out, damaged=reader.damaged_spans(reader.kept))
 
     def _reconstruct(
         self, source: Source, draft: Path, model: Model, progress: Progress, announce: Announce
@@ -141,7 +141,7 @@ class Job:
         announce(model.provider_note)
         outcome, live, leave_out, done = Outcome(), self.mode == "live", [], 0.0
         if self.product == "mp4" and not self.include_bad_cycles and not source.dataset:
-            index, done = RecordingIndex.with_keyframes(source, lambda share: progress(_SURVEYING * share)), _SURVEYING
+            index, done = RecordingIndex.with_keyframes(source, lambda share: progress(_INDEXING * share)), _INDEXING
             outcome.left_out = [verdict for verdict in index.cycle_verdicts if not verdict.good]
             if outcome.left_out and len(outcome.left_out) == len(index.cycle_verdicts):
                 raise no_good_cycle(source, outcome.left_out)

@@ -64,7 +64,7 @@ class RecordingIndex:
         return cls(source)._run_pipeline(progress)
 
     def scored(self, progress: Progress | None = None) -> Self:
-        """This finished survey if it has each opening's scores, or else a new one that has."""
+        """This finished index if it has each opening's scores, or else a new one that has."""
         return self if len(self.openings) == len(self.cycles) else type(self)(self.source)._run_pipeline(progress)
 
     def _run_pipeline(self, progress: Progress | None) -> Self:

@@ -104,7 +104,7 @@ def reconstruct(
 
 
 def damaged_spans(source: Source, index: RecordingIndex, causal: bool = False) -> list[DamagedSpan]:
-    """The survey must be finished."""
+    """The index must be finished."""
     return merge_spans(index.affected_spans(causal)) + (exported_marks(source.path) if source.dataset else [])
 
 

@@ -65,14 +65,14 @@ class StoredFrames:
 def with_frames(reader: ContainerReader, sensor: Size | None, frames: StoredFrames | None) -> EventReader:
     """`sensor` is the size that the file states for its events. Without frames, they may hold openings."""
     if frames and len(frames.times) > 1:
-        return _StoredFootage(reader, sensor, frames)
+        return _RecordingWithStoredFrames(reader, sensor, frames)
     if frames and frames.times:
         reader.note("Its only frame is not used: keyframes from pictures need two or more.")
     reader.set_size(sensor)
     return reader
 
 
-class _StoredFootage(FrameEventRecording):
+class _RecordingWithStoredFrames(FrameEventRecording):
     def __init__(self, reader: ContainerReader, sensor: Size | None, frames: StoredFrames) -> None:
         super().__init__(reader.path)
         self._reader, self._load = reader, frames.load

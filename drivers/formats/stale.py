@@ -16,7 +16,7 @@ MAX_STALE_US = 500_000
 _MIN_STEP = 16  # Of TIME_HIGH, which counts 4096 µs.
 _MIN_STEP_US = _MIN_STEP << 12
 _DRAINED_S = 0.1  # Stale data waits in a buffer, so it all arrives at once.
-_WITNESSES = 15  # One corrupt time must not pass for a fresh start.
+_CONFIRMATIONS = 15  # One corrupt time must not pass for a fresh start.
 
 
 def stale_note(events: int) -> str:
@@ -31,7 +31,7 @@ def stale_evt3_words(words: np.ndarray) -> int:
         return 0
     late = ((highs - highs[0] + _MIN_STEP) % 4096 - _MIN_STEP) << 12 > MAX_STALE_US
     steps = np.diff(highs)
-    for index in np.flatnonzero((steps < -_MIN_STEP) & (steps % 4096 > _MIN_STEP))[:_WITNESSES] + 1:
+    for index in np.flatnonzero((steps < -_MIN_STEP) & (steps % 4096 > _MIN_STEP))[:_CONFIRMATIONS] + 1:
         if np.count_nonzero(late[:index]) > 1:
             break
         onward = steps[index : index + 3] % 4096
@@ -51,8 +51,8 @@ def stale_events(t_us: np.ndarray) -> int:
     if not earlier.any():
         return 0
     count = int(earlier.argmax())
-    witnesses = earlier[count : count + _WITNESSES]
-    fresh = len(witnesses) > 1 and witnesses.mean() > 0.5 and np.ptp(t_us[:count]) <= MAX_STALE_US
+    confirming = earlier[count : count + _CONFIRMATIONS]
+    fresh = len(confirming) > 1 and confirming.mean() > 0.5 and np.ptp(t_us[:count]) <= MAX_STALE_US
     return count if fresh else 0
 
 
@@ -70,7 +70,7 @@ class StaleFilter:
             return words
         self._first_s = host_s if self._first_s is None else self._first_s
         self._held = words = np.concatenate([self._held, words])
-        self._late_reads += host_s - self._first_s >= _DRAINED_S  # The first may hold a step back, but no witness.
+        self._late_reads += host_s - self._first_s >= _DRAINED_S  # The first may hold a step back, unconfirmed.
         if stale := stale_evt3_words(words):
             self.skipped_events = count_evt3_events(words[:stale])
         elif not (last or self._late_reads > 1 or words.nbytes >= MAX_STALE_BYTES):

@@ -180,16 +180,16 @@ def test_a_take_outlives_a_window_that_crashes_or_freezes(tmp_path, fate):
 import pathlib, sys, time
 sys.path.insert(0, {str(APP.parent)!r})
 if __name__ == "__main__":
-    from capture_app.core.capture_core import Desk, RigChoice, Settings
+    from capture_app.core.capture_core import CaptureCore, RigConfig, Settings
     from drivers.sim.rig import Simulation
     settings = Settings(recordings={str(tmp_path)!r}, cycles=5, schedule=dict(period=1))
-    desk = Desk(settings, RigChoice("sim", simulation=Simulation(width=96, height=64)), "compact")
-    desk.show_rig()
-    desk.record_or_stop()
-    while desk.link.busy:
-        desk.poll()
+    core = CaptureCore(settings, RigConfig("sim", simulation=Simulation(width=96, height=64)), "compact")
+    core.show_rig()
+    core.record_or_stop()
+    while core.link.busy:
+        core.poll()
         time.sleep(0.01)
-    desk.close()
+    core.close()
 """)
     with subprocess.Popen([sys.executable, script], stderr=subprocess.DEVNULL) as window:
         until(lambda: openings_in(tmp_path))

@@ -93,7 +93,7 @@ def test_a_crash_of_the_link_to_the_rig_shows(core, monkeypatch):
     assert "on purpose" in core.link.fault
 
 
-def test_a_crash_of_the_survey_shows(core, take, monkeypatch):
+def test_a_crash_of_the_indexer_shows(core, take, monkeypatch):
     monkeypatch.setattr(RecordingIndex, "run", crash)
     core.show_recording(take)
     until(lambda: core.preview.failed)

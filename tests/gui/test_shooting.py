@@ -87,7 +87,7 @@ def test_the_drift_dialog_refuses_a_scene_and_takes_a_board(open_window, wait):
 def test_a_dialog_offers_a_result_that_comes_after_the_bar_is_full(open_window, wait):
     with open_window(width=96, height=64) as window:
         wait(window.schedule_panel.calibrate.isEnabled)
-        window.core.scheduling.run_controller = lambda _: None  # This test is the pilot's thread.
+        window.core.scheduling.run_controller = lambda _: None  # This test is the controller's thread.
         trigger(window, "Calibrate the drift")
         dialog = window.findChild(DriftDialog)
         dialog.start.click()

@@ -226,7 +226,7 @@ def test_the_app_starts_beside_another_qt_and_ends_on_sigterm(qapp, take, tmp_pa
     (tmp_path / "libqxcb.so").write_text("not a plugin")
     code = """
 import signal, capture_app.cli, capture_app.gui.launch as launch
-launch.Shell._save_changes = lambda _: signal.raise_signal(signal.SIGTERM)
+launch.WindowHost._save_changes = lambda _: signal.raise_signal(signal.SIGTERM)
 launch._SAVE_EVERY_MS = 100
 capture_app.cli.main()
 """

@@ -16,7 +16,7 @@ from drivers.sim.shoot import iris_curve, shoot
 from tests.bench import SIZE
 
 
-def tally_of(change, threshold, passes=0):
+def counts_of(change, threshold, passes=0):
     """The events of a perfect sensor, after `passes` trips up and down."""
     count_image, net = EventCountImage(SIZE), np.round(change / threshold)
     count_image.counts[:] = np.maximum([-net, net], 0) + passes
@@ -29,14 +29,14 @@ def test_covering_the_keyframes_edges_reveals_the_threshold_and_the_shadows():
     edges = OccludedEdges(anchor, ContrastThresholds())
     for passes in range(1, 5):
         cover = 3 + rng.normal(0, 0.2, anchor.shape)
-        found = edges.watch(tally_of(cover - truth.linear(anchor), truth.on, passes).counts)
+        found = edges.watch(counts_of(cover - truth.linear(anchor), truth.on, passes).counts)
     assert found.on == pytest.approx(truth.on, rel=0.1) and found.shadow == pytest.approx(truth.shadow, abs=0.15)
 
 
 def test_edges_that_are_bare_again_teach_nothing():
     anchor = np.kron(np.random.default_rng(0).uniform(0, 5, (12, 20)), np.ones((8, 8))).astype(np.float32)
     assert (
-        OccludedEdges(anchor, ContrastThresholds()).watch(tally_of(0 * anchor, 0.3, passes=9).counts)
+        OccludedEdges(anchor, ContrastThresholds()).watch(counts_of(0 * anchor, 0.3, passes=9).counts)
         == ContrastThresholds()
     )
 
@@ -45,14 +45,14 @@ def test_clipped_highlights_do_not_shrink_the_thresholds():
     maker, light = FrameKeyframeMaker(1.0), np.full(SIZE.shape, 0.1)
     maker.make(np.uint8(255 * light), EventCountImage(SIZE), 0, 0)
     light[:, :40], light[:, 40:] = 0.6, 4
-    motion = tally_of(np.log((light + 0.02) / 0.12), 0.3)
+    motion = counts_of(np.log((light + 0.02) / 0.12), 0.3)
     assert maker.make(np.uint8(255 * light.clip(0, 1)), motion, 1, 1).thresholds.on == pytest.approx(0.28, abs=0.03)
 
 
 def test_a_correction_outlives_the_next_opening():
     threshold_estimator, flat = ThresholdEstimator(), np.full(SIZE.shape, 3, np.float32)
     change = np.tile(np.float32([-2, 2]).repeat(80), (96, 1))
-    threshold_estimator.compare(flat, flat + change, tally_of(change, 0.4))
+    threshold_estimator.compare(flat, flat + change, counts_of(change, 0.4))
     threshold_estimator.suggest(ContrastThresholds(0.125, 0.125))
     assert threshold_estimator.begin(flat)[0].on == pytest.approx(0.19, abs=0.015)
 
@@ -70,7 +70,7 @@ def test_each_pixels_imbalance_is_learnt_from_the_cycles():
 def test_long_motion_corrects_a_wrong_lean_and_a_change_of_light_does_not():
     threshold_estimator, flat = ThresholdEstimator(), np.full(SIZE.shape, 3, np.float32)
     threshold_estimator.begin(flat)
-    assert threshold_estimator.watch(tally_of(flat / 3, 0.25), 200_000).on == pytest.approx(0.25, rel=0.01)
+    assert threshold_estimator.watch(counts_of(flat / 3, 0.25), 200_000).on == pytest.approx(0.25, rel=0.01)
     motion = EventCountImage(SIZE)
     motion.counts[:] = np.random.default_rng(0).poisson([[[60]], [[45]]], motion.counts.shape)
     found = threshold_estimator.watch(motion, 400_000)
