@@ -9,12 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.recorder import RecordedTake
 from capture_app.acquisition.startup import running_engine
 from capture_app.common.logs import start_logging
 from capture_app.core.rig_options import RigOptions
 from capture_app.core.warm_up import warm_up
+from capture_app.processing.frame_times import request_frames
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.motion_windows import events_in, motion_windows
 from capture_app.processing.recording_index import RecordingIndex
@@ -30,9 +33,10 @@ from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.take import Verdict
 from capture_app.storage.source import Source
+from drivers.datasets.containers import ReadOptions
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Events, LossKind
-from drivers.formats.files import Bookmark
+from drivers.formats.reader import Bookmark
 
 __all__ = [
     "Cycle",
@@ -58,9 +62,9 @@ class DamageWarning(UserWarning):
 class Recording:
     """Times are microseconds on the file's own clock."""
 
-    def __init__(self, path: StrPath) -> None:
-        self.path = Path(path)
-        self._source = Source(self.path)
+    def __init__(self, path: StrPath, *, time_unit: str | None = None, topic: str | None = None) -> None:
+        self.path, self._options = Path(path), ReadOptions(time_unit, topic)
+        self._source = Source(self.path, options=self._options)
         self.width, self.height = self._source.size
 
     @cached_property
@@ -87,6 +91,16 @@ class Recording:
         """One for each opening."""
         return self._index.cycles
 
+    @property
+    def triggers(self) -> np.ndarray:
+        """A record for each edge: `t`, `rising` and `channel`."""
+        return self._index.trigger_edges
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed or left out in reading it."""
+        return list(self._index.source.file.notes)
+
     def events(self) -> Iterator[Events]:
         """Yields every event, in chunks."""
         return (packet.events for packet in self._packets() if len(packet.events))
@@ -107,13 +121,25 @@ class Recording:
         return (Frame(item.t_us, item.light()) for item in items if isinstance(item, Keyframe))
 
     def frames(
-        self, fps: float = 30, mode: Literal["full", "live"] = "full", model: str = "compact"
+        self,
+        fps: float = 30,
+        mode: Literal["full", "live"] = "full",
+        model: str = "compact",
+        *,
+        at: StrPath | Iterable[int] | None = None,
     ) -> Iterator[Frame]:
-        """Yields uint8 pictures, as `reconstruct` writes them."""
+        """Yields uint8 pictures, as `reconstruct` writes them.
+
+        `at` takes the place of `fps`: times in microseconds, a file of times, or "triggers" for the rising edges.
+        """
         if mode not in ("full", "live"):
             raise UserError(f"The mode must be full or live, not {mode!r}.")
-        bundle = Model(model)
-        items = pipeline_for(self._source, fps, bundle.denoise).run(self._packets())
+        bundle, source = Model(model), self._source if at is None else Source(self.path, options=self._options)
+        if isinstance(at, str | PathLike):
+            request_frames(source, str(at))
+        elif at is not None:
+            source.set_frame_times(sorted({round(t_us) for t_us in at}))
+        items = pipeline_for(source, fps, bundle.denoise).run(self._packets())
         return (result for result in frames_of(items, bundle, mode == "live") if isinstance(result, Frame))
 
     @cached_property
@@ -133,9 +159,9 @@ class Recording:
             yield packet
 
 
-def open_take(path: StrPath) -> Recording:
+def open_take(path: StrPath, *, time_unit: str | None = None, topic: str | None = None) -> Recording:
     """Opens whatever the commands take as a SOURCE."""
-    return Recording(path)
+    return Recording(path, time_unit=time_unit, topic=topic)
 
 
 class Rig:

@@ -7,7 +7,7 @@ from io import TextIOWrapper
 
 import typer
 
-from capture_app.cli import calibrate, capture, doctor, evaluate, info, model, products, tune, verify, window
+from capture_app.cli import calibrate, capture, doctor, evaluate, info, model, products, shots, tune, verify, window
 from capture_app.cli.console import say
 from capture_app.cli.verbose import Verbose, log_command, log_commands, show_log
 from drivers.errors import UserError, explain
@@ -25,6 +25,7 @@ for command in (
     tune.tune,
     info.info,
     verify.verify,
+    shots.shots,
     products.reconstruct,
     products.export,
     evaluate.evaluate,

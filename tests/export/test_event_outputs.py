@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.file_writers import write_hqf
+from capture_app.api import open_take
 from capture_app.cli import app
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.storage.source import Source
@@ -149,3 +150,25 @@ def test_the_manual_lists_the_table_of_readers():
     for kind in FORMATS:
         paths = [*(f"`{suffix}`" for suffix in kind.suffixes), *["a folder"] * bool(kind.markers)]
         assert f"| {kind.name} | {', '.join(paths)} | {kind.details} |" in manual
+
+
+def test_python_gives_the_same_triggers_and_frames(recording):
+    path, _, edges = recording
+    opened = open_take(path)
+    assert opened.triggers.tolist() == edges.tolist() and opened.notes == []
+    at_triggers, listed = (list(opened.frames(at=at)) for at in ("triggers", RISING))
+    assert [frame.t_us for frame in listed] == RISING[opened.cycles[0].motion_t_us < RISING].tolist()
+    np.testing.assert_array_equal([frame.picture for frame in at_triggers], [frame.picture for frame in listed])
+    assert len(list(opened.frames())) > len(listed)
+
+
+def test_python_and_the_commands_take_a_unit(tmp_path):
+    t = np.sort(np.random.default_rng(0).integers(0, 900_000_000, 3000))
+    np.savez(path := tmp_path / "a.npz", t=t, x=t % 64, y=t % 47, p=t % 2)
+    with pytest.raises(UserError, match="--time-unit"):
+        run("info", path)
+    last_us = (int(t[-1]) + 500) // 1000
+    assert f"to {last_us / 1e6:.6f} s" in run("info", path, "--time-unit", "ns").stdout
+    assert next(open_take(path, time_unit="ns").events()).t[-1] == last_us
+    run("export", path, "--format", "raw", "--time-unit", "ns", "--out", tmp_path)
+    assert read_events(tmp_path / "a.raw").t[-1] == last_us
