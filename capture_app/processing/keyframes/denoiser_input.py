@@ -14,7 +14,6 @@ from capture_app.processing.keyframes.event_counts import SILENT, EventCountImag
 from capture_app.processing.keyframes.intensity import first_light_us, repair, sample, to_log_intensity
 
 # Bundles store these names. "level" is the log intensity from the first events.
-# Bundles store these names. "level" is the log intensity from the first events.
 CHANNELS = ("level", "later_excess", "opening_excess", "closing_excess", "opening_off", "closing_on", "usual_rise")
 # What a denoiser makes of them: the scene at the opening's end, how far each pixel has got by then (slow ones are
 # still catching up, and their events are yet to come), and the scene at the closing's start.
