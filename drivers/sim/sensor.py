@@ -15,6 +15,9 @@ from drivers.formats.events import Columns, Events, Size
 STEP_US = 2000
 _STEP = STEP_US / 1e6
 _MAX_PER_STEP = 12  # Events from one pixel.
+_BLIND = 0.0  # The OFF limit of a pixel whose refractory time outlasts the step. Any darkness crosses it.
+_NEGLIGIBLE_STEPS = 0.3
+_LEAK_EVERY_US = 10 * STEP_US
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class SensorModel:
     noise_on_share: float = 0.65
     hot_share: float = 5e-5
     hot_hz: float = 150.0
+    leak_hz: float = 0.0  # ON events from each pixel's reference leaking away.
+    drop_share: float = 0.0  # Of the events, lost at random after their pixel was reset.
     readout_hz: float = 600.0  # The most events that can be read, per pixel and second.
 
 
@@ -62,6 +67,7 @@ def _read_out(
     thresholds: np.ndarray,
     jitter: np.ndarray,
     refractory: float,
+    blind: np.ndarray,
     first_row: int,
     budget: int,
     fired: np.ndarray,
@@ -83,6 +89,13 @@ def _read_out(
             for x in range(8 * block, 8 * block + 8 * (blocks[block] != 0)):
                 if not crossed[x]:
                     continue
+                if off_limit[x] == _BLIND:
+                    blind[y, x] -= 1
+                    if blind[y, x] <= 0:
+                        woken = row[x] + blind[y, x] * (row[x] - before[y, x])
+                        off_limit[x] = woken * np.exp(thresholds[0, y, x])
+                        on_limit[x] = woken * np.exp(-thresholds[1, y, x])
+                    continue
                 p = int(row[x] < on_limit[x])
                 sign = 1.0 - 2.0 * p
                 # Levels are log darkness, counted in the direction of the change.
@@ -94,12 +107,15 @@ def _read_out(
                     fired[count, 0], fired[count, 1], fired[count, 2], fired[count, 3] = microsecond, x, y, p
                     count += 1
                     reference = min(level + change * refractory, end)
+                    blind[y, x] = (level - end) / change + refractory
                     step = thresholds[p, y, x] * jitter[count % len(jitter)]
                     level = reference + step
                     if level > end:
                         break
                 limits[p, y, x] = np.exp(sign * (reference + step))
                 limits[1 - p, y, x] = np.exp(sign * (reference - thresholds[1 - p, y, x]))
+                if blind[y, x] > _NEGLIGIBLE_STEPS:
+                    off_limit[x] = _BLIND
     return count, first_row
 
 
@@ -141,6 +157,7 @@ class Sensor:
         self._muted_until = np.zeros((2, *size.shape), np.int64)
         self._darkness = (np.empty(size.shape, np.float32), np.empty(size.shape, np.float32))
         self._limits: np.ndarray | None = None
+        self._blind = np.zeros(size.shape, np.float32)  # How many more steps each pixel's refractory time lasts.
         self._row = 0
 
     def retune(self, model: SensorModel) -> None:
@@ -154,6 +171,13 @@ class Sensor:
         """The intensity that each pixel has got to so far."""
         return 1 / self._darkness[1]
 
+    @property
+    def reference(self) -> np.ndarray:
+        """The intensity that each pixel compares its own with."""
+        assert self._limits is not None
+        off_limit = self._limits[0]
+        return 1 / np.where(off_limit == _BLIND, self._darkness[1], off_limit * np.exp(-self._thresholds[0]))
+
     def step(self, scene: np.ndarray, gain: np.ndarray, start_us: int) -> Events:
         """Returns the events of the next STEP_US, in which each column of `scene` is dimmed by its `gain`."""
         model = self._model
@@ -162,12 +186,15 @@ class Sensor:
         self._darkness = before, now = self._darkness[1], self._darkness[0]
         expose = _expose_lowpass if model.lowpass else _expose
         expose(scene, gain, np.float32(model.dark_current), np.float32(_STEP / model.lag), before, now)
+        if model.leak_hz and start_us % _LEAK_EVERY_US < STEP_US:
+            self._limits *= np.exp(self._thresholds[0] * np.float32(model.leak_hz * _LEAK_EVERY_US / 1e6))
         count, self._row = _read_out(
             self._darkness,
             self._limits,
             self._thresholds,
             self._jitter[self._rng.integers(len(self._jitter) // 2) :],
             model.refractory_us / STEP_US,
+            self._blind,
             self._row,
             self._budget,
             self._fired,
@@ -176,6 +203,8 @@ class Sensor:
         self._fired[count : count + len(noise)] = noise
         events = Events.allocate(count + len(noise))
         _in_time_order(self._fired[: len(events)], start_us, events.columns)
+        if model.drop_share:
+            events = events[self._rng.random(len(events)) >= model.drop_share]
         if model.trail_us:
             return events[_pass_trail_filter(events.columns, model.trail_us, self._muted_until)]
         return events

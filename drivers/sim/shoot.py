@@ -44,7 +44,8 @@ def shoot(
         parts = []
         for start_us in range(packet_us, packet_us + _PACKET_US, STEP_US):
             end = (start_us + STEP_US) / 1e6
-            parts.append(sensor.step(scene.render(end), optics.gain(iris(end), size.width), start_us))
+            gain = optics.gain(iris(end), size.width) * np.float32(optics.lamp(end))
+            parts.append(sensor.step(scene.render(end), gain, start_us))
             if watch:
                 watch(start_us + STEP_US, sensor)
         yield EventPacket(Events.join(parts), np.empty(0, TRIGGER), packet_us + _PACKET_US)
