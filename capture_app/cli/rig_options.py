@@ -30,7 +30,11 @@ _OPTIONS = {
     "size": get_args(SimSize)[1],
     "light": Option(min=0, max=1000, help="Simulator: brightness, 1 unless given."),
     "pace": Option(min=0, max=100, help="Simulator: how fast things move, 1 unless given."),
-    "flicker": Option(min=0, max=1, help="Simulator: the depth of 100 Hz flicker."),
+    "flicker": Option(min=0, max=1, help="Simulator: the depth of mains flicker."),
+    "mains_hz": Option(min=50, max=60, help="Simulator: the mains frequency, 50 unless given."),
+    "room": Option(help="Simulator: steady, clouds, passer-by, lamp, night, leaky-iris or shaky-lens."),
+    "sim_focus": Option(min=0, max=4000, help="Simulator: where the focus motor starts. It is sharp at 3000."),
+    "uncalibrated": Option(help="Simulator: start without knowing the iris's travel."),
 }
 
 

@@ -46,6 +46,10 @@ class RigOptions:
     light: float | None = None
     pace: float | None = None
     flicker: float | None = None
+    mains_hz: int | None = None
+    room: str | None = None
+    sim_focus: int | None = None
+    uncalibrated: bool | None = None
 
     def choice(self, base: "RigConfig | None" = None) -> "RigConfig":
         """Returns `base`, changed by the options that were given."""
@@ -70,7 +74,10 @@ class RigOptions:
         base = (base or RigConfig()).with_settings(change)
         if left_off:
             print(f"{self.settings} asks for {' and '.join(left_off)}, which this app leaves off.", file=sys.stderr)
-        simulation = replace(base.simulation, **given("scene", "light", "pace", "flicker"))
+        simulation = replace(base.simulation, **given("scene", "light", "pace", "flicker", "mains_hz", "room"))
+        simulation = replace(simulation, **given("uncalibrated"))
+        if self.sim_focus is not None:
+            simulation = replace(simulation, focus=self.sim_focus)
         if self.size is not None:
             if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×]\s*([0-9]{1,9})\s*", self.size)):
                 raise UserError(f"--size must look like 1280x720, not '{self.size}'.")

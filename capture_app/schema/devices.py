@@ -78,6 +78,10 @@ class _SimulationRecord(_Record):
     light: float = 1.0
     pace: float = 1.0
     flicker: float = 0.0
+    mains_hz: int = 50
+    room: str = "steady"
+    focus: int = 3000
+    uncalibrated: bool = False
     seed: int = 0
     start_us: int = 0
 

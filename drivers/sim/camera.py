@@ -10,8 +10,9 @@ from drivers.clock import Clock
 from drivers.errors import DeviceError
 from drivers.formats.events import Size
 from drivers.formats.evt3_writer import Evt3Writer
-from drivers.sim.motor import Motor
+from drivers.sim.motor import AXIS_TRAVEL, IN_FOCUS, Motor
 from drivers.sim.optics import Optics
+from drivers.sim.room import Room, SceneInRoom
 from drivers.sim.scene import Scene
 from drivers.sim.sensor import STEP_US, Sensor, SensorModel
 
@@ -54,11 +55,14 @@ class SimulatedCamera:
         settings: CameraSettings,
         seed: int = 0,
         start_us: int = 0,
+        focus: Motor | None = None,
+        room: Room | None = None,
     ) -> None:
         filters = dict.fromkeys(("rate_control", "trail", "anti_flicker"), False)
         self.info = CameraInfo("sim", "Simulated EVK4", f"SIM{seed:05d}", *size, settings, BIAS_RANGES, filters)
         self.plugged_in = True
-        self._scene, self._motor, self._clock, self._model, self.optics = scene, motor, clock, model, optics
+        self._motor, self._focus, self._clock, self._model, self.optics = motor, focus, clock, model, optics
+        self._scene = SceneInRoom(scene, room or Room(), lambda t: motor.position((self._started or 0) + t))
         self._sensor = Sensor(size, model, np.random.default_rng(seed))
         self._writer = Evt3Writer(size, start_us)
         self._start_us, self._elapsed_us = start_us, 0
@@ -118,7 +122,8 @@ class SimulatedCamera:
         start_us = self._start_us + self._elapsed_us
         middle = (self._elapsed_us + STEP_US / 2) / 1e6
         self._elapsed_us += STEP_US
-        scene = self.optics.blur(self._scene.render(middle), self._motor.working_aperture(started + middle))
+        defocus = (self._focus.position(started + middle) - IN_FOCUS) / AXIS_TRAVEL.closed if self._focus else 0
+        scene = self.optics.blur(self._scene.render(middle), self._motor.working_aperture(started + middle), defocus)
         gain = self.optics.gain(self._motor.aperture(started + middle), self.info.width)
         events = self._sensor.step(scene, gain * self.optics.lamp(middle), start_us)
         if self.info.settings.roi or self.info.settings.masked:

@@ -4,18 +4,18 @@ from collections import deque
 
 from drivers.clock import Clock
 from drivers.lenses import cp2112
-from drivers.lenses.base import IrisTravel
 from drivers.lenses.registers import I2C_ADDRESS, MODEL_BYTES, Field, General, RegisterBlock
-from drivers.sim.motor import MAX_SPEED, MIN_SPEED, Motor
+from drivers.sim.motor import AXIS_TRAVEL, MAX_SPEED, MIN_SPEED, Motor
 
 
 class LensController:
-    """The registers behind the bridge. Zoom and focus move, but the simulated optics ignore them."""
+    """The registers behind the bridge. The zoom moves, but the simulated optics ignore it."""
 
-    def __init__(self, iris: Motor, clock: Clock, initialised: bool = True) -> None:
+    def __init__(self, iris: Motor, clock: Clock, initialised: bool = True, focus: Motor | None = None) -> None:
         self.kelvin = 303
         self._clock = clock
-        self._motors = {block: Motor(IrisTravel(4000, 4000, 0)) for block in RegisterBlock} | {RegisterBlock.IRIS: iris}
+        self._motors = {block: Motor(AXIS_TRAVEL) for block in RegisterBlock}
+        self._motors |= {RegisterBlock.IRIS: iris, RegisterBlock.FOCUS: focus or Motor(AXIS_TRAVEL)}
         self._uninitialised = 0 if initialised else sum(block.bit for block in RegisterBlock)
         self._backlash = self._moves = self._pointer = 0
 

@@ -1,4 +1,4 @@
-"""The simulated iris motor."""
+"""The simulated lens's motors."""
 
 from collections import deque
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 from drivers.lenses.base import IrisTravel
 
 TRAVEL = IrisTravel(closed=656, first_light=640, open=0, calibrated=True)
+AXIS_TRAVEL = IrisTravel(4000, 4000, 0)  # Of zoom and focus.
+IN_FOCUS = 3000
 MIN_SPEED, MAX_SPEED = 40, 1350  # At full speed, a quarter opening takes the paper's 0.13 s.
 
 
@@ -23,7 +25,9 @@ class _Ramp(NamedTuple):
 class Motor:
     """Remembers its recent moves, because the camera renders the past."""
 
-    def __init__(self, travel: IrisTravel = TRAVEL, delay: float = 0.003, overtravel: int = 0) -> None:
+    def __init__(
+        self, travel: IrisTravel = TRAVEL, delay: float = 0.003, overtravel: int = 0, start: int | None = None
+    ) -> None:
         """It can go `overtravel` beyond fully open."""
         self.travel = travel
         beyond = travel.open + (overtravel if travel.open > travel.closed else -overtravel)
@@ -31,7 +35,7 @@ class Motor:
         self.speed = MAX_SPEED
         self.jammed = False
         self.delay = delay
-        rest = travel.position(0.25)
+        rest = travel.position(0.25) if start is None else start
         self._moves = deque([_Ramp(0.0, rest, rest, self.speed)], maxlen=64)
 
     def command(self, target: int, now: float) -> None:

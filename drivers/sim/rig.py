@@ -11,8 +11,9 @@ from drivers.lenses.base import Lens
 from drivers.lenses.lensconnect import LensConnect
 from drivers.sim.camera import SimulatedCamera, YieldingClock
 from drivers.sim.lens import EmulatedBridge, LensController
-from drivers.sim.motor import TRAVEL, Motor
+from drivers.sim.motor import AXIS_TRAVEL, IN_FOCUS, TRAVEL, Motor
 from drivers.sim.optics import Optics
+from drivers.sim.room import ROOMS
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import SensorModel
 
@@ -26,7 +27,11 @@ class Simulation:
     height: int = 360
     light: float = 1.0
     pace: float = 1.0  # How fast the demo scene's objects move.
-    flicker: float = 0.0  # The depth of the light's 100 Hz flicker.
+    flicker: float = 0.0  # The depth of the light's flicker, at twice the mains frequency.
+    mains_hz: int = 50
+    room: str = "steady"  # One of ROOMS.
+    focus: int = IN_FOCUS  # Where the focus motor starts.
+    uncalibrated: bool = False  # The lens then does not know its iris's travel, as a real one does not.
     seed: int = 0
     start_us: int = 0  # What the sensor's clock shows at first.
 
@@ -45,23 +50,32 @@ class SimulatedRig:
         size = Size(simulation.width, simulation.height)
         if not _MIN_SIDE <= min(size) <= max(size) <= MAX_SIDE:
             raise UserError(f"Each side of the simulated sensor must be {_MIN_SIDE} to {MAX_SIDE} pixels.")
+        if not (room := ROOMS.get(simulation.room)):
+            raise UserError(f"There is no room '{simulation.room}'. Give one of: {', '.join(ROOMS)}.")
+        if not AXIS_TRAVEL.open <= simulation.focus <= AXIS_TRAVEL.closed:
+            raise UserError(f"The simulated focus goes from {AXIS_TRAVEL.open} to {AXIS_TRAVEL.closed}.")
         scene = open_scene(simulation.scene, size, simulation.pace)
         self.clock = clock or YieldingClock()
         self.motor = motor or Motor()
-        self.controller = LensController(self.motor, self.clock)
+        self.focus = Motor(AXIS_TRAVEL, start=simulation.focus)
+        self.controller = LensController(self.motor, self.clock, focus=self.focus)
         self.bridge = EmulatedBridge(self.controller)
         self.lens = LensConnect(self.bridge, "SIMLENS", self.clock)
-        self.lens.info = replace(self.lens.info, backend="sim", travel=self.lens.info.travel if motor else TRAVEL)
+        travel = self.lens.info.travel if motor or simulation.uncalibrated else TRAVEL
+        self.lens.info = replace(self.lens.info, backend="sim", travel=travel)
+        usual = Optics(simulation.light, leak=room.leak, flicker=simulation.flicker, flicker_hz=2 * simulation.mains_hz)
         self.camera = SimulatedCamera(
             size,
             scene,
             self.motor,
             self.clock,
             sensor or SensorModel(),
-            optics or Optics(light=simulation.light, flicker=simulation.flicker),
+            optics or usual,
             settings or CameraSettings(),
             simulation.seed,
             simulation.start_us,
+            self.focus,
+            room,
         )
 
     def follow(self, lens: Lens) -> None:

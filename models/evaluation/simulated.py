@@ -13,6 +13,7 @@ from capture_app.reconstruction.runtime import Model
 from capture_app.reconstruction.spool import ArraySpool
 from capture_app.storage.source import Source
 from drivers.errors import UserError
+from drivers.sim.room import ROOMS
 from drivers.sim.scene import GAMMA, open_scene
 
 _FPS = 25
@@ -28,11 +29,13 @@ def simulated_pairs(
             f"{source.path} has no true frames. Give a simulated take, or an HQF, EvAid or DAVIS recording."
         )
     scene = open_scene(take.simulation.scene, take.camera.size, take.simulation.pace)
+    room = ROOMS[take.simulation.room]
     histograms = np.zeros((2, 256))
     with closing(ArraySpool()) as pairs:
         for frame in frames_of(pipeline_for(source, _FPS, model.denoise).run(source.packets(progress)), model, live):
             if isinstance(frame, Frame):
-                light = scene.render((frame.t_us + take.clock_offset_us - take.simulation.start_us) / 1e6)
+                t = (frame.t_us + take.clock_offset_us - take.simulation.start_us) / 1e6
+                light = scene.render(t) * room.light(t, take.camera.width) / max(level for _, level in room.changes)
                 truth = np.round(255 * (source.roi.cut(light) if source.roi else light) ** (1 / GAMMA)).astype(np.uint8)
                 histograms += [np.bincount(picture.ravel(), minlength=256) for picture in (frame.picture, truth)]
                 pairs.append([frame.picture, truth])
