@@ -196,8 +196,11 @@ class Rig:
 
 @contextmanager
 def connect(**options: Any) -> Iterator[Rig]:
-    """Takes `record`'s rig options, such as `camera="sim"`. On leaving, the iris is left open and still."""
-    choice = RigOptions(**options).choice()
+    """Takes `record`'s rig options, such as `camera="sim"`, on top of the rig profile unless `profile=False`.
+
+    On leaving, the iris is left open and still.
+    """
+    choice = RigOptions(**options).over_profile()
     recorded: list[RecordedTake] = []
     start_logging()
     warm_up(lambda _: None)

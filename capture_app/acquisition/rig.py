@@ -18,7 +18,7 @@ from drivers.cameras.neuromorphic import NeuromorphicCamera
 from drivers.clock import Clock
 from drivers.errors import DeviceError, UserError
 from drivers.lenses.base import Lens
-from drivers.lenses.grbl import GrblIris
+from drivers.lenses.grbl import GrblIris, check_options
 from drivers.lenses.lensconnect import open_lensconnect
 from drivers.lenses.manual import ManualIris
 from drivers.sim.rig import SimulatedRig, Simulation
@@ -38,12 +38,12 @@ def open_rig(choice: RigConfig, stored_iris: bool = True) -> Iterator[RigDevices
     """Simulates only when told to."""
     started = time.monotonic()
     with ExitStack() as devices:
-        camera, simulated = _open_or_simulate(choice)
+        camera, simulated = open_camera(choice)
         # Only an open camera tells its serial, and only a closed one can be given a region.
         if (own := choice.settings_for(camera.info)) != choice.settings:
             camera.close()
             choice = replace(choice, settings=own)
-            camera, simulated = _open_or_simulate(choice)
+            camera, simulated = open_camera(choice)
         devices.enter_context(closing(camera))
         clock = simulated.clock if simulated else Clock()
         if choice.lens == "sim" or (choice.lens is None and camera.info.simulated):
@@ -63,14 +63,14 @@ def open_rig(choice: RigConfig, stored_iris: bool = True) -> Iterator[RigDevices
         yield RigDevices(camera, lens, clock, choice.simulation if camera.info.simulated else None)
 
 
-def _open_or_simulate(choice: RigConfig) -> tuple[Camera, SimulatedRig | None]:
+def open_camera(choice: RigConfig) -> tuple[Camera, SimulatedRig | None]:
     if choice.camera != "sim":
-        return _open_camera(choice), None
+        return _open_attached(choice), None
     simulated = SimulatedRig(choice.simulation, settings=choice.settings)
     return simulated.camera, simulated
 
 
-def _open_camera(choice: RigConfig) -> Camera:
+def _open_attached(choice: RigConfig) -> Camera:
     python = None if choice.camera == "neuromorphic" else find_python()
     if python:
         return MetavisionCamera(python, choice.camera_serial, choice.settings)
@@ -86,9 +86,7 @@ def _open_lens(choice: RigConfig, clock: Clock) -> Lens:
         return ManualIris(clock)
     if choice.lens != "grbl":
         return open_lensconnect(choice.lens_serial, clock, choice.read_pause)
-    if not (choice.port and choice.travel):
-        raise UserError("A Grbl iris needs --port, and --travel: the distance from open to closed in Grbl's units.")
-    return GrblIris(choice.port, choice.travel, clock)
+    return GrblIris(*check_options(choice.port, choice.travel), clock)
 
 
 def attached_or_simulated(choice: RigConfig) -> RigConfig:
@@ -96,7 +94,7 @@ def attached_or_simulated(choice: RigConfig) -> RigConfig:
     if choice.camera is not None or usb.attached(usb.EVK4):
         return choice
     try:
-        _open_camera(choice).close()
+        _open_attached(choice).close()
     except NoCamera:
         return replace(choice, camera="sim", lens=None)
     return choice

@@ -7,7 +7,20 @@ from io import TextIOWrapper
 
 import typer
 
-from capture_app.cli import calibrate, capture, doctor, evaluate, info, model, products, shots, tune, verify, window
+from capture_app.cli import (
+    calibrate,
+    capture,
+    doctor,
+    evaluate,
+    info,
+    model,
+    products,
+    rig,
+    shots,
+    tune,
+    verify,
+    window,
+)
 from capture_app.cli.console import say
 from capture_app.cli.verbose import Verbose, log_command, log_commands, show_log
 from drivers.errors import UserError, explain
@@ -32,6 +45,7 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(rig.app, name="rig")
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(model.app, name="model")
 log_commands(app)

@@ -45,7 +45,7 @@ def drift(
     with TemporaryDirectory() as scratch:
         if source is None:
             say(f"Recording {openings} openings. The board must fill the view.")
-            choice = replace(rig, scene=rig.scene or "white").choice()
+            choice = replace(rig, scene=rig.scene or "white").over_profile(say)
             schedule = Schedule(aperture, speed, period=0.6 + 1.6 * aperture / max(speed, 0.01))
             source = record_take(choice, schedule, Path(scratch), openings - 1, board=True)
         board = Source(source)
@@ -70,7 +70,7 @@ def iris(rig: RigOptions) -> None:
     """Find which way the iris closes, first light, and the timing of its moves. Aim at a lit, still scene."""
     from capture_app.calibration.run import calibrate
 
-    typer.echo(calibrate("iris", rig.choice(), say))
+    typer.echo(calibrate("iris", rig.over_profile(say), say))
 
 
 @app.command()
@@ -79,4 +79,4 @@ def hot_pixels(rig: RigOptions) -> None:
     """Close the iris, find the pixels that still fire, and mask them from now on."""
     from capture_app.calibration.run import calibrate
 
-    typer.echo(calibrate("hot-pixels", rig.choice(), say))
+    typer.echo(calibrate("hot-pixels", rig.over_profile(say), say))

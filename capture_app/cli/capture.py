@@ -54,7 +54,7 @@ def record(
         AdaptiveLimits(**given) if adaptive else None,
     )
     schedule = Schedule(aperture, speed, period, dwell)
-    typer.echo(record_take(rig.choice(), schedule, out, cycles, labels, limits, must_be_good=True))
+    typer.echo(record_take(rig.over_profile(say), schedule, out, cycles, labels, limits, must_be_good=True))
 
 
 def demo(

@@ -14,8 +14,8 @@ Scene = Annotated[str | None, Option(help="Simulator: demo, white, dark, or a pi
 SimSize = Annotated[str | None, Option(metavar="WxH", help="Simulator: 640x360 unless given.")]
 
 _OPTIONS = {
-    "camera": Option(help="Without it, whichever is attached."),
-    "lens": Option(help="Without it, a LensConnect, or sim with --camera sim."),
+    "camera": Option(help="Without it, the rig profile's, or whichever is attached."),
+    "lens": Option(help="Without it, the rig profile's or a LensConnect, or sim with --camera sim."),
     "camera_serial": Option(help="Which of several cameras."),
     "lens_serial": Option(help="Which of several LensConnects, by USB serial."),
     "port": Option(help="Grbl: the serial port."),
@@ -23,9 +23,10 @@ _OPTIONS = {
     "read_pause": Option(min=0, max=1, help="LensConnect: seconds before each reply."),
     "hottest_lens": Option(help="Warn above this many degrees Celsius; 60 unless given."),
     "settings": Option("--settings", "--biases", help="A .bias or Metavision JSON file."),
-    "roi": Option(metavar="X,Y,W,H", help="Use only this part of the sensor."),
+    "roi": Option(metavar="X,Y,W,H", help="Use only this part of the sensor, or all of it: full."),
     "trigger": Option(help="Record the trigger input."),
     "trail_ms": Option(help="Expert: the TRAIL filter, for openings that saturate."),
+    "profile": Option(help="Start from the stored devices and camera settings: see `rig show`."),
     "scene": get_args(Scene)[1],
     "size": get_args(SimSize)[1],
     "light": Option(min=0, max=1000, help="Simulator: brightness, 1 unless given."),

@@ -42,10 +42,11 @@ def tune(
     out = out or Path(f"tune_{datetime.now():%Y%m%d_%H%M%S}.png")
     if out.suffix.lower() != ".png":
         raise UserError(f"--out must end in .png, not '{out.name}'.")
+    choice = rig.over_profile(say)
     warm_up(say)
     with OwnedOutput.file(out).write(Provenance(), overwrite) as draft, closing(RingBuffer()) as ring:
         with (
-            running_engine(rig.choice(), Schedule(), ring, adapt=True) as engine,
+            running_engine(choice, Schedule(), ring, adapt=True) as engine,
             progress_bar("Tuning") as progress,
         ):
             say("Keep the camera still. This takes about a minute.")

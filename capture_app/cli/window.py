@@ -37,7 +37,7 @@ def gui(
     settings, notice = load_settings()
     run_window(
         settings,
-        rig.choice(settings.remembered_rig),
+        rig.choice(settings.remembered_rig if rig.profile else None),
         model,
         Source(source, calibration, keyframe_every, ReadOptions(time_unit, topic)) if source else None,
         notice,

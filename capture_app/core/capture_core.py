@@ -16,6 +16,7 @@ from capture_app.core.preview import iris_curve
 from capture_app.core.preview.feeds import ReplayFeed
 from capture_app.core.preview.worker import Preview, Snapshot
 from capture_app.core.rig_link import RigLink
+from capture_app.core.rig_profile import with_devices
 from capture_app.core.schedule_manager import ScheduleManager
 from capture_app.core.shot_list_progress import ShotListProgress
 from capture_app.schema.settings import RigConfig, Settings, camera_key
@@ -38,7 +39,7 @@ class CaptureCore:
         self.settings, self.choice, self._model = settings, choice, model
         # Settings from the command line are for the first camera that opens, and are not stored.
         self._unclaimed_settings: CameraSettings | None = choice.settings
-        self._by_camera = settings.rig.by_camera | choice.by_camera
+        self._by_camera = choice.by_camera
         self.link: RigLink | None = None
         self.preview: Preview | None = None
         self.replaying: Path | None = None
@@ -83,9 +84,7 @@ class CaptureCore:
         self._release_rig()
         if choice:
             self.choice = choice
-            # The simulator is never remembered: next time, a camera that is attached must win.
-            rig = replace(choice, settings=self.settings.rig.settings, by_camera=self.settings.rig.by_camera)
-            self.settings.rig = replace(rig, camera=None, lens=None) if choice.camera == "sim" else rig
+            self.settings.rig = with_devices(self.settings.rig, choice)
         choice = replace(self.choice, settings=self._unclaimed_settings or CameraSettings(), by_camera=self._by_camera)
         measure = partial(calibrate, calibrate_first) if calibrate_first else None
         launch = CaptureConfig(choice, self.settings.schedule, self.settings.idle_minutes, measure)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -50,9 +51,26 @@ class RigOptions:
     room: str | None = None
     sim_focus: int | None = None
     uncalibrated: bool | None = None
+    profile: bool = True
+
+    @property
+    def changes_camera_settings(self) -> bool:
+        return any(value is not None for value in (self.settings, self.roi, self.trigger, self.trail_ms))
+
+    def over_profile(self, announce: Callable[[str], None] = lambda _: None) -> "RigConfig":
+        """Returns the rig profile, changed by the options that were given."""
+        from capture_app.core.rig_profile import describe_profile
+        from capture_app.storage.rig_profile import load_profile
+
+        if not self.profile:
+            return self.choice()
+        choice = self.choice(profile := load_profile())
+        if stored := describe_profile(profile):
+            announce(f"Starting from the rig profile, which --no-profile ignores. {'. '.join(stored)}.")
+        return choice
 
     def choice(self, base: "RigConfig | None" = None) -> "RigConfig":
-        """Returns `base`, changed by the options that were given."""
+        """Returns `base`, or the defaults, changed by the options that were given."""
         from capture_app.schema.settings import RigConfig
         from drivers.cameras.settings_files import load_settings
         from drivers.formats.roi import Roi
@@ -68,7 +86,7 @@ class RigOptions:
         def change(settings: "CameraSettings") -> "CameraSettings":
             if self.settings:
                 settings, left_off[:] = load_settings(Path(self.settings), settings)
-            roi = Roi.parse(self.roi) if self.roi else settings.roi
+            roi = None if self.roi == "full" else Roi.parse(self.roi) if self.roi else settings.roi
             return replace(settings, **given("trigger", "trail_ms"), roi=roi)
 
         base = (base or RigConfig()).with_settings(change)
@@ -85,4 +103,5 @@ class RigOptions:
         devices = given(
             "camera", "lens", "camera_serial", "lens_serial", "port", "travel", "read_pause", "hottest_lens"
         )
-        return replace(base, **{"lens": None if self.camera else base.lens, **devices}, simulation=simulation)
+        lens = None if self.camera == CameraKind.SIM else base.lens  # A simulated take must not move a real iris.
+        return replace(base, **{"lens": lens, **devices}, simulation=simulation)

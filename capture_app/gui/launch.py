@@ -12,7 +12,7 @@ from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.widgets.theme import apply_theme
 from capture_app.gui.window import MainWindow
 from capture_app.schema.settings import RigConfig, Settings
-from capture_app.storage.settings import settings_path
+from capture_app.storage.settings import save_settings
 from capture_app.storage.source import Source
 
 _SAVE_EVERY_MS = 3000
@@ -36,6 +36,10 @@ class WindowHost:
         self.window.close_without_asking()
         self._jobs.finish()
 
+    def save(self) -> None:
+        save_settings(self._core.settings, self._saved)
+        self._saved = self._core.settings.model_copy(deep=True)
+
     def _show(self, notice: str = "") -> None:
         self.window = MainWindow(self._core, self._jobs, notice)
         self.window.restyle_requested.connect(self._restyle)
@@ -55,9 +59,8 @@ class WindowHost:
     def _save_changes(self) -> None:
         """A flat battery should cost no presets, nor the way back to the takes."""
         if self._core.settings != self._saved:
-            self._saved = self._core.settings.model_copy(deep=True)
             with suppress(OSError):  # It is reported at the end.
-                self._saved.save(settings_path())
+                self.save()
 
 
 def run_window(settings: Settings, choice: RigConfig, model: str, source: Source | None, notice: str) -> None:
@@ -68,8 +71,8 @@ def run_window(settings: Settings, choice: RigConfig, model: str, source: Source
             core.show_recording(source)
         else:
             core.show_rig()
-        with closing(WindowHost(app, core, notice)):
+        with closing(WindowHost(app, core, notice)) as host:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: app.exit())
             app.exec()
-    settings.save(settings_path())
+    host.save()

@@ -1,4 +1,4 @@
-"""`settings.json`: what the window remembers."""
+"""`settings.json`: the rig profile, and what the window remembers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

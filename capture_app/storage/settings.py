@@ -1,9 +1,11 @@
 """What the window remembers."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from capture_app.common.paths import config_folder
-from capture_app.schema.settings import Settings
+from capture_app.schema.settings import RigConfig, Settings
 from drivers.errors import FormatError
 
 PAPER = "The paper's"
@@ -23,3 +25,17 @@ def load_settings() -> tuple[Settings, str]:
         kept = path.replace(path.with_name(f"settings-unreadable-{path.stat().st_mtime_ns}.json"))
         return Settings(), f"{error} It is kept as {kept.name}, and the defaults are in use."
     return settings, _UNASSIGNED if settings.unassigned_camera_settings and not settings.rig.by_camera else ""
+
+
+def save_settings(settings: Settings, saved: Settings) -> None:
+    """`saved` is what this window last read or wrote. What others have changed in the rig profile since is kept."""
+    rig = saved.rig
+    with suppress(FormatError, FileNotFoundError):
+        rig = Settings.load(settings_path()).rig
+    settings.model_copy(update={"rig": _with_changes(rig, saved.rig, settings.rig)}).save(settings_path())
+
+
+def _with_changes(rig: RigConfig, before: RigConfig, after: RigConfig) -> RigConfig:
+    fields = {name: value for name, value in vars(after).items() if value != getattr(before, name)}
+    cameras = {key: value for key, value in after.by_camera.items() if value != before.by_camera.get(key)}
+    return replace(rig, **fields | {"by_camera": rig.by_camera | cameras})

@@ -22,11 +22,18 @@ _RESET = b"\x18"
 _ERRORS = {"9": "it is locked", "20": "it does not know that command", "22": "it has no feed rate"}
 
 
+def check_options(port: str | None, travel: float | None) -> tuple[str, float]:
+    if not (port and travel):
+        raise UserError("A Grbl iris needs --port, and --travel: the distance from open to closed in Grbl's units.")
+    if not 0.1 <= abs(travel) <= 10_000:
+        raise UserError(f"The iris's travel must be 0.1 to 10000 of Grbl's units, not {travel:g}.")
+    return port, travel
+
+
 class GrblIris(Lens):
     def __init__(self, port: str, travel: float, clock: Clock) -> None:
         """`travel` is the distance from open to closed in Grbl's units, negative if it closes towards -X."""
-        if not 0.1 <= abs(travel) <= 10_000:
-            raise UserError(f"The iris's travel must be 0.1 to 10000 of Grbl's units, not {travel:g}.")
+        check_options(port, travel)
         self._clock, self._unit = clock, travel / _STEPS
         self._received = b""
         self._position = 0

@@ -43,7 +43,7 @@ def test_what_was_tried_on_the_simulator_stays_with_it(tmp_path, hal):
         core.show_rig(replace(core.choice, camera="metavision", lens="sim"))
         assert opened(core) == CameraSettings()
     settings.save(settings_path())
-    assert at_next_start() == CameraSettings()
+    assert at_next_start(lens="sim") == CameraSettings()
     assert at_next_start(camera="sim") == TRIED
     assert at_next_start(camera="sim", trail_ms=0) == replace(TRIED, trail_ms=0)
 
