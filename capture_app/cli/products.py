@@ -89,6 +89,7 @@ def reconstruct(
         exposure,
         bayer and bayer.value,
         include_bad_cycles=True,
+        include_rejected=True,
         time_unit=time_unit and time_unit.value,
         topic=topic,
         at=at,
@@ -120,7 +121,9 @@ def export(
     include_bad_cycles: Annotated[
         bool, Option("--include-bad-cycles", help="Write cycles with lost data or a failed opening too, marked.")
     ] = False,
-    include_rejected: Rejected = False,
+    include_rejected: Annotated[
+        bool, Option("--include-rejected", help="Write rejected takes and cycles too, and ignore trims.")
+    ] = False,
     jobs: Workers = None,
     scheduler: Scheduler = None,
     overwrite: options.Overwrite = False,
@@ -137,6 +140,7 @@ def export(
         fps=fps,
         calibration=calibration,
         include_bad_cycles=include_bad_cycles,
+        include_rejected=include_rejected,
         time_unit=time_unit and time_unit.value,
         topic=topic,
         start=start,

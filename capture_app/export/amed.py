@@ -29,7 +29,7 @@ def write_amed(reader: CycleReader, folder: Path, fps: float) -> None:
             (folder / f"sequence_{index}" / name).mkdir(parents=True)
         for end in (0, 1):
             for name, denoised in (("frames", True), ("frames_undenoised", False)):
-                picture = reader.picture(index + end, denoised)
+                picture = reader.picture(index, end, denoised)
                 write_picture(folder / f"sequence_{index}" / name / f"frame_{end}.png", picture)
     parts = reader.events(span for times in edges.values() for span in pairwise(times))
     for place, group in groupby(parts, lambda part: part[0]):
@@ -40,17 +40,21 @@ def write_amed(reader: CycleReader, folder: Path, fps: float) -> None:
     for index, times in edges.items():
         cycles, triggers = reader.cycles[index : index + 2], reader.triggers
         own = triggers[(triggers["t"] >= cycles[0].open_t_us) & (triggers["t"] < cycles[1].open_t_us)]
+        markers = [one for one in reader.markers if cycles[0].open_t_us <= one.t_us < cycles[1].open_t_us]
         facts = {
             "format": 2,
             "origin_t_us": times[0],
             "file_ends_us": [t_us - times[0] for t_us in times[1:]],
-            "keyframes_us": [cycle.motion_t_us - times[0] for cycle in cycles],
+            "keyframes_us": [reader.end_time(index, end) - times[0] for end in (0, 1)],
+            "trimmed": reader.selection.trimmed(index),
+            "markers": [[marker.t_us - times[0], marker.text] for marker in markers],
             "gamma": GAMMA,
             "triggers": [[t_us - times[0], rising, channel] for t_us, rising, channel in own.tolist()],
             "good": reader.verdicts[index].good,
             "damage": [damage.model_dump() for damage in reader.verdicts[index].damage],
         }
         (folder / f"sequence_{index}" / SEQUENCE_FACTS).write_text(json.dumps(facts) + "\n", encoding="utf-8")
-    if reader.left_out:
-        left_out = {"format": 1, "cycles": [verdict.model_dump() for verdict in reader.left_out]}
+    if reader.left_out or reader.selection.rejected:
+        bad = [verdict.model_dump() for verdict in reader.left_out]
+        left_out = {"format": 1, "cycles": bad, "rejected": reader.selection.rejected}
         (folder / LEFT_OUT).write_text(json.dumps(left_out, indent=2) + "\n", encoding="utf-8")

@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from capture_app.common.progress import Progress
+from capture_app.processing.cycle_selection import CycleSelection
 from capture_app.processing.recording_index import RecordingIndex
+from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.storage.damage_marks import merge_spans
 from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.formats.events import Events
+from drivers.formats.events import Events, Loss, LossKind
 from drivers.formats.evt3 import WRAP_US
 from drivers.formats.evt3_writer import Evt3Writer
 from drivers.formats.header import evt3_header, losses_field
@@ -24,7 +26,7 @@ _STEP_US = 4_000_000  # The time words of a silence take room too.
 
 
 def write_events(
-    source: Source, path: Path, raw: bool, start: float | None, end: float | None, progress: Progress
+    source: Source, path: Path, raw: bool, labels: Labels, start: float | None, end: float | None, progress: Progress
 ) -> Outcome:
     """Writes those from `start` up to, but without, `end`, in seconds on the recording's clock."""
     index = RecordingIndex(source).run(lambda share: progress(share / 2))
@@ -35,7 +37,8 @@ def write_events(
         raise UserError("--start and --end must be numbers of seconds.")
     start_us = start_us if start is None else max(round(start * 1e6), start_us)
     end_us = end_us if end is None else min(round(end * 1e6), end_us)
-    count = 0
+    selection = CycleSelection(labels, index.cycles, index.cycle_verdicts)
+    excluded, count = selection.excluded_spans(keep_openings=True), 0
 
     def stretch() -> Iterator[Events]:
         nonlocal count
@@ -43,7 +46,7 @@ def write_events(
         # A RAW file keeps the sensor's own coordinates, with the region in its header.
         for packet, place in (source.file if raw else source).read(start=index.bookmark_before(start_us - _MARGIN_US)):
             clock_us = put_in_order(packet.events.t, clock_us)
-            if len(events := packet.events.split(start_us)[1].split(end_us)[0]):
+            if len(events := _without(packet.events.split(start_us)[1].split(end_us)[0], excluded)):
                 count += len(events)
                 yield events
             progress((1 + source.file.progress(place)) / 2)
@@ -57,9 +60,11 @@ def write_events(
             file.write(text_header(source.size))
             file.writelines(map(encode_text, stretch()))
         elif start_us < end_us:
-            file.write(_raw_header(index, start_us, end_us, origin_us))
+            file.write(_raw_header(index, excluded, start_us, end_us, origin_us))
             own = edges[(edges["t"] >= start_us) & (edges["t"] < end_us)]
             file.writelines(_encode_raw(Evt3Writer(source.file.size, start_us), stretch(), own, start_us, end_us))
+    if not count and any(first <= start_us and end_us <= last for first, last in excluded):
+        raise UserError(f"That part of {source.path} is rejected. To export it anyway, add --include-rejected.")
     if not count:
         raise UserError(
             f"{source.path} has no events between --start and --end. They are seconds on its own clock, on which it "
@@ -68,16 +73,25 @@ def write_events(
     damage = [one for one in index.damage if one.start_us < end_us and one.end_us > start_us]
     damaged = merge_spans((one.start_us, one.end_us, one) for one in damage if one.kind in ("checksum", "lost_data"))
     notes = [f"A RAW file's clock starts again every 16.8 s: its times are {origin_us:,} µs less."] * bool(origin_us)
-    return Outcome(summary=f"{count:,} events", damaged=damaged, notes=notes)
+    return Outcome(summary=f"{count:,} events", damaged=damaged, notes=notes + selection.notes)
 
 
-def _raw_header(index: RecordingIndex, start_us: int, end_us: int, origin_us: int) -> bytes:
-    """Encoding afresh would hide the signs of lost data, so the header lists it."""
+def _without(events: Events, spans: Iterable[tuple[int, int]]) -> Events:
+    for start_us, end_us in spans:
+        if len(events) and events.t[0] < end_us and events.t[-1] >= start_us:
+            events = Events.join([events.split(start_us)[0], events.split(end_us)[1]])
+    return events
+
+
+def _raw_header(
+    index: RecordingIndex, excluded: Iterable[tuple[int, int]], start_us: int, end_us: int, origin_us: int
+) -> bytes:
+    """Encoding afresh would hide the signs of lost data, so the header lists it, and what the labels took out."""
     file = index.source.file
     fields = {key: file.header[key] for key in _KEPT_FIELDS if key in file.header} | {"origin_t_us": str(origin_us)}
     losses = [
         loss._replace(start_us=max(loss.start_us, start_us) - origin_us, end_us=min(loss.end_us, end_us) - origin_us)
-        for loss in index.losses
+        for loss in (*index.losses, *(Loss(LossKind.GAP, *span) for span in excluded))
         if loss.start_us < end_us and loss.end_us > start_us
     ]
     return evt3_header(file.size, fields | losses_field(losses))

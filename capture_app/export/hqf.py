@@ -28,26 +28,30 @@ def _fill(reader: CycleReader, file: h5py.File) -> Iterator[None]:
         for name, kind in _COLUMNS.items()
     ]
     spans = [reader.spans[index] for index in reader.kept]
-    counts, on_events = np.zeros(len(reader.cycles), np.int64), 0  # Of the events just before each keyframe.
+    counts, on_events = np.zeros(len(spans) + 1, np.int64), 0  # Of the events just before each span.
     for number, events in reader.events(spans):
         if len(events):
             start = int(counts.sum())
             for column, values in zip(columns, (events.t / 1e6, events.x, events.y, events.p > 0), strict=True):
                 column.resize(start + len(events), 0)
                 column[start:] = values
-            counts[reader.kept[number] + 1] += len(events)
+            counts[number + 1] += len(events)
             on_events += int(np.count_nonzero(events.p))
         yield
-    times = [reader.cycles[index].motion_t_us / 1e6 for index in reader.keyframes]
-    event_indices = counts.cumsum()
-    for number, (index, t) in enumerate(zip(reader.keyframes, times, strict=True)):
-        image = file.create_dataset(f"images/image{number:09d}", data=reader.picture(index))
-        image.attrs.update(timestamp=t, event_idx=event_indices[index], size=image.shape, type="greyscale")
+    # Successive cycles share a keyframe.
+    ends = {reader.end_time(index, end) / 1e6: (span, end) for span, index in enumerate(reader.kept) for end in (0, 1)}
+    times, event_indices = list(ends), counts.cumsum()
+    for number, (t, (span, end)) in enumerate(ends.items()):
+        image = file.create_dataset(f"images/image{number:09d}", data=reader.picture(reader.kept[span], end))
+        image.attrs.update(timestamp=t, event_idx=event_indices[span + end], size=image.shape, type="greyscale")
         yield
     file["triggers"] = reader.triggers
     file["motion_spans_us"] = spans
     file["cycles"] = reader.kept
     file["good"] = [reader.verdicts[index].good for index in reader.kept]
+    file["trimmed"] = [reader.selection.trimmed(index) for index in reader.kept]
+    file["rejected"] = np.array(reader.selection.rejected, np.int64)
+    file["markers"] = _as_json([*reader.markers])
     file["left_out"] = _as_json([*reader.left_out])
     file["damaged_spans"] = _as_json([*reader.damaged_spans(range(len(reader.verdicts)))])
     file.attrs.update(

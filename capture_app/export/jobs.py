@@ -8,9 +8,10 @@ from typing import Literal
 
 from capture_app.common.progress import Progress
 from capture_app.export.amed import AMED_PATTERNS, write_amed
-from capture_app.export.cycle_reader import CycleReader, no_good_cycle
+from capture_app.export.cycle_reader import CycleReader, all_rejected, no_good_cycle
 from capture_app.export.event_files import write_events
 from capture_app.export.hqf import write_hqf
+from capture_app.processing.cycle_selection import CycleSelection
 from capture_app.processing.frame_times import TRIGGERS, request_frames, unmet_requests
 from capture_app.processing.pipeline import check_fps
 from capture_app.processing.recording_index import RecordingIndex
@@ -18,6 +19,8 @@ from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bun
 from capture_app.reconstruction.offline import damaged_spans, reconstruct
 from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS, add_video_comment
 from capture_app.reconstruction.runtime import Model
+from capture_app.schema.damage import DamagedSpan
+from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.owned_output import OwnedOutput
@@ -56,6 +59,7 @@ class Job:
     exposure: float = 0
     bayer: str | None = None
     include_bad_cycles: bool = False  # A folder of frames, and the fit, always do.
+    include_rejected: bool = False  # Rejected cycles, and trimmed ends. Those two always do.
     time_unit: str | None = None
     topic: str | None = None
     at: str | None = None  # TRIGGERS, or a file of times.
@@ -96,19 +100,26 @@ class Job:
             output.check(replace=False)  # Before a long take is hashed.
         options = {name: value for name, value in asdict(self).items() if name not in ("model", "calibration")}
         options["at"] = "times" if "times" in inputs else self.at
-        provenance = Provenance.of(inputs, **options)
+        honours_labels = not (self.include_rejected or self.product == "frames" or self.mode == "fit")
+        labels = Labels.of(path) if source.take else Labels()
+        labels = labels if honours_labels else labels.model_copy(update={"cycles": ()})
+        cuts = [one.model_dump() for one in labels.cycles if one.choice == "reject" or one.trimmed]
+        markers = [one.model_dump() for one in labels.markers if self.product in ("amed", "h5")]
+        provenance = Provenance.of(inputs, **options, labels=[*cuts, *markers])
         if reuse and (record := output.current(provenance)):
             return Outcome.model_validate(record.details)
         with output.write(provenance, overwrite) as draft:
             requested = request_frames(source, self.at, self.edge, self.channel) if self.at else []
             if self.product in _EVENT_FILES:
-                outcome = write_events(source, draft.path, self.product == "raw", self.start, self.end, progress)
+                outcome = write_events(
+                    source, draft.path, self.product == "raw", labels, self.start, self.end, progress
+                )
             elif self.mode == "fit":
                 outcome = self._fit(source, draft.path, progress, announce)
             elif self.product in ("frames", "mp4"):
-                outcome = self._reconstruct(source, draft.path, Model(self.model, threads), progress, announce)
+                outcome = self._reconstruct(source, draft.path, Model(self.model, threads), labels, progress, announce)
             else:
-                outcome = self._export(source, draft.path, Model(self.model, threads), progress)
+                outcome = self._export(source, draft.path, Model(self.model, threads), labels, progress)
             outcome.notes[:0] = source.file.notes
             if requested:
                 stamps = (draft.path / TIMESTAMPS).read_text().split() if self.product == "frames" else []
@@ -129,20 +140,22 @@ class Job:
             inputs |= {f"model/{name}": folder / name for name in names}
         return inputs
 
-    def _export(self, source: Source, draft: Path, model: Model, progress: Progress) -> Outcome:
-        with closing(CycleReader(source, model.denoise, progress, self.include_bad_cycles)) as reader:
+    def _export(self, source: Source, draft: Path, model: Model, labels: Labels, progress: Progress) -> Outcome:
+        with closing(CycleReader(source, model, labels, progress, self.include_bad_cycles)) as reader:
             write_hqf(reader, draft) if self.product == "h5" else write_amed(reader, draft, self.fps)
-        summary = _counted(len(reader.kept), "cycle")
-        return Outcome(summary=summary, left_out=reader.left_out, damaged=reader.damaged_spans(reader.kept))
+        summary, damaged = _counted(len(reader.kept), "cycle"), reader.damaged_spans(reader.kept)
+        return Outcome(summary=summary, left_out=reader.left_out, damaged=damaged, notes=reader.selection.notes)
 
     def _reconstruct(
-        self, source: Source, draft: Path, model: Model, progress: Progress, announce: Announce
+        self, source: Source, draft: Path, model: Model, labels: Labels, progress: Progress, announce: Announce
     ) -> Outcome:
         announce(model.provider_note)
         outcome, live, leave_out, done = Outcome(), self.mode == "live", [], 0.0
-        if self.product == "mp4" and not self.include_bad_cycles and not source.dataset:
+        if self.product == "mp4" and (labels.cycles or not self.include_bad_cycles) and not source.dataset:
             index, done = RecordingIndex.with_keyframes(source, lambda share: progress(_INDEXING * share)), _INDEXING
-            outcome.left_out = [verdict for verdict in index.cycle_verdicts if not verdict.good]
+            outcome.left_out = [
+                verdict for verdict in index.cycle_verdicts if not (verdict.good or self.include_bad_cycles)
+            ]
             if outcome.left_out and len(outcome.left_out) == len(index.cycle_verdicts):
                 raise no_good_cycle(source, outcome.left_out)
             leave_out = [
@@ -150,6 +163,12 @@ class Job:
                 for span in damaged_spans(source, index, live)
                 if any(span.start_us < cycle.end_us and cycle.start_us < span.end_us for cycle in outcome.left_out)
             ]
+            selection = CycleSelection(labels, index.cycles, index.cycle_verdicts)
+            gone = {*selection.rejected, *(cycle.index for cycle in outcome.left_out)}
+            if gone and len(gone) == len(selection.spans):
+                raise all_rejected(source)
+            outcome.notes = selection.notes
+            leave_out += (DamagedSpan(start_us=a, end_us=b, reason="rejected") for a, b in selection.excluded_spans())
 
         def advance(share: float) -> None:
             progress(done + (1 - done) * share)

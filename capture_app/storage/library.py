@@ -1,17 +1,23 @@
 """A folder of takes."""
 
 import re
+import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from capture_app.schema.labels import LABELS, Labels
+from pydantic import ValidationError
+
+from capture_app.schema.damage import CycleVerdict
+from capture_app.schema.labels import LABELS, Labels, Marker
 from capture_app.schema.take import EVENTS, METADATA, THUMBNAILS, Take
 from drivers.errors import UserError, explain
 
 _MAX_NAME = 50
+_labelling = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -62,5 +68,39 @@ def new_folder(parent: Path, started: datetime, scene: str) -> Path:
             return folder
 
 
-def relabel(take: Path, **changes: object) -> None:
-    Labels.model_validate(Labels.of(take).model_dump() | changes).save(take / LABELS)
+def _update_labels(take: Path, update: Callable[[Labels], Labels]) -> Labels:
+    """Returns the labels from before, for an undo."""
+    if not take.is_dir():
+        raise UserError(f"{take} is not a take's folder, so it cannot be labelled.")
+    with _labelling:
+        before = Labels.of(take)
+        try:
+            update(before).save(take / LABELS)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise UserError(
+                f"{' '.join(['The label', *map(str, fault['loc'])])} is not valid: {fault['msg']}."
+            ) from None
+    return before
+
+
+def relabel(take: Path, **changes: object) -> Labels:
+    return _update_labels(take, lambda labels: Labels.model_validate(labels.model_dump() | changes))
+
+
+def label_cycle(take: Path, cycle: CycleVerdict, **changes: object) -> Labels:
+    """Changes its `choice`, `start_us` or `end_us`."""
+    for t_us in (changes.get("start_us"), changes.get("end_us")):
+        if isinstance(t_us, int) and not cycle.start_us <= t_us <= cycle.end_us:
+            raise UserError(
+                f"{t_us:,} µs is not in cycle {cycle.index}, which runs from {cycle.start_us:,} to {cycle.end_us:,} µs."
+            )
+    return _update_labels(take, lambda labels: labels.with_cycle(cycle, **changes))
+
+
+def add_marker(take: Path, t_us: int, text: str = "") -> Labels:
+    def add(labels: Labels) -> Labels:
+        markers = sorted([*labels.markers, Marker(t_us=t_us, text=text)], key=lambda marker: marker.t_us)
+        return labels.model_copy(update={"markers": tuple(markers)})
+
+    return _update_labels(take, add)
