@@ -1,31 +1,19 @@
+# Short forms of run.py, which does the work.
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
+export AE2VID_VENV := $(VENV)
 
 .PHONY: run test lint benchmark
 
-run: $(VENV)/.app
-	$(BIN)/python app.py $(ARGS)
+run:
+	$(PYTHON) run.py $(ARGS)
 
-test: lint
-	$(BIN)/python -m pytest $(ARGS)
+test:
+	$(PYTHON) run.py test $(ARGS)
 
-lint: $(VENV)/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+lint:
+	$(PYTHON) run.py lint
 
-benchmark: $(VENV)/.dev
-	$(BIN)/python -m benchmarks.speed $(ARGS)
-
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/.app: requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install -r requirements.txt
-	touch $@
-
-$(VENV)/.dev: pyproject.toml $(VENV)/.app
-	$(BIN)/python -m pip install -e ".[cluster,dev,models,neuromorphic]"
-	touch $@
+benchmark:
+	$(PYTHON) run.py install dev
+	$(VENV)/bin/python -m benchmarks.speed $(ARGS)

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs a Windows Python under Wine, with the arguments that are given: scripts/wine.sh run.py test
+# The first call makes that Python and a Wine prefix in build/wine, or in $AE2VID_WINE.
+# Needs micromamba, and Debian's wine, wine64, gcc-mingw-w64-x86-64-win32, xvfb and xauth.
+set -euo pipefail
+root=${AE2VID_WINE:-$(dirname "$(realpath "$0")")/../build/wine}
+mkdir -p "$root"
+root=$(realpath "$root")
+
+# Wine's own C runtime lacks functions that NumPy calls, so it gets the one beside Python.
+export WINEPREFIX=$root/prefix WINEDEBUG=${WINEDEBUG:--all} WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml='
+export AE2VID_VENV=Z:$root/venv PIP_CONSTRAINT=Z:$root/constraints.txt
+export NUMBA_CACHE_DIR=Z:$root/numba MYPY_CACHE_DIR=Z:$root/mypy # Linux's caches have the same names.
+
+if [ -z "${DISPLAY:-}" ]; then
+    exec xvfb-run --auto-servernum --server-args='-screen 0 1366x768x24' "$0" "$@"
+fi
+
+if [ ! -e "$root/ready" ]; then
+    [ -e "$root/python/python.exe" ] ||
+        micromamba create --quiet --yes --platform win-64 -c conda-forge -p "$root/python" python=3.11 pip
+    wine wineboot --init
+    wine winecfg -v win10
+    # Wine 8 lacks this library, from which extensions in Rust get their random numbers.
+    x86_64-w64-mingw32-gcc -shared -x c -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" - -ladvapi32 <<'C'
+#include <windows.h>
+BOOLEAN NTAPI SystemFunction036(void *, ULONG);
+__declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE *data, SIZE_T size) { return SystemFunction036(data, size); }
+C
+    echo 'PySide6-Essentials==6.8.*' >"$root/constraints.txt" # Later ones need icuuc.dll, which Wine 8 lacks too.
+    touch "$root/ready"
+fi
+
+# A Windows Python cannot start on standard streams that are Unix files, so it gets pipes.
+true | wine "$root/python/python.exe" "$@" 2>&1 | cat
