@@ -44,7 +44,7 @@ def install(dev: bool, again: bool = False) -> None:
     wanted = [hashlib.sha256(b"".join([*inputs, bytes(ROOT)])).hexdigest(), *libraries]
     # A GPU that is switched off today needs no install, which could not be done in the field.
     if not again and PYTHON.exists() and stamp.exists() and set(wanted) <= set(stamp.read_text("ascii").split()):
-        return
+        return None
     if not any(PROGRAMS.glob("pip*")) or not PYTHON.exists():
         say(f"Creating {VENV}.")
         if not succeeds(sys.executable, "-m", "venv", VENV):
@@ -59,7 +59,7 @@ def install(dev: bool, again: bool = False) -> None:
     if len({path.name.split("-")[0] for path in VENV.glob(f"{packages}/onnxruntime*.dist-info")}) > 1:
         say("The CPU and GPU builds of ONNX Runtime overwrite each other. Replacing them.")
         if succeeds(PYTHON, "-m", "pip", "uninstall", "--yes", "onnxruntime", "onnxruntime-gpu"):
-            return install(dev, again=True)
+            install(dev, again=True)
     for path in {stamp, VENV / ".installed"}:
         path.write_text("\n".join(wanted), "ascii")
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from capture_app.schema.calibration import HotPixels, IrisCalibration
@@ -13,7 +12,8 @@ from capture_app.schema.settings import RigConfig
 from capture_app.storage.calibrations import hot_pixels_path, iris_calibration_path
 from drivers import usb
 from drivers.cameras.base import Camera, NoCamera
-from drivers.cameras.metavision import PYTHON_VARIABLE, MetavisionCamera, find_python
+from drivers.cameras.metavision import MetavisionCamera
+from drivers.cameras.metavision_search import PYTHON_VARIABLE, find_metavision
 from drivers.cameras.neuromorphic import NeuromorphicCamera
 from drivers.clock import Clock
 from drivers.errors import DeviceError, UserError
@@ -71,13 +71,17 @@ def open_camera(choice: RigConfig) -> tuple[Camera, SimulatedRig | None]:
 
 
 def _open_attached(choice: RigConfig) -> Camera:
-    python = None if choice.camera == "neuromorphic" else find_python()
+    python, passed_over = (None, []) if choice.camera == "neuromorphic" else find_metavision()
     if python:
-        return MetavisionCamera(python, choice.camera_serial, choice.settings)
-    if choice.camera == "metavision":
-        raise DeviceError(f"No Python with Metavision's bindings was found. Install them, or set {PYTHON_VARIABLE}.")
-    if choice.camera is None and not find_spec("neuromorphic_drivers") and usb.attached(usb.EVK4):
-        raise DeviceError('An EVK4 is attached, but no driver. Install Metavision, or pip install ".[neuromorphic]".')
+        try:
+            return MetavisionCamera(python, choice.camera_serial, choice.settings)
+        except NoCamera:
+            if choice.camera or not usb.attached(usb.EVK4):
+                raise
+            _log.warning("Metavision does not see the EVK4 that is attached, so the other driver is tried")
+    elif choice.camera == "metavision":
+        cause = passed_over[0] if passed_over else "No Python with Metavision's bindings was found."
+        raise DeviceError(f"{cause} Set {PYTHON_VARIABLE} to the Python that they were built for.")
     return NeuromorphicCamera(choice.camera_serial, choice.settings)
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
-from capture_app.common.priority import lower_priority
+from capture_app.common.priority import lower_process_priority
 from capture_app.common.progress import PLAIN_PROGRESS
 
 EXIT_RESHOOT = 3  # 1 is any failure, and 2 a wrong command line.
@@ -31,7 +31,7 @@ def say(message: str) -> None:
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share that is done."""
     if os.environ.get(PLAIN_PROGRESS):
-        lower_priority()
+        lower_process_priority()
         yield _plain_progress()
         return
     from rich.console import Console

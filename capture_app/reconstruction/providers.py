@@ -1,66 +1,131 @@
 """Chooses where ONNX Runtime runs, and can say why."""
 
 import ctypes
+import logging
+import os
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from functools import cache
 from io import StringIO
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
 
+from capture_app.common.hashing import file_sha256
+from capture_app.common.nvidia import NvidiaGpu, find_gpu
 from capture_app.common.paths import cache_folder
+from capture_app.reconstruction.bundle import BUILT_IN, DEFAULT_MODEL
+from drivers.errors import UserError
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
 _QUIET = 4  # Failures come as exceptions. Anything lower also prints them, in red.
+_CUDA_OPTIONS = {
+    "use_tf32": "0",  # It is on by default, and its 10-bit mantissa's errors would build up in the recurrent state.
+    "cudnn_conv_algo_search": "HEURISTIC",  # The default times every algorithm whenever a size is new.
+}
+_log = logging.getLogger(__name__)
 
 
 class Providers(NamedTuple):
     chain: list[Any]  # As InferenceSession takes it.
-    reason: str  # Why it is the CPU; empty if it is not.
+    reason: str = ""  # Why it is the CPU; empty if it is not.
+    remedy: str = ""  # Empty unless a GPU is going unused.
 
-
-def _loads(linux: str, windows: str) -> bool:
-    try:
-        ctypes.CDLL(windows if sys.platform == "win32" else linux)
-    except OSError:
-        return False
-    return True
-
-
-def _failure(chain: list[Any], graph: bytes, example: np.ndarray) -> str | None:
-    """Really runs a graph: a provider can be listed, and even load, without being able to."""
-    try:
-        with redirect_stdout(StringIO()):
-            session = onnxruntime.InferenceSession(graph, providers=chain, enable_fallback=False)
-        if session.get_providers()[0] != chain[0][0]:
-            return "its CUDA or cuDNN libraries did not load"
-        session.run(None, {session.get_inputs()[0].name: example})
-    except Exception as error:  # ONNX Runtime's errors share no other base.
-        return str(error).strip().splitlines()[0][-200:]
-    return None
+    @property
+    def gpu_unused(self) -> bool:
+        return bool(self.remedy)
 
 
 @cache
 def choose_providers(trial_graph: bytes) -> Providers:
-    """`trial_graph` is a small network of one picture."""
+    """`trial_graph` is a small network of pictures."""
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(_QUIET)
-    if not _loads("libcuda.so.1", "nvcuda.dll"):
+    if not (gpu := find_gpu()):
         return Providers([CPU], "there is no NVIDIA GPU")
-    if CUDA not in onnxruntime.get_available_providers():
-        return Providers([CPU], "there is a GPU, but this ONNX Runtime was built without CUDA; install onnxruntime-gpu")
-    with suppress(Exception), redirect_stdout(StringIO()):
-        onnxruntime.preload_dlls()  # Finds the libraries that pip installed.
-    example = np.zeros((1, 1, 64, 64), np.float32)
-    cuda = [(CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}), CPU]
-    if failure := _failure(cuda, trial_graph, example):
-        return Providers([CPU], f'the GPU is unusable ({failure}); try pip install "onnxruntime-gpu[cuda,cudnn]"')
-    if _loads("libnvinfer.so.10", "nvinfer_10.dll"):
-        (engines := cache_folder() / "tensorrt").mkdir(parents=True, exist_ok=True)
-        chain = [(TENSORRT, {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}), *cuda]
-        if not _failure(chain, trial_graph, example):
-            return Providers(chain, "")
-    return Providers(cuda, "")
+    if gpu.fault:
+        remedy = "Install NVIDIA's current driver, restart the computer, and run: python run.py install"
+        return Providers([CPU], f"the {gpu.name} is unusable, as {gpu.fault}", remedy)
+    install = f'python run.py install (or pip install "{gpu.requirement}")'
+    chain = [(CUDA, _CUDA_OPTIONS), CPU]
+    if not getattr(onnxruntime, "cuda_version", None) and CUDA not in onnxruntime.get_available_providers():
+        reason = f"the {gpu.name} is unused, as this ONNX Runtime was built without CUDA"
+        return Providers([CPU], reason, f"Run: pip uninstall onnxruntime, then {install}")
+    if failure := _version_fault(gpu) or _trial_fault(chain, trial_graph):
+        return Providers([CPU], f"the {gpu.name} is unusable ({failure})", f"Run: {install}")
+    return Providers(chain)
+
+
+def default_providers() -> Providers:
+    return choose_providers((BUILT_IN / DEFAULT_MODEL / "seed.onnx").read_bytes())
+
+
+def create_session(
+    path: Path, options: onnxruntime.SessionOptions, providers: Providers, tensorrt: bool = False
+) -> onnxruntime.InferenceSession:
+    """TensorRT takes minutes to build an engine whenever a size is new, so `tensorrt` is not for a live picture."""
+    if tensorrt and not providers.reason and _has_tensorrt():
+        try:
+            return _session(str(path), [_tensorrt_provider(path), *providers.chain], options)
+        except Exception:  # ONNX Runtime's errors share no other base.
+            _log.warning("TensorRT cannot load %s", path, exc_info=True)
+    try:
+        return _session(str(path), providers.chain, options)
+    except Exception as error:
+        remedy = "Make the bundle again" + ("" if providers.reason else ", or close other programs that use the GPU")
+        raise UserError(f"Cannot load {path}: {_first_line(error)}. {remedy}.") from None
+
+
+def _session(
+    graph: str | bytes, chain: list[Any], options: onnxruntime.SessionOptions | None = None
+) -> onnxruntime.InferenceSession:
+    """ONNX Runtime's own fall-back prints to standard output, and would leave the state on the wrong device."""
+    session = onnxruntime.InferenceSession(graph, options, providers=chain, enable_fallback=False)
+    if chain != [CPU] and session.get_providers()[0] != chain[0][0]:
+        raise RuntimeError("its libraries did not load")
+    return session
+
+
+def _version_fault(gpu: NvidiaGpu) -> str | None:
+    built_for = (getattr(onnxruntime, "cuda_version", None) or "0").split(".")[0]
+    if gpu.cuda and int(built_for) > gpu.cuda:
+        return f"this ONNX Runtime needs CUDA {built_for}, and the GPU or its driver stops at {gpu.cuda}"
+    return None
+
+
+def _trial_fault(chain: list[Any], graph: bytes) -> str | None:
+    """Really runs a graph: a provider can be listed, and even load, without being able to."""
+    printed = StringIO()
+    try:
+        with redirect_stdout(printed):
+            onnxruntime.preload_dlls()  # Finds the libraries that pip installed.
+        session = _session(graph, chain)
+        inputs = {slot.name: np.zeros((1, slot.shape[1], 64, 64), np.float32) for slot in session.get_inputs()}
+        session.run(None, inputs)
+    except Exception as error:
+        _log.warning("The GPU failed its trial. %s", printed.getvalue(), exc_info=True)
+        return _first_line(printed.getvalue() if "Failed" in printed.getvalue() else error)[-200:]
+    return None
+
+
+def _has_tensorrt() -> bool:
+    try:
+        ctypes.CDLL("nvinfer_10.dll" if sys.platform == "win32" else "libnvinfer.so.10")
+    except OSError:
+        return False
+    return TENSORRT in onnxruntime.get_available_providers()
+
+
+def _tensorrt_provider(graph: Path) -> tuple[str, dict[str, Any]]:
+    """An engine holds the weights, but ONNX Runtime names it by the graph's file name and structure alone."""
+    engines = cache_folder() / "tensorrt" / onnxruntime.__version__ / file_sha256(graph)[:32]
+    engines.mkdir(parents=True, exist_ok=True)
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # This provider has no option for it.
+    return TENSORRT, {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}
+
+
+def _first_line(text: object) -> str:
+    return str(text).strip().partition("\n")[0].rstrip(".")

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from capture_app.common.files import retry_while_open
 from drivers.errors import FormatError
 from drivers.limits import MAX_STORED_BYTES, check_size
 
@@ -50,7 +51,7 @@ class VersionedJson(BaseModel):
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            fields = json.loads(check_size(path, MAX_STORED_BYTES).read_bytes())
+            fields = json.loads(retry_while_open(check_size(path, MAX_STORED_BYTES).read_bytes))
         except (ValueError, RecursionError) as error:
             raise FormatError(f"{path} is not valid JSON ({error}). Repair it or restore a copy.") from None
         version = fields.setdefault("format", 1) if isinstance(fields, dict) else None
@@ -73,6 +74,6 @@ class VersionedJson(BaseModel):
                 file.write(self.model_dump_json(indent=2) + "\n")
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            retry_while_open(draft.replace, path)
         finally:
             draft.unlink(missing_ok=True)

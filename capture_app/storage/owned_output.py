@@ -15,6 +15,7 @@ from typing import Self
 
 from pydantic import JsonValue
 
+from capture_app.common.files import check_name, check_not_in_use, retry_while_open
 from capture_app.common.hashing import file_sha256
 from capture_app.schema.output_record import RECORDS, OutputRecord, record_name
 from capture_app.schema.provenance import Provenance
@@ -118,6 +119,7 @@ class OwnedOutput:
 
     def _replaceable(self, replace: bool, coming: Iterable[str] = ()) -> dict[str, str]:
         """Returns the earlier files with their SHA-256, if nothing else is in the way of those `coming`."""
+        check_name(self.path)
         if os.path.lexists(self.path) and self.path.is_dir() != self._is_folder:
             raise UserError(f"{self.path} is a {'file' if self._is_folder else 'folder'}. Choose another name.")
         if not self._is_folder and self.path.name.encode(errors="replace").decode() != self.path.name:
@@ -141,6 +143,8 @@ class OwnedOutput:
                 "Move it away, or choose another place."
             )
         present = [name for name, state in states.items() if state == "unchanged"]
+        for name in present:  # Found in mid-swap, it would leave a mixture.
+            check_not_in_use(self._root / name)
         if record and record.replacing is not None:  # Each file may be the earlier or the later one.
             return {name: file_sha256(self._root / name) for name in present}
         return {name: recorded[name] for name in present}
@@ -169,11 +173,11 @@ class OwnedOutput:
         earlier = self._replaceable(replace, record.files)  # The user had the whole run in which to change things.
         record.save(made / self._record_path.name)
         if self._is_folder and not self.path.exists():
-            made.rename(self.path)
+            retry_while_open(made.rename, self.path)
             return
         # From here on, the record covers both sets of files, and nothing more needs room on the disk.
         record.model_copy(update={"replacing": earlier}).save(interim := made.with_name("record"))
-        interim.replace(self._record_path)
+        retry_while_open(interim.replace, self._record_path)
         leaving = set(earlier) if self._is_folder else set()  # A folder must never hold a mixture.
 
         def swap() -> None:
@@ -181,7 +185,7 @@ class OwnedOutput:
             leaving.clear()
             for entry in sorted(made.rglob("*"), key=lambda entry: (entry.name == self._record_path.name, entry)):
                 place = self._root / entry.relative_to(made)
-                place.mkdir(exist_ok=True) if entry.is_dir() else entry.replace(place)
+                place.mkdir(exist_ok=True) if entry.is_dir() else retry_while_open(entry.replace, place)
 
         try:
             swap()
@@ -193,7 +197,7 @@ class OwnedOutput:
         """Also removes the folders that this empties."""
         folders: set[Path] = set()
         for name in names:
-            (self._root / name).unlink(missing_ok=True)
+            retry_while_open((self._root / name).unlink, True)
             folders.update(Path(name).parents[:-1])
         for folder in sorted(folders, reverse=True):
             with suppress(OSError):

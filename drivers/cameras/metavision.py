@@ -1,6 +1,7 @@
 """An EVK4 through Metavision (OpenEB 4.6 or 5), whose bindings run in a child process."""
 
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from queue import Empty, Queue
+from subprocess import PIPE
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -17,34 +19,25 @@ from pydantic import TypeAdapter
 from drivers.cameras import metavision_child
 from drivers.cameras.base import CameraInfo, CameraSettings, NoCamera
 from drivers.cameras.metavision_child import DATA, FRAME, MESSAGE
+from drivers.cameras.metavision_search import PYTHON_VARIABLE
 from drivers.errors import DeviceError, explain
 from drivers.worker import Worker
-
-PYTHON_VARIABLE = "AE2VID_METAVISION_PYTHON"
 
 _QUEUED_FRAMES = 2048  # When it is full the child waits, and the backlog stays in Metavision's own queue.
 _OPEN_TIMEOUT = 30.0
 _STOP_TIMEOUT = 25.0
 _MEMORY_FOLDER = Path("/dev/shm")
 _ENDED = {"error": "The Metavision process ended unexpectedly. Reconnect the camera."}
+# With a hidden console of its own it gets no Ctrl-C, and outlives ours: the parent decides when the take is over.
+_WINDOWS_FLAGS = 0
+if sys.platform == "win32":
+    _WINDOWS_FLAGS = subprocess.CREATE_NO_WINDOW | subprocess.ABOVE_NORMAL_PRIORITY_CLASS
+_log = logging.getLogger(__name__)
 
 
 def _environment() -> dict[str, str]:
     # A capped buffer pool loses data without telling.
     return {name: value for name, value in os.environ.items() if "BUFFER_POOL_BYTE_SIZE" not in name}
-
-
-def find_python() -> str | None:
-    """Returns an interpreter that has Metavision's bindings. They are seldom built for the one that runs this."""
-    if configured := os.environ.get(PYTHON_VARIABLE):
-        return configured
-    names = ["/usr/bin/python3", "python3", "python", *(f"python3.{minor}" for minor in range(12, 7, -1))]
-    probe = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('metavision_hal'))"
-    for python in dict.fromkeys(filter(None, [sys.executable, *map(shutil.which, names)])):
-        with suppress(OSError, subprocess.TimeoutExpired):
-            if subprocess.run([python, "-c", probe], capture_output=True, timeout=10).returncode == 0:
-                return python
-    return None
 
 
 class MetavisionCamera:
@@ -57,10 +50,13 @@ class MetavisionCamera:
         self._spool = tempfile.mkdtemp(prefix="ae2vid-spool-", dir=_MEMORY_FOLDER if _MEMORY_FOLDER.is_dir() else None)
         command = [python, metavision_child.__file__, self._spool, serial or ""]
         try:
-            self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment())
+            self._child = subprocess.Popen(
+                command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=_environment(), creationflags=_WINDOWS_FLAGS
+            )
         except OSError as error:
             shutil.rmtree(self._spool)
             raise DeviceError(f"Cannot run {python}: {error.strerror}. Check {PYTHON_VARIABLE}.") from None
+        Worker("metavision log", self._log_messages, lambda _: None, daemon=True)
         self._listener = Worker("metavision", self._listen, self._end_frames)
         try:
             self._await_info()
@@ -148,6 +144,13 @@ class MetavisionCamera:
                     break
                 self._frames.put(payload if kind == DATA else json.loads(payload))
         self._end_frames()
+
+    def _log_messages(self) -> None:
+        """Why a camera did not open is told only there."""
+        assert self._child.stderr is not None
+        with self._child.stderr as lines:
+            for line in lines:
+                _log.info("Metavision: %s", line.decode(errors="replace").rstrip())
 
     def _end_frames(self, error: BaseException | None = None) -> None:
         if error:

@@ -9,6 +9,7 @@ Requests come as JSON lines on standard input; its end stops the stream. Frames 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import json
 import os
 import queue
@@ -36,6 +37,8 @@ class Failure(Exception):
 
 
 class Spool:
+    """`folder` must be the working directory."""
+
     def __init__(self, stream: Any, folder: Path, send: Callable[[bytes], None]) -> None:
         self._stream, self._folder, self._send = stream, folder, send
         self._number = 0
@@ -60,7 +63,7 @@ class Spool:
     def _switch(self) -> None:
         self._number += 1
         path = self._folder / f"{self._number}.raw"
-        created = self._stream.log_raw_data(str(path))
+        created = self._stream.log_raw_data(path.name)  # The folder's name may be beyond Windows' code page.
         self._retire()
         if not created:
             raise Failure(f"Cannot create a spool file in {self._folder.parent}. Free some space there.")
@@ -72,7 +75,8 @@ class Spool:
                 self._forward(0)
             finally:
                 self._file.close()
-                Path(self._file.name).unlink()
+                with contextlib.suppress(PermissionError):  # A virus scanner has it open. It goes with the folder.
+                    Path(self._file.name).unlink()
                 self._file = None
 
     def _forward(self, may_lag: int) -> None:
@@ -162,7 +166,6 @@ class Server:
     def __init__(self, out: BinaryIO, folder: Path) -> None:
         self._out, self._folder = out, folder
         self._requests: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        threading.Thread(target=self._listen, daemon=True).start()
 
     def tell(self, **message: Any) -> None:
         self._send(json.dumps(message).encode(), MESSAGE)
@@ -176,6 +179,10 @@ class Server:
             return
         device, stream = Device(hal, opened), opened.get_i_events_stream()
         self.tell(info=device.describe())
+        # Only now that the bindings and their plugins have loaded: on Windows, loading a DLL can deadlock while another
+        # thread waits on standard input.
+        threading.Thread(target=self._listen, daemon=True).start()
+        os.chdir(self._folder)
         settings = self._requests.get()
         if settings is None:
             return
@@ -231,6 +238,8 @@ def main(folder: str, serial: str) -> None:
     for name in ("SIGINT", "SIGHUP", "SIGTERM"):  # The parent decides when the take is over.
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
+    if sys.platform == "win32":  # Before Python 3.11, a sleep lasts at least one tick of 15.6 ms.
+        ctypes.WinDLL("winmm").timeBeginPeriod(1)
     frames = os.dup(1)
     os.dup2(2, 1)  # The bindings print too.
     try:
@@ -246,6 +255,7 @@ def main(folder: str, serial: str) -> None:
                 text = "The camera is disconnected. Check its USB cable." if gone else " ".join(lines)
                 server.tell(error=text if gone else f"Metavision failed: {text}")
     finally:
+        os.chdir(Path(folder).parent)  # Windows removes no folder that is in use.
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -20,16 +20,20 @@ _MAX_DRAIN = 20.0
 _WIDTH, _HEIGHT = 1280, 720
 
 
+def import_driver() -> Any:
+    try:
+        import neuromorphic_drivers
+    except ImportError as error:
+        raise DeviceError(f"neuromorphic-drivers cannot be imported ({error}). Run: python run.py install") from None
+    return neuromorphic_drivers
+
+
 class NeuromorphicCamera:
     def __init__(self, serial: str | None, settings: CameraSettings) -> None:
         # The package's discovery may broadcast on the network, so it runs only once a camera has been seen on USB.
         if not usb.attached(usb.EVK4):
             raise NoCamera("No EVK4 is attached. Plug it into a USB 3 port, or use --camera sim.")
-        try:
-            import neuromorphic_drivers
-        except ImportError:
-            raise DeviceError('neuromorphic-drivers is missing. In a checkout: pip install ".[neuromorphic]"') from None
-        self._nd = neuromorphic_drivers
+        self._nd = import_driver()
         self.temperature: float | None = None
         self.overflows = 0
         self._pending: CameraSettings | None = None

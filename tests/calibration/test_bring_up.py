@@ -1,15 +1,11 @@
-import errno
 import struct
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
-from usb import core, util
 
 from capture_app.acquisition.rig import RigDevices, open_rig
 from capture_app.calibration.hot_pixels import measure_hot_pixels
 from capture_app.calibration.iris import measure_iris
-from capture_app.core import doctor
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.schema.calibration import HotPixels, IrisCalibration
@@ -17,7 +13,6 @@ from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig
 from capture_app.storage.calibrations import hot_pixels_path, iris_calibration_path
 from capture_app.storage.source import Source
-from drivers import usb
 from drivers.cameras.base import CameraSettings
 from drivers.clock import VirtualClock
 from drivers.errors import UserError
@@ -139,55 +134,3 @@ def test_the_sensors_counters_tell_where_events_were_lost(tmp_path, counted, exp
     (path := tmp_path / "a.raw").write_bytes(evt3_header(Size(64, 64)) + struct.pack(f"<{len(words)}H", *words))
     index = RecordingIndex(Source(path)).run()
     assert (index.dropped_by_sensor, index.lost_after_sensor) == expected
-
-
-@pytest.mark.parametrize(
-    ("error", "speed", "status", "remedy"),
-    [
-        (None, util.SPEED_SUPER, "ok", ""),
-        (None, util.SPEED_HIGH, "usb2", "USB 3 port"),
-        (core.USBError("", errno=errno.EACCES), util.SPEED_SUPER, "forbidden", 'ATTRS{idVendor}=="04b4"'),
-        (core.USBError("", errno=errno.EBUSY), util.SPEED_SUPER, "busy", "Close that program"),
-        (NotImplementedError(), util.SPEED_SUPER, "missing driver", "WinUSB"),
-        (None, None, "absent", "Plug it"),
-    ],
-)
-def test_doctor_tells_a_cameras_troubles_apart(monkeypatch, error, speed, status, remedy):
-    def claim(*_):
-        if error:
-            raise error
-
-    device = SimpleNamespace(speed=speed, get_active_configuration=lambda: None)
-    monkeypatch.setattr(usb, "attached", lambda _: [device] if speed else [])
-    monkeypatch.setattr(util, "claim_interface", claim)
-    monkeypatch.setattr(util, "dispose_resources", lambda _: None)
-    finding = doctor._camera()
-    assert finding.status == status and remedy in finding.remedy
-
-
-@pytest.mark.parametrize(
-    ("on_bus", "listed", "opens", "status"),
-    [
-        (None, 0, 0, "absent"),
-        ("ok", 1, 1, "ok"),
-        ("forbidden", 1, 0, "forbidden"),
-        ("ok", 1, 0, "busy"),
-        ("ok", 0, 0, "missing driver"),
-    ],
-)
-def test_doctor_tells_a_lenss_troubles_apart(monkeypatch, on_bus, listed, opens, status):
-    def open_device(_):
-        if not opens:
-            raise UserError
-        return SimpleNamespace(close=lambda: None)
-
-    monkeypatch.setattr(usb, "attached", lambda _: [object()] if on_bus else [])
-    monkeypatch.setattr(usb, "access", lambda *_, **__: usb.Access(on_bus))
-    monkeypatch.setattr(doctor, "attached_lenses", lambda: {"A": b"a"} if listed else {})
-    monkeypatch.setattr(doctor, "open_device", open_device)
-    assert doctor._lens().status == status
-
-
-def test_doctor_notices_two_builds_of_onnx_runtime(monkeypatch):
-    monkeypatch.setattr(doctor, "version", lambda _: "1.0")
-    assert doctor._onnx().status == "conflict"

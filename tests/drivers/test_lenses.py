@@ -46,11 +46,12 @@ def grbl():
 
 
 @pytest.fixture(params=["lensconnect", "grbl", "manual"])
-def rig(request, grbl):
+def rig(request):
     if request.param == "lensconnect":
         rig = emulated(initialised=False)
         rig.unplug, rig.jam = rig.bridge.close, lambda: setattr(rig.motor, "jammed", True)
     elif request.param == "grbl":
+        grbl = request.getfixturevalue("grbl")
         lens = GrblIris(grbl.port, 20, grbl)
         rig = SimpleNamespace(lens=lens, clock=grbl, unplug=grbl.unplug, jam=lambda: setattr(grbl, "jammed", True))
     else:
@@ -246,7 +247,8 @@ class TestGrbl:
             lens.set_speed(1000)
             lens.move(750)
         grbl.unplug()
-        assert grbl.lines[:6] == ["$$", unlock, "G21 G90", "G92 X0", "G1 X-15.0000 F1200.00", "G4 P0.01"]
+        sent = [line for line in grbl.lines if line != "$I"]
+        assert sent[:6] == ["$$", unlock, "G21 G90", "G92 X0", "G1 X-15.0000 F1200.00", "G4 P0.01"]
         assert grbl.x == 0
 
     @pytest.mark.parametrize(
@@ -261,6 +263,19 @@ class TestGrbl:
                 wait(lens, grbl)
             sent = len(grbl.lines)
         assert not any(line.startswith("G1") for line in grbl.lines[sent:])  # It no longer knows where the ring is.
+
+    def test_a_build_that_can_homes_x_alone(self):
+        grbl = Grbl(homing=True, build="single axis")
+        GrblIris(grbl.port, 20, grbl).close()
+        grbl.unplug()
+        assert "$HX" in grbl.lines and "$H" not in grbl.lines
+
+    @pytest.mark.parametrize(("settings", "message"), [({"22": 1}, "homes Z first"), ({"1": 25}, r"Send \$1=255")])
+    def test_a_stock_controller_is_explained_and_nothing_moves(self, grbl, settings, message):
+        grbl.build, grbl.settings = "stock", grbl.settings | settings
+        with pytest.raises(DeviceError, match=message):
+            GrblIris(grbl.port, 20, grbl)
+        assert not any(line.startswith("G1") for line in grbl.lines)
 
     @pytest.mark.parametrize(("banner", "message"), [("Marlin", "No Grbl controller"), ("Grbl 0.9j", "needs Grbl 1.1")])
     def test_other_firmware_is_refused(self, banner, message):

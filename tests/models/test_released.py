@@ -1,5 +1,3 @@
-import re
-import shutil
 from datetime import date
 
 import cv2
@@ -7,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from capture_app.reconstruction import image_denoiser, providers
+from capture_app.reconstruction import image_denoiser
 from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model, open_session
@@ -132,12 +130,3 @@ def test_half_precision_keeps_single_precision_at_its_edges(tmp_path):
     write_bundle(graphs, tmp_path, half=True, description="")
     assert (tmp_path / "step.onnx").stat().st_size < 0.7 * (BUILT_IN / "compact/step.onnx").stat().st_size
     assert {slot.type for slot in open_session(tmp_path / "step.onnx").get_inputs()} == {"tensor(float)"}
-
-
-@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="needs a computer without a GPU")
-@pytest.mark.parametrize(("driver", "reason"), [(False, "no NVIDIA GPU"), (True, "GPU is unusable|without CUDA")])
-def test_falling_back_to_the_cpu_is_quiet_and_explained(monkeypatch, capfd, driver, reason):
-    monkeypatch.setattr(providers, "_loads", lambda linux, _: driver and "libcuda" in linux)
-    chosen = providers.choose_providers.__wrapped__((BUILT_IN / "compact/seed.onnx").read_bytes())
-    assert chosen.chain == [providers.CPU] and re.search(reason, chosen.reason)
-    assert capfd.readouterr() == ("", "")

@@ -3,19 +3,26 @@
 import os
 import re
 import select
-import tty
+
+import pytest
 
 from drivers.clock import VirtualClock
 
 
 class Grbl(VirtualClock):
-    def __init__(self, resets_on_open=True, homing=False, banner="Grbl 1.1h ['$' for help]"):
+    def __init__(self, resets_on_open=True, homing=False, build="x only", banner="Grbl 1.1h ['$' for help]"):
+        """A `build` is "stock", which homes Z first, "x only", or "single axis", which adds $HX."""
+        if not hasattr(os, "openpty"):
+            pytest.skip("this system has no pseudo-terminals")
         super().__init__()
+        self.build = build
         self._terminal, self._other_end = os.openpty()
+        import tty
+
         tty.setraw(self._other_end)
         self.port = os.ttyname(self._other_end)
         self.lines, self.x, self.jammed = [], 0.0, False
-        self.settings = {"22": int(homing), "100": 250.0, "110": 3000.0, "120": 4000.0}
+        self.settings = {"1": 255, "22": int(homing), "100": 250.0, "110": 3000.0, "120": 4000.0}
         self._banner, self._received, self._still_at = banner, b"", 0.0
         self._boots_at = 1.5 if resets_on_open else None
         self._dwelling = self._locked = False
@@ -54,7 +61,11 @@ class Grbl(VirtualClock):
         self.lines.append(line)
         if line == "$$":
             self.say(*(f"${key}={value}" for key, value in self.settings.items()), "ok")
-        elif line in ("$X", "$H"):
+        elif line == "$I":
+            self.say("[VER:1.1h.20190830:]", f"[OPT:V{'H' * (self.build == 'single axis')},15,128]", "ok")
+        elif line == "$H" and self.build != "x only":
+            self.say("ALARM:9")
+        elif line in ("$X", "$H") or (line == "$HX" and self.build == "single axis"):
             self._locked = False
             self.say("ok")
         elif self._locked:

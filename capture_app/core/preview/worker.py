@@ -23,6 +23,7 @@ from capture_app.processing.keyframes.tone_curve import ToneCurve
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
 from capture_app.processing.segmentation.segmenter import Cycle, Phase
 from capture_app.reconstruction.causal import CausalReconstructor, prepare
+from capture_app.reconstruction.providers import default_providers
 from capture_app.reconstruction.runtime import Model
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import explain
@@ -56,6 +57,7 @@ class Snapshot:
     triggers: int = 0  # Edges so far.
     provider: str = ""
     provider_note: str = ""  # Why the model runs where it does.
+    gpu_unused: bool = False
     message: str = "Starting…"
 
 
@@ -88,6 +90,7 @@ class Preview:
                 self._model = model = Model(model_name)
                 self._reduction = prepare(model, feed.size)
                 reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
+                self._publish(gpu_unused=default_providers().gpu_unused)
                 self._publish(provider=model.provider + reduced, provider_note=model.provider_note, message="")
                 logging.getLogger(__name__).info("Previewing %s%s. %s", feed.size, reduced, model.provider_note)
                 self.feed = feed

@@ -1,0 +1,137 @@
+"""Checks the camera, its driver and the lens. Nothing is moved."""
+
+import errno
+import os
+import sys
+from contextlib import closing, suppress
+
+from serial.tools.list_ports import comports
+
+from capture_app.core.doctor.finding import Finding
+from capture_app.schema.settings import RigConfig
+from drivers import usb
+from drivers.cameras.metavision_search import PYTHON_VARIABLE, find_metavision
+from drivers.cameras.neuromorphic import import_driver
+from drivers.clock import Clock
+from drivers.errors import DeviceError, UserError
+from drivers.lenses.grbl import HOMING_REMEDY, STOCK_HOMING, check_settings, start_command
+from drivers.lenses.grbl_port import GrblPort
+from drivers.lenses.lensconnect import attached_lenses, open_device
+from drivers.usb import Access
+
+_GRANT = 'GROUP="plugdev", MODE="0660", TAG+="uaccess"'  # uaccess alone grants nothing over SSH.
+UDEV_RULES = {
+    "camera": [f'SUBSYSTEM=="usb", ATTRS{{idVendor}}=="04b4", ATTRS{{idProduct}}=="00f[45]", {_GRANT}'],
+    "lens": [
+        f'{match}, ATTRS{{idVendor}}=="10c4", ATTRS{{idProduct}}=="8d08", {_GRANT}'
+        for match in ('KERNEL=="hidraw*"', 'SUBSYSTEM=="usb"')
+    ],
+}
+
+
+def check_camera_driver(wanted: str | None) -> Finding:
+    python, passed_over = (None, []) if wanted == "neuromorphic" else find_metavision()
+
+    def finding(status: str, detail: str, remedy: str = "") -> Finding:
+        return Finding("camera driver", status, " ".join([detail, *passed_over]), remedy)
+
+    if python:
+        return finding("ok", f"Metavision, under {python}.")
+    repair = f"Set {PYTHON_VARIABLE} to the Python that Metavision's bindings were built for"
+    if wanted == "metavision":
+        detail = "The rig profile asks for Metavision, and no Python can run it."
+        return finding(Access.NO_DRIVER, detail, f"{repair}, or run: ae2vid-capture rig set --camera neuromorphic")
+    try:
+        import_driver()
+    except DeviceError as error:
+        cause, _, remedy = str(error).rpartition(". ")
+        return finding(Access.NO_DRIVER, f"{cause}, and Metavision is not usable.", remedy)
+    if passed_over and os.environ.get(PYTHON_VARIABLE):
+        return finding("broken", "neuromorphic-drivers is used instead of Metavision.", f"{repair}, or unset it.")
+    return finding("ok", "neuromorphic-drivers.", f"To use Metavision instead: {repair}." if passed_over else "")
+
+
+def check_camera() -> Finding:
+    access = Access.ABSENT
+    for device in usb.attached(usb.EVK4):
+        access = usb.access(device, claim=True)
+        if access is Access.OK and not usb.is_usb3(device):
+            access = Access.USB2
+        if access is Access.OK:
+            break
+    return _usb_finding("camera", "EVK4", access, "Plug it into a USB 3 port.")
+
+
+def check_lens(rig: RigConfig, clock: Clock | None = None) -> Finding:
+    if rig.lens in ("manual", "sim"):
+        return Finding("lens", "ok", "The iris is moved by hand." if rig.lens == "manual" else "It is simulated.")
+    return _check_grbl(rig.port or "", clock or Clock()) if rig.lens == "grbl" else _check_lensconnect(rig.lens_serial)
+
+
+def _usb_finding(name: str, model: str, access: Access, absent_remedy: str) -> Finding:
+    udev = [
+        f"Put this in /etc/udev/rules.d/69-{name}.rules:",
+        *UDEV_RULES[name],
+        "Run `sudo groupadd -f -r plugdev; sudo usermod -aG plugdev $USER; sudo udevadm control --reload`.",
+        "Then replug it. Over SSH, log in again too.",
+    ]
+    winusb = name == "camera" and sys.platform == "win32"
+    detail, remedy = {
+        Access.OK: ("is attached and can be opened", ""),
+        Access.ABSENT: ("is not on the USB bus", absent_remedy),
+        Access.FORBIDDEN: (
+            ("is attached, but this user may not open it", "\n".join(udev))
+            if sys.platform == "linux"
+            else ("is attached, but access is denied", "Close any other program that uses it.")
+        ),
+        Access.BUSY: ("is held by another program", "Close that program, or the other window of this one."),
+        Access.USB2: ("is on a USB 2 link, too slow for an opening", "Use a USB 3 port and cable, without a hub."),
+        Access.NO_DRIVER: (
+            "has no usable USB driver bound to it",
+            "Bind WinUSB to it, for example with Zadig, and replug it." if winusb else "Replug it, in another port.",
+        ),
+    }[access]
+    return Finding(name, access, f"The {model} {detail}.", remedy)
+
+
+def _check_lensconnect(serial: str | None) -> Finding:
+    devices, paths = usb.attached(usb.LENSCONNECT), attached_lenses()
+    if paths and (serial not in paths if serial else len(paths) > 1):
+        remedy = f"Run `ae2vid-capture rig set --lens-serial SERIAL`, with one of: {', '.join(paths)}."
+        if serial:
+            return Finding("lens", Access.ABSENT, f"The LensConnect {serial} is not attached.", remedy)
+        return Finding("lens", "ambiguous", "Several LensConnects are attached.", remedy)
+    access = Access.BUSY if paths else Access.NO_DRIVER if devices else Access.ABSENT
+    if paths:
+        with suppress(UserError), closing(open_device(paths[serial or next(iter(paths))])):
+            access = Access.OK
+    if access is not Access.OK and any(usb.access(device, claim=False) is Access.FORBIDDEN for device in devices):
+        access = Access.FORBIDDEN
+    return _usb_finding("lens", "LensConnect", access, "Plug it in, or use --lens grbl or --lens manual.")
+
+
+def _check_grbl(port: str, clock: Clock) -> Finding:
+    try:
+        with closing(GrblPort(port, clock)) as grbl:
+            check_settings(grbl)
+            if start_command(grbl) == "$H":
+                detail = f"Homing is on, and this Grbl cannot be asked to home X alone. {STOCK_HOMING}"
+                return Finding("lens", "homing", detail, HOMING_REMEDY)
+    except DeviceError as error:
+        cause, _, remedy = str(error).partition(". ")
+        return Finding("lens", "not set up", f"{cause.rstrip('.')}.", remedy)
+    except (OSError, ValueError) as error:
+        return _port_finding(port, error)
+    return Finding("lens", "ok", f"{grbl.version} answers on {port}.")
+
+
+def _port_finding(port: str, error: Exception) -> Finding:
+    number = getattr(error, "errno", None)
+    if number == errno.EACCES:
+        remedy = "Run `sudo usermod -aG dialout $USER` and log in again."
+        return Finding("lens", Access.FORBIDDEN, f"This user may not open {port}.", remedy)
+    if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):  # The latter on Windows.
+        return Finding("lens", Access.BUSY, f"{port} is held by another program.", "Close that program.")
+    ports = ", ".join(found.device for found in comports()) or "none"
+    detail = f"{port} is not a serial port." if port else "No port is given for Grbl."
+    return Finding("lens", Access.ABSENT, detail, f"Plug it in. Ports found: {ports}.")
