@@ -44,7 +44,7 @@ def install(dev: bool, again: bool = False) -> None:
     wanted = [hashlib.sha256(b"".join([*inputs, bytes(ROOT)])).hexdigest(), *libraries]
     # A GPU that is switched off today needs no install, which could not be done in the field.
     if not again and PYTHON.exists() and stamp.exists() and set(wanted) <= set(stamp.read_text("ascii").split()):
-        return None
+        return
     if not any(PROGRAMS.glob("pip*")) or not PYTHON.exists():
         say(f"Creating {VENV}.")
         if not succeeds(sys.executable, "-m", "venv", VENV):

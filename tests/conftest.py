@@ -3,6 +3,7 @@ import os
 import runpy
 import shutil
 import subprocess
+import sys
 import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -90,7 +91,9 @@ def hal(take, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def display():
-    """A real X server: the offscreen platform would miss what goes wrong on users' screens."""
+    """A real X server, or the desktop: the offscreen platform would miss what goes wrong on users' screens."""
+    if sys.platform != "linux":
+        return
     if not shutil.which("Xvfb"):
         pytest.skip("the window's tests need Xvfb")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp", "-terminate"]

@@ -136,6 +136,6 @@ def cycle_bytes(scene: str) -> int:
 
 
 if __name__ == "__mp_main__":  # The capture process.
-    rig._open_camera = lambda choice: ReplayCamera(sys.argv[1])
+    rig._open_attached = lambda choice: ReplayCamera(sys.argv[1])
 elif __name__ == "__main__":
     print(json.dumps(watch(sys.argv[1], Path(sys.argv[2]))))

@@ -38,4 +38,4 @@ def save_settings(settings: Settings, saved: Settings) -> None:
 def _with_changes(rig: RigConfig, before: RigConfig, after: RigConfig) -> RigConfig:
     fields = {name: value for name, value in vars(after).items() if value != getattr(before, name)}
     cameras = {key: value for key, value in after.by_camera.items() if value != before.by_camera.get(key)}
-    return replace(rig, **fields | {"by_camera": rig.by_camera | cameras})
+    return replace(replace(rig, **fields), by_camera=rig.by_camera | cameras)

@@ -23,7 +23,8 @@ class MetavisionSearch(NamedTuple):
 
 
 def find_metavision() -> MetavisionSearch:
-    configured, passed_over = os.environ.get(PYTHON_VARIABLE), []
+    configured = os.environ.get(PYTHON_VARIABLE)
+    passed_over: list[str] = []
     for python in [configured] if configured else _pythons():
         found, failure = _probe(python)
         if not failure:

@@ -13,9 +13,7 @@ from drivers.lenses.base import IrisTravel, Lens, LensInfo, move_timeout
 from drivers.lenses.grbl_port import GrblFault, GrblPort, GrblSilent
 
 STOCK_HOMING = "A stock build's $H homes Z first, and fails on a rig that has only X."
-HOMING_REMEDY = (
-    "Build Grbl with HOMING_SINGLE_AXIS_COMMANDS, or send $22=0 and open the ring by hand each time."
-)
+HOMING_REMEDY = "Build Grbl with HOMING_SINGLE_AXIS_COMMANDS, or send $22=0 and open the ring by hand each time."
 
 _STEPS = 1000  # Positions count from 0, open, to this.
 _HOMING_TIME = 60.0

@@ -1,10 +1,8 @@
 """Faults that strike during a recording. Those of the devices are in test_capture.py and test_verdicts.py."""
 
 import errno
-import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -23,15 +21,15 @@ from capture_app.quality.recovery import recover, recover_all
 from capture_app.schema.json_file import VersionedJson
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import AdaptiveLimits, RigConfig
+from capture_app.schema.take import Take
 from capture_app.storage.source import Source
 from drivers.sim.rig import Simulation
 from tests.bench import Bench, until
+from tests.systems import posix_only
 
 APP = Path(__file__).parents[2] / "app.py"
 SMALL = ("--camera", "sim", "--size", "96x64")
 QUICK = Schedule(period=0.8)
-
-posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals, and keeps open files")
 
 
 def strike(folder, fault):
@@ -83,14 +81,14 @@ def test_a_disk_that_stays_behind_ends_the_take_without_a_hole(tmp_path, monkeyp
     assert verdict.faults == ["The disk could not keep up. Record to a faster one."]
 
 
-@posix
+@posix_only
 def test_a_deleted_folder_is_written_again(tmp_path):
     take = strike(tmp_path / "takes", lambda *_: shutil.rmtree(tmp_path / "takes"))
     verdict = Source(take.folder).take.verdict
     assert "deleted" in verdict.faults[0] and len(verdict.faults) == 1 and verdict.seconds > 1.5
 
 
-@posix
+@posix_only
 def test_a_moved_folder_gets_the_whole_take(tmp_path):
     take = strike(tmp_path, lambda _, folder: folder.rename(tmp_path / "moved"))
     assert "does not exist" in str(take.verdict)
@@ -148,10 +146,9 @@ def openings_in(folder):
 def assert_all_gone(processes):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            until(lambda process=process: process.status() == psutil.STATUS_ZOMBIE)
+            until(lambda process=process: not process.is_running() or process.status() == psutil.STATUS_ZOMBIE)
 
 
-@posix
 def test_a_killed_take_is_recovered_by_the_next_start_but_a_running_one_is_left_alone(tmp_path):
     with record(tmp_path, "--cycles", "100", "--name", "one") as first:
         until(lambda: openings_in(tmp_path) >= 3)
@@ -171,15 +168,15 @@ def test_a_killed_take_is_recovered_by_the_next_start_but_a_running_one_is_left_
     assert not list(source.path.glob(".*"))
 
 
-@posix
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("fate", ["kill", "suspend"])
 def test_a_take_outlives_a_window_that_crashes_or_freezes(tmp_path, fate):
     """The whole process is struck: the GUI and the preview alike."""
     script = tmp_path / "window.py"
     script.write_text(f"""
-import pathlib, sys, time
+import os, sys, time
 sys.path.insert(0, {str(APP.parent)!r})
 if __name__ == "__main__":
+    print(os.getpid(), flush=True)  # In a virtual environment on Windows, the process that was started is a launcher.
     from capture_app.core.capture_core import CaptureCore, RigConfig, Settings
     from drivers.sim.rig import Simulation
     settings = Settings(recordings={str(tmp_path)!r}, cycles=5, schedule=dict(period=1))
@@ -191,13 +188,15 @@ if __name__ == "__main__":
         time.sleep(0.01)
     core.close()
 """)
-    with subprocess.Popen([sys.executable, script], stderr=subprocess.DEVNULL) as window:
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as started:
+        window = psutil.Process(int(started.stdout.readline()))
         until(lambda: openings_in(tmp_path))
-        children = psutil.Process(window.pid).children(recursive=True)
-        window.send_signal(fate)
+        children = window.children(recursive=True)
+        getattr(window, fate)()
         (path,) = tmp_path.glob("*/take.json")
-        until(lambda: json.loads(path.read_text())["verdict"])
-        window.send_signal(signal.SIGCONT)
+        until(lambda: Take.load(path).verdict)
+        if fate == "suspend":
+            window.resume()
     verdict = Source(path.parent).take.verdict
     assert verdict.good and len(verdict.openings) == 6 and children
     assert_all_gone(children)

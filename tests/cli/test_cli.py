@@ -11,13 +11,15 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.systems import linux_only, posix_only
+
 APP = Path(__file__).parents[2] / "app.py"
 SMALL = ("--camera", "sim", "--size", "96x64")
 
 
 def run(*arguments, **environment):
     command = [sys.executable, APP, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", env=os.environ | environment)
 
 
 def test_record_info_and_reconstruct(tmp_path):
@@ -58,7 +60,7 @@ def test_a_stored_calibration_goes_into_the_rigs_next_take(tmp_path):
         (["record", *SMALL, "--out", APP, "--cycles", 1], "Cannot record to"),
         (["reconstruct", "x.raw", "--out", "{}", "--fps", 0], "--fps must be"),
         (["record", "--out", "{}", "--cycles", 0], "--cycles"),
-        ([], "demo"),
+        pytest.param([], "demo", marks=linux_only),
     ],
 )
 def test_errors_are_short_and_name_the_cause(tmp_path, arguments, cause):
@@ -73,8 +75,11 @@ def test_doctor_reports_every_check_as_json(tmp_path):
         "doctor", "--json", "--out", tmp_path, "--port", tmp_path / "ttyNone", DISPLAY="", QT_QPA_PLATFORM="xcb"
     )
     checks = {check["check"]: check for check in json.loads(result.stdout)["checks"]}
-    assert result.returncode == 1 and checks["onnx"]["status"] == "ok" and "MB/s" in checks["disk speed"]["detail"]
-    assert checks["lens"]["status"] == "absent" and "demo" in checks["qt"]["remedy"]
+    assert (
+        result.returncode == 1 and "Running on" in checks["onnx"]["detail"] and "MB/s" in checks["disk speed"]["detail"]
+    )
+    assert checks["lens"]["status"] == "absent"
+    assert "demo" in checks["qt"]["remedy"] if sys.platform == "linux" else checks["qt"]["status"] == "ok"
 
 
 def test_a_manual_iris_is_cued(tmp_path):
@@ -95,7 +100,7 @@ print(capture_app.storage.source.Source(pathlib.Path({str(take)!r})).size.width,
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split() == ["160", "False"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_record_still_ends_on_an_opening(tmp_path, number):
     command = [sys.executable, APP, "record", *SMALL, "--out", tmp_path, "--cycles", "100"]

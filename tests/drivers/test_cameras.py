@@ -1,6 +1,5 @@
 import ast
 import json
-import os
 import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -9,6 +8,7 @@ from types import SimpleNamespace
 
 import neuromorphic_drivers as nd
 import numpy as np
+import psutil
 import pytest
 
 from capture_app.acquisition.rig import attached_or_simulated, open_rig
@@ -124,8 +124,7 @@ class TestMetavision:
         with closing(MetavisionCamera(sys.executable, None, DEFAULT)) as camera:
             data = read_until(camera, len) + camera.finish()
         assert data == long.read_bytes()[6:] and hal.report()["queued_at_stop"] == 0
-        with pytest.raises(ProcessLookupError):
-            os.kill(hal.report()["pid"], 0)
+        assert not psutil.pid_exists(hal.report()["pid"])
 
     def test_filters_and_masks_are_cleared_and_clamped_biases_read_back(self, hal):
         hal(speed="480")

@@ -18,14 +18,17 @@ from capture_app.storage.owned_output import OwnedOutput
 from drivers.errors import UserError
 from tests.bench import FORMAT_1, RELEASED, until
 from tests.storage.outputs import command, contents, export, reconstruct
+from tests.systems import WINDOWS
 
 APP = Path(__file__).parents[2] / "app.py"
 
 
 def test_a_sequence_is_never_reconstructed_into_itself(tmp_path):
     before = contents(sequence := shutil.copytree(RELEASED / "sequence", tmp_path / "sequence"))
-    (tmp_path / "link").symlink_to(sequence)
-    for out in (sequence, tmp_path / "link", sequence / "events/..", sequence / "frames/x.mp4"):
+    alias = tmp_path / ("SEQUENCE" if WINDOWS else "link")  # There, a link needs a privilege.
+    if not WINDOWS:
+        alias.symlink_to(sequence)
+    for out in (sequence, alias, sequence / "events/..", sequence / "frames/x.mp4"):
         with pytest.raises(UserError, match="what it is made from"):
             reconstruct(sequence, out, "--overwrite")
     assert contents(sequence) == before
@@ -186,7 +189,7 @@ def test_the_next_run_clears_up_after_a_killed_one(takes, tmp_path):
     with subprocess.Popen([sys.executable, APP, *arguments]) as process:
         until(lambda: process.poll() is not None or list(out.glob(".unfinished-*/draft")))
         process.kill()
-    assert process.returncode == -signal.SIGKILL and len(list(out.iterdir())) > 1
+    assert process.returncode == (1 if WINDOWS else -signal.SIGKILL) and len(list(out.iterdir())) > 1
     reconstruct(takes / "b", out / "video.mp4")
     assert {path.name for path in out.iterdir()} == {"video.mp4", ".video.mp4.ae2vid.json", ".unfinished-thoughts"}
 
