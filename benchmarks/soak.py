@@ -68,11 +68,11 @@ def main(minutes: float = 30) -> None:
         with (
             closing(RingBuffer(capacity=1 << 24)) as ring,
             open_rig(choice) as rig,
-            closing(CaptureEngine(rig, Schedule(), None, ring, on_recorded=recorded.put)) as engine,
+            closing(CaptureEngine(rig, Schedule(), (), ring, on_recorded=recorded.put)) as engine,
         ):
             tap(rig.camera, copy)
             engine.start()
-            preview = Preview(lambda: RigFeed(RingBuffer(ring.name), rig.camera.info, None), "compact")
+            preview = Preview(lambda: RigFeed(RingBuffer(ring.name), engine.status, ()), "compact")
             take, end = engine.record(Path(scratch)), rig.clock.now() + 60 * minutes
             while rig.clock.now() < end and engine.status().takes[-1].recording:
                 time.sleep(_CHANGE_EVERY)

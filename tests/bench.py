@@ -26,7 +26,7 @@ FORMAT_1 = Path(__file__).parent / "fixtures/format_1"
 
 class Bench:
     def __init__(
-        self, schedule=None, calibration=None, sensor=None, settings=None, real_lens=False, watched=False, **simulation
+        self, schedule=None, calibrations=(), sensor=None, settings=None, real_lens=False, watched=False, **simulation
     ):
         self.clock = VirtualClock()
         simulation = Simulation(**SIZE._asdict() | simulation)
@@ -36,7 +36,7 @@ class Bench:
         self.ring = RingBuffer(capacity=1 << 24) if watched else None
         self._recorded = []
         self.engine = CaptureEngine(
-            rig, schedule or Schedule(), calibration, self.ring, idle_minutes=0.05, on_recorded=self._recorded.append
+            rig, schedule or Schedule(), calibrations, self.ring, idle_minutes=0.05, on_recorded=self._recorded.append
         )
         self.send, self._controller = sender(self.engine), None
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import deque
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from datetime import datetime
@@ -21,7 +22,7 @@ from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening, cue, rig_warnings
 from capture_app.acquisition.stream_router import StreamRouter
 from capture_app.acquisition.take_sequencer import TakeSequencer
-from capture_app.schema.drift import DriftCalibration
+from capture_app.schema.drift import DriftCalibration, DriftConditions, best_fit
 from capture_app.schema.journal import JournalEntry
 from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
@@ -48,13 +49,13 @@ class CaptureEngine:
         self,
         rig: RigDevices,
         schedule: Schedule,
-        calibration: DriftCalibration | None = None,
+        calibrations: Sequence[DriftCalibration] = (),
         ring: RingBuffer | None = None,
         idle_minutes: float = IDLE_MINUTES,
         hottest_lens: float = RigConfig.hottest_lens,
         on_recorded: OnRecorded = lambda _: None,
     ) -> None:
-        self.calibration, self._on_recorded = calibration, on_recorded
+        self.calibrations, self._on_recorded = calibrations, on_recorded
         self._rig, self._clock, self._ring = rig, rig.clock, ring
         motorised = not (rig.lens.info.simulated or rig.lens.info.manual)
         self._idle_limit = 60 * idle_minutes if motorised else float("inf")
@@ -123,7 +124,8 @@ class CaptureEngine:
             schedule=self._scheduler.wanted,
             cycles_wanted=cycles,
         )
-        sequencer = TakeSequencer(Recorder(parent, take, labels or Labels(), self.calibration, self._on_recorded))
+        calibration = self._calibration_for(take.schedule)
+        sequencer = TakeSequencer(Recorder(parent, take, labels or Labels(), calibration, self._on_recorded))
         _log.info("Recording %s: cycles %s, %s", sequencer.recorder.folder, cycles, take.schedule)
         self._takes.begin(sequencer)
         if self._fault:  # It struck while the folder was being made.
@@ -188,6 +190,7 @@ class CaptureEngine:
             if not self._camera_released:
                 self._release_camera()
             self._scheduler.park()
+            self._maintenance.run_pending()
         except DeviceError as error:
             _log.exception("Releasing the rig failed")
             self._fault = self._fault or str(error)
@@ -287,10 +290,17 @@ class CaptureEngine:
         if "position" in details:
             self._commands.append(entry)
         if kind == "opening":
-            self._openings.append(
-                (CommandedOpening(entry.t_us, self._scheduler.schedule, details["ramp_s"]), self._reader.total_bytes)
-            )
+            schedule, focus = self._scheduler.schedule, self._rig.lens.info.axes.get("focus")
+            commanded = CommandedOpening(entry.t_us, schedule, details["ramp_s"], focus.position if focus else None)
+            self._openings.append((commanded, self._reader.total_bytes))
+            sequencer, calibration = self._takes.sequencer, self._calibration_for(schedule)
+            if calibration and sequencer and sequencer.covers(host_s):
+                sequencer.recorder.keep_calibration(calibration)
         self._takes.note(entry)
+
+    def _calibration_for(self, schedule: Schedule) -> DriftCalibration | None:
+        now = DriftConditions.of(self._rig.camera.info, self._rig.lens.info, schedule.aperture, schedule.speed)
+        return best_fit(self.calibrations, now)
 
     def _bytes_per_second(self) -> float:
         if len(openings := list(self._openings.copy())) < 2:

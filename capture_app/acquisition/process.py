@@ -8,7 +8,7 @@ import multiprocessing
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -41,7 +41,7 @@ class CaptureConfig:
 @dataclass(frozen=True)
 class CaptureReady:
     status: CaptureStatus
-    calibration: DriftCalibration | None
+    calibrations: Sequence[DriftCalibration]
     result: str  # Of the calibration that was asked for.
 
 
@@ -69,7 +69,7 @@ def _serve(pipe: Connection, launch: CaptureConfig, ring_name: str, recorded: Co
             with running_engine(
                 choice, launch.schedule, ring, launch.idle_minutes, adapt=True, on_recorded=hand_over
             ) as engine:
-                pipe.send(CaptureReady(engine.status(), engine.calibration, result))
+                pipe.send(CaptureReady(engine.status(), engine.calibrations, result))
                 with suppress(EOFError, ConnectionError):
                     while not terminated.is_set():
                         if pipe.poll(0.1):

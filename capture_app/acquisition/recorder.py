@@ -52,7 +52,7 @@ class Recorder:
         self.written_bytes = 0
         self.started = False
         self._queued_bytes = self._queued_us = 0
-        self._queue: SimpleQueue[tuple[memoryview, int, int] | JournalEntry | Ending] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[memoryview, int, int] | JournalEntry | DriftCalibration | Ending] = SimpleQueue()
         self._joiner = Joiner()
         self._latest = JournalEntry(kind="start", host_s=0, t_us=0)
         try:
@@ -85,6 +85,9 @@ class Recorder:
     def note(self, entry: JournalEntry) -> None:
         """Moves the entry from the camera's running clock to the file's."""
         self._queue.put(entry.model_copy(update={"t_us": entry.t_us - self.take.clock_offset_us}))
+
+    def keep_calibration(self, calibration: DriftCalibration) -> None:
+        self._queue.put(calibration)
 
     def finish(self, ending: Ending) -> None:
         self._queue.put(ending)
@@ -132,6 +135,8 @@ class Recorder:
             if isinstance(item, JournalEntry):
                 self._latest = item
                 files.journal.write(item.line())
+            elif isinstance(item, DriftCalibration):
+                files.keep_calibration(item)
             elif item:
                 self.written_bytes += files.write_events(*item)
             if self.started and not placed:  # Only now are the clock's offset and the camera's settings known.

@@ -13,7 +13,7 @@ from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.stream_clock import StreamClock
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import IDLE_MINUTES, RigConfig
-from capture_app.storage.calibrations import rig_calibration
+from capture_app.storage.calibrations import drift_calibrations
 
 
 @contextmanager
@@ -26,16 +26,16 @@ def running_engine(
     adapt: bool = False,
     on_recorded: OnRecorded = lambda _: None,
 ) -> Iterator[CaptureEngine]:
-    """With `calibrated`, applies this rig's drift calibration. With `adapt`, fits the schedule to the lens."""
+    """With `calibrated`, applies this rig's drift calibrations. With `adapt`, fits the schedule to the lens."""
     sys.setswitchinterval(0.001)  # How long another thread can keep the lens's from its deadline.
     StreamClock().feed(np.zeros(1, "<u2"), 0)  # Compiles the decoder before the camera runs.
     with open_rig(choice) as rig:
-        calibration = rig_calibration(rig.camera.info, rig.lens.info) if calibrated else None
-        if calibration:
+        calibrations = drift_calibrations(rig.camera.info, rig.lens.info) if calibrated else []
+        for calibration in calibrations:
             calibration.delays(rig.camera.info.size)  # Refuses one that no take could use.
         schedule = schedule.fitted(rig.lens.info) if adapt else schedule
         with closing(
-            CaptureEngine(rig, schedule, calibration, ring, idle_minutes, choice.hottest_lens, on_recorded)
+            CaptureEngine(rig, schedule, calibrations, ring, idle_minutes, choice.hottest_lens, on_recorded)
         ) as engine:
             engine.start()
             yield engine

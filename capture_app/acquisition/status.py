@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capture_app.acquisition.iris_scheduler import IrisScheduler, IrisState
+from capture_app.schema.drift import DriftConditions
 from capture_app.schema.journal import JournalEntry
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.take import Ending, Verdict
@@ -32,6 +33,7 @@ class CommandedOpening:
     t_us: int  # On the camera's running clock.
     schedule: Schedule
     ramp: float
+    focus: int | None = None  # The focus motor's position.
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,14 @@ class CaptureStatus:
     openings: list[CommandedOpening]  # The latest few.
     bytes_per_second: float  # Over the latest whole cycles.
     takes: list[TakeStatus]  # The latest few, oldest first.
+
+    def conditions(self, schedule: Schedule) -> DriftConditions:
+        return DriftConditions.of(self.camera, self.lens, schedule.aperture, schedule.speed)
+
+    def conditions_at(self, t_us: int) -> DriftConditions:
+        """Of the latest opening by then."""
+        schedules = [commanded.schedule for commanded in self.openings if commanded.t_us <= t_us]
+        return self.conditions(schedules[-1] if schedules else self.schedule)
 
 
 def rig_warnings(camera: CameraInfo, lens: LensInfo) -> list[str]:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from capture_app.common.paths import existing_parent
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.labels import LABELS, Labels
-from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, LOCK, METADATA, RESERVE, Take
+from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, LOCK, METADATA, RESERVE, Take, calibration_name
 from capture_app.storage.library import new_folder
 from drivers.errors import UserError
 from drivers.formats.checksums import ChecksumWriter, checksums_path
@@ -31,6 +31,7 @@ class TakeFiles:
             raise UserError(f"Only {free / 1e6:.0f} MB are free in {parent}. Free some space or choose another folder.")
         self.folder = new_folder(parent, take.started, labels.scene)
         self._stored = {METADATA: take, LABELS: labels, CALIBRATION: calibration}
+        self._calibrations = [calibration] if calibration else []
         camera = take.camera
         header = {"date": f"{take.started:%Y-%m-%d %H:%M:%S}", "serial_number": camera.serial, "camera": camera.model}
         if camera.settings.roi:
@@ -59,6 +60,13 @@ class TakeFiles:
         written = self.events.write(data)
         self._checksums.add(data, start_us, end_us)
         return written
+
+    def keep_calibration(self, calibration: DriftCalibration) -> None:
+        if calibration not in self._calibrations:
+            name = calibration_name(len(self._calibrations))
+            self._calibrations.append(calibration)
+            self._stored[name] = calibration
+            calibration.save(self.folder / name)
 
     def sync(self) -> None:
         for file in (self.events, self.journal, self._table):

@@ -8,6 +8,7 @@ from io import TextIOWrapper
 import typer
 
 from capture_app.cli import (
+    autofocus,
     calibrate,
     capture,
     doctor,
@@ -36,6 +37,7 @@ for command in (
     capture.record,
     capture.demo,
     tune.tune,
+    autofocus.autofocus,
     info.info,
     verify.verify,
     shots.shots,

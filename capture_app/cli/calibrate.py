@@ -1,6 +1,7 @@
 """`calibrate`: measures the rig."""
 
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -33,7 +34,7 @@ def drift(
     from capture_app.calibration.drift_recording import calibrate_drift
     from capture_app.schema.provenance import Provenance
     from capture_app.schema.schedule import Schedule
-    from capture_app.storage.calibrations import rig_calibration_path
+    from capture_app.storage.calibrations import drift_calibration_path
     from capture_app.storage.owned_output import OwnedOutput
     from capture_app.storage.source import Source
     from capture_app.storage.source_files import source_files
@@ -52,7 +53,7 @@ def drift(
         if out is None:
             if board.take is None:
                 raise UserError(f"{source} does not say which rig it comes from. Add --out FILE.")
-            out = rig_calibration_path(board.take.camera, board.take.lens)
+            out = drift_calibration_path(board.take.camera, board.take.lens, board.conditions_at(-inf))
         with progress_bar("Measuring") as progress:
             calibration = calibrate_drift(board, progress)
     if output:

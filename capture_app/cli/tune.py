@@ -51,11 +51,7 @@ def tune(
         ):
             say("Keep the camera still. This takes about a minute.")
             sweep = Sweep(sender(engine))
-            runner = ControllerRunner(engine, ring, sweep, Model().denoise)
-            while not sweep.done:
-                runner.turn()
-                runner.check()
-                progress(sweep.share)
+            ControllerRunner(engine, ring, sweep, Model().denoise).run(progress)
         write_picture(draft.path, contact_sheet(sweep.trials, sweep.best))
     if not sweep.best:
         raise UserError(f"{sweep.message} See {out}.")

@@ -45,6 +45,7 @@ class CaptureCore:
         self.replaying: Path | None = None
         self._last_link: RigLink | None = None
         self._awaiting_preview = False
+        self._simulated_focus: int | None = None
         self._retiring: list[Worker] = []
         self.scheduling, self.shot_progress = (
             ScheduleManager(settings, self.send),
@@ -86,6 +87,8 @@ class CaptureCore:
             self.choice = choice
             self.settings.rig = with_devices(self.settings.rig, choice)
         choice = replace(self.choice, settings=self._unclaimed_settings or CameraSettings(), by_camera=self._by_camera)
+        if self._simulated_focus is not None:  # A real lens stays where it was left, too.
+            choice = replace(choice, simulation=replace(choice.simulation, focus=self._simulated_focus))
         measure = partial(calibrate, calibrate_first) if calibrate_first else None
         launch = CaptureConfig(choice, self.settings.schedule, self.settings.idle_minutes, measure)
         self.scheduling.reset()
@@ -181,8 +184,10 @@ class CaptureCore:
 
     def _release_rig(self) -> None:
         if self.link:
-            if self.link.status:
-                self._claim_settings(self.link.status.camera)
+            if status := self.link.status:
+                self._claim_settings(status.camera)
+                if status.lens.simulated:
+                    self._simulated_focus = status.lens.axes["focus"].position
             self._retire(self.link)
             self._last_link, self.link = self.link, None
 

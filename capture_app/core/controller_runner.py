@@ -3,6 +3,7 @@
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.common.progress import Progress
 from capture_app.core.preview.feeds import Discontinuity, RigFeed
 from capture_app.processing.keyframes.maker import Denoiser, Keyframe, undenoised
 from capture_app.tuning.controller import ScheduleController
@@ -22,7 +23,7 @@ class ControllerRunner:
     ) -> None:
         """`ring` is the one that the engine writes to."""
         self._engine, self._controller, self._denoise = engine, controller, denoise
-        self._feed = RigFeed(ring, engine.status().camera, engine.calibration)
+        self._feed = RigFeed(ring, engine.status, engine.calibrations)
         self._pipeline = self._feed.pipeline(_LOOKS_PER_SECOND, denoise, 0)
 
     def turn(self) -> None:
@@ -36,6 +37,16 @@ class ControllerRunner:
                 if isinstance(item, Keyframe):
                     self._controller.add_keyframe(item)
             self._controller.steer(self._engine.status(), packet.until_us)
+
+    def run(self, progress: Progress) -> None:
+        """Until the controller is done. An interrupted one puts the rig back as it found it."""
+        try:
+            while not self._controller.done:
+                self.turn()
+                self.check()
+                progress(self._controller.share)
+        finally:
+            self._controller.finish()
 
     def check(self) -> None:
         if fault := self._engine.status().fault:

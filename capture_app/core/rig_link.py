@@ -2,7 +2,7 @@
 
 import shutil
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -37,7 +37,7 @@ class RigLink:
     def __init__(self, launch: CaptureConfig, folder: Path, after: "RigLink | None" = None) -> None:
         self.folder = folder
         self.status: CaptureStatus | None = None
-        self.calibration: DriftCalibration | None = None
+        self.calibrations: Sequence[DriftCalibration] = ()
         self.result = ""
         self.free_bytes: int | None = None
         self.message = "Starting the rig…"
@@ -65,8 +65,11 @@ class RigLink:
         return not self.lost and (self._records_asked > self._records_done or any(not take.verdict for take in takes))
 
     def feed(self) -> RigFeed:
-        assert self.status is not None
-        return RigFeed(RingBuffer(self._ring.name), self.status.camera, self.calibration)
+        def status() -> CaptureStatus:
+            assert self.status is not None
+            return self.status
+
+        return RigFeed(RingBuffer(self._ring.name), status, self.calibrations)
 
     def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         """If the engine refuses, the reason goes to `refusals`."""
@@ -88,7 +91,7 @@ class RigLink:
             closing(VerdictProcess()) as verdicts,
             closing(CaptureProcess(launch, self._ring, announce, verdicts.inbox)) as process,
         ):
-            self.calibration, self.result = process.ready.calibration, process.ready.result
+            self.calibrations, self.result = process.ready.calibrations, process.ready.result
             self.status, self.message = process.ready.status, ""
             self._relay(process, verdicts)
 

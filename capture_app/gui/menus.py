@@ -105,6 +105,7 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
     _add(rig, "&Choose the camera and lens…", lambda: ask_rig(window, core.choice, core.show_rig))
     _add(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(core.show_rig, calibrate_first="iris"))
     _add(rig, "Calibrate the &drift…", window.schedule_panel.calibrate.click)
+    _add(rig, "&Autofocus…", window.lens_panel.autofocus.click)
     _add(rig, "Find &hot pixels", partial(core.show_rig, calibrate_first="hot-pixels"))
     if earlier := core.settings.unassigned_camera_settings:
         _add(rig, "Give this camera the &settings from version 0.1", partial(core.configure_camera, earlier))

@@ -16,6 +16,7 @@ from capture_app.gui.review.playback import PlaybackControls
 from capture_app.gui.review.take_report import TakeReport
 from capture_app.gui.setup.camera_panel import CameraPanel
 from capture_app.gui.setup.lens_panel import LensPanel
+from capture_app.gui.setup.measurement_dialogs import AutofocusDialog
 from capture_app.gui.setup.schedule_panel import SchedulePanel
 from capture_app.gui.shoot.banner import Banner
 from capture_app.gui.shoot.openings_panel import OpeningsPanel, advice
@@ -68,6 +69,7 @@ class MainWindow(QMainWindow):
             panel.replay_requested.connect(self._replay)
         self.camera_panel.changed.connect(core.configure_camera)
         self.lens_panel.axis_moved.connect(lambda name, position: core.send(CaptureEngine.move_axis, name, position))
+        self.lens_panel.autofocus.clicked.connect(lambda: AutofocusDialog(self, core).open())
         self.lens_panel.backlash_set.connect(lambda on: core.send(CaptureEngine.set_backlash, on))
 
         self._shown_us = 0

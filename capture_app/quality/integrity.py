@@ -13,7 +13,7 @@ from capture_app.schema.damage import CycleVerdict, Damage, summary
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.journal import unreadable_lines
 from capture_app.schema.labels import LABELS, Labels
-from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, METADATA, Ending, Take
+from capture_app.schema.take import EVENTS, JOURNAL, METADATA, Ending, Take, calibration_files
 from capture_app.storage.source import Source
 from drivers.errors import UserError, explain
 from drivers.formats.checksums import Checksums
@@ -42,7 +42,8 @@ def check_take(folder: Path, progress: Progress) -> IntegrityReport:
     if being_recorded(folder):
         report.losses.append("It is still being recorded, and was not checked.")
         return report
-    for name, kind in ((METADATA, Take), (LABELS, Labels), (CALIBRATION, DriftCalibration)):
+    calibrations = ((path.name, DriftCalibration) for path in calibration_files(folder))
+    for name, kind in ((METADATA, Take), (LABELS, Labels), *calibrations):
         try:
             if name == METADATA or (folder / name).exists():
                 stored = kind.load(folder / name)

@@ -13,10 +13,10 @@ from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.schema.damage import summary
-from capture_app.schema.drift import DriftConditions
-from capture_app.schema.schedule import Schedule
+from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit
 from capture_app.schema.scores import MIN_FIRED, WELL_FIRED
 from capture_app.schema.take import EVENTS, THUMBNAILS, Ending, Take, Verdict
+from capture_app.storage.drift_selector import conditions_in
 from capture_app.storage.source import Source
 from drivers.formats.events import LossKind
 from drivers.formats.files import EventFile
@@ -46,6 +46,16 @@ def _data_faults(index: RecordingIndex) -> list[str]:
     if index.dropped_by_sensor:
         faults.append(f"The sensor's rate control dropped {index.dropped_by_sensor:,} events.")
     return faults
+
+
+def _drift_mismatches(source: Source, take: Take) -> list[str]:
+    tolerance = ADAPTIVE_TOLERANCE if any(entry.kind == "adaptive" for entry in source.journal) else 1.0
+    mismatches = []
+    for t_us in [entry.t_us for entry in source.journal if entry.kind == "opening"] or [0]:
+        now = conditions_in(take, source.journal, t_us)
+        if calibration := best_fit(source.calibrations, now):
+            mismatches += calibration.mismatches(now, tolerance)
+    return list(dict.fromkeys(mismatches))
 
 
 def current_verdict(index: RecordingIndex) -> Verdict | None:
@@ -103,17 +113,8 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         warnings.append("It has an opening that was not commanded: the light went off and on.")
     if take.ending is Ending.STOPPED:
         warnings.append("It was stopped before its last opening.")
-    if source.calibration:
-        changes = (
-            Schedule(entry.details["aperture"], entry.details["speed"])
-            for entry in source.journal
-            if entry.kind == "schedule"
-        )
-        conditions = (
-            DriftConditions.of(take.camera, take.lens, s.aperture, s.speed) for s in (take.schedule, *changes)
-        )
-        if mismatches := dict.fromkeys(text for now in conditions for text in source.calibration.mismatches(now)):
-            warnings.append(f"The drift calibration does not match: {'; '.join(mismatches)}.")
+    if mismatches := _drift_mismatches(source, take):
+        warnings.append(f"The drift calibration does not match: {'; '.join(mismatches)}.")
     seconds = ((index.last_t_us or 0) - (index.first_t_us or 0)) / 1e6
     return Verdict(
         good=not faults,

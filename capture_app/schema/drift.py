@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import cv2
@@ -16,6 +17,7 @@ from drivers.formats.roi import Roi
 from drivers.lenses.base import LensInfo
 
 PATTERN_STEP = 0.002
+ADAPTIVE_TOLERANCE = 1.5  # Adaptive mode's A_E and v_A take any value. Within this factor, a calibration fits them.
 
 
 class DriftConditions(BaseModel):
@@ -27,6 +29,18 @@ class DriftConditions(BaseModel):
     zoom: int | None
     aperture: float
     speed: float
+
+    @field_validator("biases")
+    @classmethod
+    def _only_changed(cls, biases: dict[str, int]) -> dict[str, int]:
+        """A bias of 0 is the same setting as none."""
+        return {name: value for name, value in sorted(biases.items()) if value}
+
+    def distance(self, other: DriftConditions) -> float:
+        """0 for the same setting, and about 1 for each doubling of A_E or v_A. A zoom changes the pattern most."""
+        biases = sum(abs(self.biases.get(name, 0) - other.biases.get(name, 0)) for name in self.biases | other.biases)
+        iris = (_factor(self.aperture, other.aperture), _factor(self.speed, other.speed))
+        return float(np.log2(iris).sum()) + biases / 50 + 4 * (self.zoom != other.zoom)
 
     @staticmethod
     def of(camera: CameraInfo, lens: LensInfo, aperture: float, speed: float) -> DriftConditions:
@@ -96,7 +110,8 @@ class DriftCalibration(VersionedJson):
                 "Give that camera's calibration, or leave --calibration out."
             )
 
-    def mismatches(self, now: DriftConditions) -> list[str]:
+    def mismatches(self, now: DriftConditions, tolerance: float = 1.0) -> list[str]:
+        """A_E and v_A may be off by the factor `tolerance`."""
         names = {
             "camera": "camera",
             "lens": "lens",
@@ -105,12 +120,29 @@ class DriftCalibration(VersionedJson):
             "aperture": "A_E",
             "speed": "v_A",
         }
-        then = self.conditions
+        if not (then := self.conditions):
+            return []
+        near = [
+            field for field in ("aperture", "speed") if _factor(getattr(then, field), getattr(now, field)) <= tolerance
+        ]
         return [
             f"{name} was {getattr(then, field)} and is now {getattr(now, field)}"
             for field, name in names.items()
-            if then and getattr(then, field) != getattr(now, field)
+            if field not in near and getattr(then, field) != getattr(now, field)
         ]
+
+
+def best_fit(calibrations: Iterable[DriftCalibration], now: DriftConditions | None) -> DriftCalibration | None:
+    """The one made nearest to this setting, and of equals the newest."""
+
+    def rank(one: DriftCalibration) -> tuple[float, float]:
+        return one.conditions.distance(now) if one.conditions and now else np.inf, -one.made.timestamp()
+
+    return min(calibrations, key=rank, default=None)
+
+
+def _factor(one: float, other: float) -> float:
+    return max(one, other) / max(min(one, other), 1e-6)
 
 
 def _interpolation(pixels: int, knots: int) -> np.ndarray:

@@ -85,6 +85,7 @@ class Settings(VersionedJson):
     main_view: View = "live"
     side_view: View | None = None
     geometry: str = ""
+    guided: list[str] = Field(default_factory=list)  # The cameras for which the guided set-up has been offered.
 
     @property
     def unassigned_camera_settings(self) -> CameraSettings | None:

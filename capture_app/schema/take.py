@@ -19,6 +19,15 @@ THUMBNAILS = "thumbnails"
 LOCK, RESERVE = ".recording", ".reserve"  # Only while it is being recorded.
 
 
+def calibration_name(index: int) -> str:
+    """A take holds a copy of each drift calibration that came into force, in their order."""
+    return f"drift-{index + 1}.json" if index else CALIBRATION
+
+
+def calibration_files(folder: Path) -> list[Path]:
+    return [path for path in (folder / CALIBRATION, *sorted(folder.glob("drift-[0-9]*.json"))) if path.exists()]
+
+
 class Ending(StrEnum):
     UNFINISHED = "unfinished"  # Still recording, or cut off.
     COMPLETED = "completed"

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from capture_app.common.progress import Progress
-from capture_app.schema.drift import DriftCalibration
+from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.schema.journal import read_journal
-from capture_app.schema.take import CALIBRATION, JOURNAL, METADATA, Take
+from capture_app.schema.take import JOURNAL, METADATA, Take, calibration_files
+from capture_app.storage.drift_selector import DriftSelector, conditions_in
 from drivers.datasets.base import FrameEventRecording
 from drivers.datasets.containers import ReadOptions
 from drivers.datasets.readers import open_recording
@@ -17,7 +18,7 @@ from drivers.formats.roi import Roi
 
 
 class Source:
-    """A take uses its own copy of the drift calibration, and a bare file none, unless `calibration` names one."""
+    """A take uses its own drift calibrations, and a bare file none, unless `calibration` names one."""
 
     def __init__(
         self,
@@ -41,12 +42,17 @@ class Source:
         if self.roi:
             self.roi.check(self.file.size)
         self.size = self.roi.size if self.roi else self.file.size  # Of the picture.
-        if calibration is None and path.is_dir() and (path / CALIBRATION).exists():
-            calibration = path / CALIBRATION
-        self.calibration = DriftCalibration.load(calibration) if calibration else None
-        if self.calibration and calibration != path / CALIBRATION:  # The take's own was in force, as its verdict says.
+        own = calibration_files(path) if path.is_dir() else []
+        self.calibrations = [DriftCalibration.load(file) for file in ([calibration] if calibration else own)]
+        self.calibration = self.calibrations[0] if self.calibrations else None  # At the first opening.
+        if self.calibration and calibration not in (None, *own):  # The take's own was in force, as its verdict says.
             self.calibration.check_camera(self.serial)
-        self.drift = self.calibration.delays(self.file.size, self.roi) if self.calibration else None
+        self.drift = (
+            DriftSelector(self.calibrations, self.file.size, self.roi, self.conditions_at) if self.calibration else None
+        )
+
+    def conditions_at(self, t_us: float) -> DriftConditions | None:
+        return conditions_in(self.take, self.journal, t_us) if self.take else None
 
     @property
     def serial(self) -> str:

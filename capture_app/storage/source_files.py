@@ -5,7 +5,7 @@ from pathlib import Path
 
 from capture_app.common.hashing import content_sha256
 from capture_app.schema.provenance import Provenance
-from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, METADATA
+from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, METADATA, calibration_files
 from drivers.datasets.readers import side_files
 from drivers.errors import UserError
 from drivers.formats.checksums import checksums_path
@@ -18,6 +18,7 @@ def source_files(path: Path) -> dict[str, Path]:
     elif (path / EVENTS).is_file():
         names = {"events": EVENTS, "take": METADATA, "journal": JOURNAL, "calibration": CALIBRATION}
         files = {role: path / name for role, name in names.items()} | {"checksums": checksums_path(path / EVENTS)}
+        files |= {file.name: file for file in calibration_files(path) if file.name != CALIBRATION}
     else:
         files = {}
     files |= {part.name: part for part in side_files(path)}

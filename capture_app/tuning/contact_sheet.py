@@ -6,6 +6,7 @@ from itertools import groupby
 import cv2
 import numpy as np
 
+from capture_app.schema.drift import DriftCalibration
 from capture_app.tuning.ranking import Trial
 
 _WIDTH, _CAPTION, _BORDER = 300, 44, 4
@@ -38,3 +39,12 @@ def contact_sheet(trials: Sequence[Trial], best: Trial | None) -> np.ndarray:
     strips = [np.hstack([_tile(trial, trial is best, height, spot) for trial in group]) for _, group in groups]
     widest = max(strip.shape[1] for strip in strips)
     return np.vstack([np.pad(strip, [(0, 0), (0, widest - strip.shape[1])]) for strip in strips])
+
+
+def drift_picture(calibration: DriftCalibration) -> tuple[np.ndarray, str]:
+    """In RGB, with its caption."""
+    matrix = np.array(calibration.matrix)
+    reach = max(float(np.abs(matrix).max()), 1e-6)
+    grey = cv2.resize((127.5 * (1 + matrix / reach)).astype(np.uint8), None, fx=20, fy=20)
+    caption = f"{calibration}\nBright is up to {reach:.1%} late, and dark as much early."
+    return cv2.applyColorMap(grey, cv2.COLORMAP_CIVIDIS)[..., ::-1], caption

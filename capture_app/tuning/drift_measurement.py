@@ -1,5 +1,6 @@
 """Makes a drift calibration from the rig as it runs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from capture_app.acquisition.status import CaptureStatus, CommandedOpening
 from capture_app.calibration.drift import measure_drift
 from capture_app.processing.keyframes.intensity import drift_offsets
 from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.schema.drift import DriftCalibration, DriftConditions
+from capture_app.schema.drift import DriftCalibration, best_fit
 from capture_app.schema.schedule import Schedule
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import UserError
@@ -21,11 +22,11 @@ _OPENINGS = 8
 class DriftMeasurement(ScheduleController):
     """When it is done, there is a `calibration`, or the `message` says why not."""
 
-    def __init__(self, send: Send, in_force: DriftCalibration | None) -> None:
+    def __init__(self, send: Send, stored: Sequence[DriftCalibration] = ()) -> None:
         super().__init__(send)
         self.calibration: DriftCalibration | None = None
         self.message = "Waiting for an opening…"
-        self._in_force = in_force
+        self._stored = stored
         self._found: Schedule | None = None
         self._seen: list[Keyframe | None] = []
 
@@ -44,11 +45,10 @@ class DriftMeasurement(ScheduleController):
         self.share, self.message = len(self._seen) / _OPENINGS, f"Opening {len(self._seen)} of {_OPENINGS}…"
         if len(self._seen) < _OPENINGS:
             return
-        drift = drift_offsets(self._in_force.delays(status.camera.size)) if self._in_force else np.float32(0)
+        conditions = status.conditions(commanded.schedule)
+        in_force = best_fit(self._stored, conditions)
+        drift = drift_offsets(in_force.delays(status.camera.size)) if in_force else np.float32(0)
         uncorrected = (replace(seen, log_intensity=seen.raw_log_intensity + drift) for seen in self._seen if seen)
-        conditions = DriftConditions.of(
-            status.camera, status.lens, commanded.schedule.aperture, commanded.schedule.speed
-        )
         try:
             self.calibration = measure_drift(uncorrected, conditions)
             self.message = str(self.calibration)

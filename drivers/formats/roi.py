@@ -8,7 +8,7 @@ import numpy as np
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Events, Size
 
-_MIN_SIDE = 32
+MIN_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Roi:
 
     def check(self, sensor: Size) -> None:
         inside = 0 <= self.x <= sensor.width - self.width and 0 <= self.y <= sensor.height - self.height
-        if not inside or min(self.size) < _MIN_SIDE:
-            raise UserError(f"The region {self} must lie on the {sensor} sensor, with sides of {_MIN_SIDE} or more.")
+        if not inside or min(self.size) < MIN_SIDE:
+            raise UserError(f"The region {self} must lie on the {sensor} sensor, with sides of {MIN_SIDE} or more.")
 
     def holds(self, events: Events) -> np.ndarray:
         # Unsigned, so a coordinate below the corner becomes a large one.

@@ -80,7 +80,7 @@ def test_the_drift_dialog_refuses_a_scene_and_takes_a_board(open_window, wait):
         dialog.start.click()
         wait(dialog.use.isEnabled)
         dialog.use.click()
-        wait(lambda: window.core.link.calibration)
+        wait(lambda: window.core.link.calibrations)
         assert window.core.choice.simulation.scene == "demo" and window.core.settings.schedule == Schedule()
 
 

@@ -81,14 +81,14 @@ def gradient(folder):
 def test_calibration_removes_the_irises_asymmetry(calibration, tmp_path):
     with Bench(**BOARD, seed=1) as bench:
         before = gradient(bench.record(tmp_path, 7).folder)
-    with Bench(**BOARD, seed=1, calibration=calibration) as bench:
+    with Bench(**BOARD, seed=1, calibrations=[calibration]) as bench:
         after = gradient(bench.record(tmp_path, 7).folder)
     assert before == pytest.approx(0.01, rel=0.3)
     assert abs(after) < 0.1 * before
 
 
 def test_a_take_keeps_its_calibration_and_reports_a_mismatch(calibration, tmp_path):
-    with Bench(**BOARD | {"schedule": Schedule(0.3, period=0.6)}, calibration=calibration) as bench:
+    with Bench(**BOARD | {"schedule": Schedule(0.3, period=0.6)}, calibrations=[calibration]) as bench:
         take = bench.record(tmp_path, 1)
     assert DriftCalibration.load(take.folder / "drift.json") == calibration
     assert "A_E was 0.25 and is now 0.3" in str(take.verdict)

@@ -9,9 +9,12 @@ from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import AdaptiveLimits
 from capture_app.storage.source import Source
 from capture_app.tuning.adaptive import AdaptiveController
+from capture_app.tuning.autofocus import Autofocus
 from capture_app.tuning.contact_sheet import contact_sheet
 from capture_app.tuning.drift_measurement import DriftMeasurement
 from capture_app.tuning.sweep import Sweep
+from drivers.formats.roi import Roi
+from drivers.sim.motor import IN_FOCUS
 from drivers.sim.optics import Optics
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import SensorModel
@@ -130,6 +133,43 @@ def test_adaptive_mode_fits_the_period_to_the_motion(pace, period):
 @pytest.mark.parametrize(("scene", "words"), [("white", "From 8 openings"), ("demo", "not uniform")])
 def test_the_board_is_measured_or_refused(scene, words):
     with Bench(watched=True, scene=scene) as bench:
-        bench.run_controller(board := DriftMeasurement(bench.send, None))
+        bench.run_controller(board := DriftMeasurement(bench.send))
         assert bench.engine.status().wanted == Schedule()
     assert words in board.message and (board.calibration is None) == (scene == "demo")
+
+
+def focus_of(bench):
+    bench.run(4)
+    return bench.engine.status().lens.axes["focus"].position
+
+
+def test_autofocus_finds_the_sharpest_position_from_far_off():
+    with Bench(watched=True, focus=300) as bench:
+        bench.run_controller(search := Autofocus(bench.send))
+        assert focus_of(bench) == search.position == pytest.approx(IN_FOCUS, abs=80)
+
+
+def test_autofocus_follows_its_region():
+    class NearOnTheLeft(Optics):
+        def blur(self, scene, aperture, defocus=0.0):
+            return np.hstack(
+                [
+                    Optics.blur(self, scene, aperture, defocus + 0.43)[:, :48],
+                    Optics.blur(self, scene, aperture, defocus)[:, 48:],
+                ]
+            )
+
+    with Bench(watched=True, width=96, height=64, pace=0) as bench:
+        bench.rig.camera.optics = NearOnTheLeft()
+        bench.run_controller(search := Autofocus(bench.send, Roi(0, 0, 44, 64)))
+    assert search.position == pytest.approx(IN_FOCUS - 0.43 * 4000, abs=120)
+
+
+@pytest.mark.parametrize(
+    ("scene", "region", "words"),
+    [("white", None, "No position"), ("dark", None, "No opening"), ("demo", Roi(50, 0, 32, 32), "must lie on")],
+)
+def test_autofocus_that_fails_says_why_and_leaves_the_focus(scene, region, words):
+    with Bench(watched=True, width=64, height=48, scene=scene, focus=2500) as bench:
+        bench.run_controller(search := Autofocus(bench.send, region))
+        assert search.position is None and words in search.message and focus_of(bench) == 2500

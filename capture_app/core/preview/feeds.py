@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Protocol
 
 from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.acquisition.status import CaptureStatus
 from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline, BasePipeline
 from capture_app.processing.recording_index import RecordingIndex
@@ -15,8 +16,8 @@ from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.drift import DriftCalibration
+from capture_app.storage.drift_selector import DriftSelector
 from capture_app.storage.source import Source
-from drivers.cameras.base import CameraInfo
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Size
 from drivers.formats.evt3 import Evt3Decoder
@@ -54,10 +55,17 @@ class Feed(Protocol):
 class RigFeed:
     """Skips ahead rather than fall ever further behind."""
 
-    def __init__(self, ring: RingBuffer, camera: CameraInfo, calibration: DriftCalibration | None) -> None:
+    def __init__(
+        self, ring: RingBuffer, status: Callable[[], CaptureStatus], calibrations: Sequence[DriftCalibration]
+    ) -> None:
+        camera, self._status = status().camera, status
         self._sensor, self._roi = camera.size, camera.settings.roi
         self.size = self._roi.size if self._roi else self._sensor
-        self._drift = calibration.delays(self._sensor, self._roi) if calibration else None
+        self._drift = (
+            DriftSelector(calibrations, self._sensor, self._roi, lambda t_us: status().conditions_at(t_us))
+            if calibrations
+            else None
+        )
         self.speed, self.seeking = 1.0, False
         self._ring = ring
         self._decoder: Evt3Decoder | None = None

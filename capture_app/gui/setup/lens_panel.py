@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QPushButton, QWidget
 
 from capture_app.acquisition.status import CaptureStatus
 from capture_app.gui.widgets import theme
@@ -27,6 +27,8 @@ class LensPanel(QWidget):
         for name, field in self.axes.items():
             self._form.addRow(name.title(), field)
             field.valueChanged.connect(partial(self._move, name))
+        self.autofocus = QPushButton("Autofocus…")
+        self._form.addRow(self.autofocus)
         self._form.addRow(self._backlash)
         self._form.addRow(self._facts)
 
@@ -57,5 +59,6 @@ class LensPanel(QWidget):
                     field.setSpecialValueText("Not initialised" if axis.position is None else "")
                     field.setValue(axis.lowest if axis.position is None else axis.position)
                 field.setToolTip(f"{axis.lowest} to {axis.highest}")
+        self._form.setRowVisible(self.autofocus, "focus" in info.axes)
         self._form.setRowVisible(self._backlash, info.backlash is not None)
         self._backlash.setChecked(bool(info.backlash))

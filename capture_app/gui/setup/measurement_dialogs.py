@@ -1,24 +1,24 @@
-"""Dialogs that guide the operator through a measurement: tuning, and the drift calibration."""
+"""Dialogs that guide the operator through a measurement: tuning, the drift calibration and autofocus."""
 
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QPixmap
-from PySide6.QtWidgets import QDialog, QLabel, QProgressBar, QVBoxLayout, QWidget
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QDialog, QProgressBar, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
+from capture_app.core.measurement_results import store_drift, use_setting
+from capture_app.gui.setup.region_picker import RegionPicker
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.dialogs import ask_path
 from capture_app.gui.widgets.fields import button, row
 from capture_app.gui.widgets.pictures import pixmap
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.provenance import Provenance
-from capture_app.storage.calibrations import rig_calibration_path
 from capture_app.storage.owned_output import OwnedOutput
-from capture_app.tuning.contact_sheet import contact_sheet
+from capture_app.tuning.autofocus import Autofocus
+from capture_app.tuning.contact_sheet import contact_sheet, drift_picture
 from capture_app.tuning.controller import ScheduleController
 from capture_app.tuning.drift_measurement import DriftMeasurement
 from capture_app.tuning.sweep import Sweep
@@ -28,13 +28,14 @@ from drivers.errors import UserError, explain
 class MeasurementDialog(QDialog):
     """Until it starts, it shows the live picture, to aim by."""
 
+    PICKS_REGION = False
+
     def __init__(self, parent: QWidget, core: CaptureCore, title: str, guidance: str, verb: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.core = core
         self.controller: ScheduleController | None = None
-        self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
-        self.picture.setMinimumSize(320, 180)
+        self.picture = RegionPicker()
         self.message, self._bar = Text(wrap=True), QProgressBar(maximum=100)
         self.start = button("Start", self._start)
         self.use = button(verb, self._use)
@@ -92,12 +93,7 @@ class MeasurementDialog(QDialog):
             self.message.show_text(controller.message, colour)
         if picture is not None and picture is not self.shown:
             self.shown = picture
-            self.picture.setPixmap(self._fitted(pixmap(picture)))
-
-    def _fitted(self, image: QPixmap) -> QPixmap:
-        return image.scaled(
-            self.picture.size(), Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
-        )
+            self.picture.show_picture(picture, self.PICKS_REGION)
 
 
 class TuneDialog(MeasurementDialog):
@@ -128,11 +124,8 @@ class TuneDialog(MeasurementDialog):
         return contact_sheet(trials, best) if trials else None, best is not None
 
     def _use(self) -> None:
-        if self.controller and self.controller.best and self.core.link and self.core.link.status:
-            aperture, speed, dwell, bias = self.controller.best.setting
-            settings = self.core.link.status.camera.settings
-            self.core.scheduling.adjust(aperture=aperture, speed=speed, dwell=dwell)
-            self.core.configure_camera(replace(settings, biases=settings.biases | {"bias_diff_on": bias}))
+        if self.controller and self.controller.best:
+            use_setting(self.core, self.controller.best.setting)
             self.accept()
 
 
@@ -142,7 +135,8 @@ class DriftDialog(MeasurementDialog):
     def __init__(self, parent: QWidget, core: CaptureCore) -> None:
         schedule = core.settings.schedule
         guidance = (
-            f"This is for A_E {schedule.aperture:g} and v_A {schedule.speed:g}, so tune first.\n"
+            f"This is for A_E {schedule.aperture:g} and v_A {schedule.speed:g}, so tune first. "
+            "Each setting keeps its own.\n"
             "1. Fill the view with an evenly lit white board, out of focus.\n"
             "2. Press Start, and keep still for eight openings."
         )
@@ -155,24 +149,19 @@ class DriftDialog(MeasurementDialog):
             self.buttons.layout().insertWidget(0, self.board)  # type: ignore[union-attr]
 
     def _new_controller(self) -> ScheduleController:
-        return DriftMeasurement(self.core.send, self.core.link.calibration if self.core.link else None)
+        return DriftMeasurement(self.core.send, self.core.link.calibrations if self.core.link else ())
 
     def _result(self) -> tuple[np.ndarray | None, bool]:
         if not (self.controller and self.controller.calibration):
             return None, False
-        matrix = np.array(self.controller.calibration.matrix)
-        reach = max(float(np.abs(matrix).max()), 1e-6)
-        grey = cv2.resize((127.5 * (1 + matrix / reach)).astype(np.uint8), None, fx=20, fy=20)
-        self.controller.message = (
-            f"{self.controller.calibration}\nBright is up to {reach:.1%} late, and dark as much early."
-        )
-        return cv2.applyColorMap(grey, cv2.COLORMAP_CIVIDIS)[..., ::-1], True
+        picture, self.controller.message = drift_picture(self.controller.calibration)
+        return picture, True
 
     def _use(self) -> None:
-        if self.controller and self.controller.calibration and self.core.link and (status := self.core.link.status):
+        if self.controller and self.controller.calibration:
             try:
-                self.controller.calibration.save(rig_calibration_path(status.camera, status.lens))
-            except OSError as error:
+                store_drift(self.core, self.controller.calibration)
+            except (UserError, OSError) as error:
                 self.message.show_text(explain(error), theme.colours.bad)
             else:
                 self.accept()
@@ -181,3 +170,22 @@ class DriftDialog(MeasurementDialog):
         super()._leave()
         if self.result() == QDialog.DialogCode.Accepted or self.core.choice != self._rig:
             self.core.show_rig(self._rig)
+
+
+class AutofocusDialog(MeasurementDialog):
+    controller: Autofocus | None
+    PICKS_REGION = True
+
+    def __init__(self, parent: QWidget, core: CaptureCore) -> None:
+        guidance = "Drag over the part of the picture that should be sharp, or use all of it. Keep the camera still."
+        super().__init__(parent, core, "Autofocus", guidance, "Done")
+        self.resize(720, 560)
+
+    def _new_controller(self) -> ScheduleController:
+        return Autofocus(self.core.send, self.picture.region)
+
+    def _result(self) -> tuple[np.ndarray | None, bool]:
+        return None, bool(self.controller and self.controller.position is not None)
+
+    def _use(self) -> None:
+        self.accept()

@@ -11,7 +11,7 @@ from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.dialogs import ask_limits, ask_text
 from capture_app.gui.widgets.fields import NumberField, button, row
 from capture_app.gui.widgets.theme import Text
-from capture_app.schema.drift import DriftConditions
+from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit
 from capture_app.schema.schedule import Schedule
 from capture_app.storage.settings import PAPER
 from capture_app.tuning.adaptive import AdaptiveController
@@ -106,12 +106,10 @@ class SchedulePanel(QWidget):
         self._timing.show_text(
             "\n".join([*lines, controller.message] if isinstance(controller, AdaptiveController) else lines)
         )
-        calibration = core.link.calibration
-        if calibration is None:
+        now, tolerance = status.conditions(schedule), ADAPTIVE_TOLERANCE if core.settings.adaptive else 1.0
+        if not (calibration := best_fit(core.link.calibrations, now)):
             self._calibration.show_text("No drift calibration.", theme.colours.faint)
-        elif faults := calibration.mismatches(
-            DriftConditions.of(status.camera, status.lens, schedule.aperture, schedule.speed)
-        ):
+        elif faults := calibration.mismatches(now, tolerance):
             self._calibration.show_text(f"⚠ Drift: {'; '.join(faults)}.", theme.colours.warning)
         else:
             self._calibration.show_text(f"Drift of {calibration.made:%Y-%m-%d}.", theme.colours.faint)

@@ -42,9 +42,11 @@ def undenoised(channels: np.ndarray) -> np.ndarray:
 
 
 class KeyframeMaker:
-    def __init__(self, denoise: Denoiser = undenoised, drift: np.ndarray | None = None) -> None:
-        """`drift` is a calibration's `delays`."""
-        self._denoise, self._drift = denoise, None if drift is None else drift_offsets(drift)
+    def __init__(
+        self, denoise: Denoiser = undenoised, drift: np.ndarray | Callable[[int], np.ndarray] | None = None
+    ) -> None:
+        """`drift` is a calibration's `delays`, or gives them for the opening that ends at a time."""
+        self._denoise, self._drift = denoise, drift
         self._previous: Keyframe | None = None
         self.threshold_estimator = ThresholdEstimator()
 
@@ -52,7 +54,8 @@ class KeyframeMaker:
         self, motion: EventCountImage, blind_since_us: int, closing: EventCountImage, opening: FirstEventMap, t_us: int
     ) -> Keyframe:
         """`motion` counts the events since the previous keyframe."""
-        denoiser_input = make_denoiser_input(closing, opening, t_us, self._drift)
+        delays = self._drift(t_us) if callable(self._drift) else self._drift
+        denoiser_input = make_denoiser_input(closing, opening, t_us, None if delays is None else drift_offsets(delays))
         log_intensity, anchor, before = self._denoise(denoiser_input.channels)
         tone, offset = ToneCurve.fit(sample(log_intensity)), -float(np.quantile(sample(log_intensity), 0.997))
         self.threshold_estimator.suggest(denoiser_input.thresholds)

@@ -26,11 +26,14 @@ class OpeningReport:
     middle_us: int  # When half of the pixels had fired.
 
 
-def sharpness(picture: np.ndarray) -> float:
+def edge_energy(picture: np.ndarray) -> float:
     """An edge goes on in the next row, and noise does not: their product counts the one without the other."""
     across, down = picture[:, 1:] - picture[:, :-1], picture[1:] - picture[:-1]
-    energy = cv2.mean(across[1:] * across[:-1])[0] + cv2.mean(down[:, 1:] * down[:, :-1])[0]
-    return float(100 * np.sqrt(max(energy, 0)) / (sample(picture).std() + 0.05))
+    return cv2.mean(across[1:] * across[:-1])[0] + cv2.mean(down[:, 1:] * down[:, :-1])[0]
+
+
+def sharpness(picture: np.ndarray) -> float:
+    return float(100 * np.sqrt(max(edge_energy(picture), 0)) / (sample(picture).std() + 0.05))
 
 
 def assess(
