@@ -22,6 +22,7 @@ from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.startup import running_engine
 from capture_app.acquisition.status import CaptureStatus
 from capture_app.common.logs import start_logging
+from capture_app.common.terminal import terminate_on_console_close
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig
@@ -50,6 +51,7 @@ def ignore_terminal() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    terminate_on_console_close()  # On Windows nothing outlives its console, so there the take must end.
 
 
 def _serve(pipe: Connection, launch: CaptureConfig, ring_name: str, recorded: Connection) -> None:

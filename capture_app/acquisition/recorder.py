@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_app.acquisition.take_files import TakeFiles
+from capture_app.common.stay_awake import stay_awake
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.journal import JournalEntry
 from capture_app.schema.labels import Labels
@@ -96,7 +97,7 @@ class Recorder:
         self._thread.join()
 
     def _run(self) -> None:
-        with closing(self._files) as files:
+        with stay_awake(), closing(self._files) as files:
             try:
                 self.take.ending = self._copy()
             except OSError as error:

@@ -13,7 +13,7 @@ from capture_app.acquisition.process import ignore_terminal
 from capture_app.acquisition.recorder import RecordedTake
 from capture_app.acquisition.status import TakeStatus
 from capture_app.common.logs import start_logging
-from capture_app.common.priority import lower_priority
+from capture_app.common.priority import lower_process_priority
 from capture_app.quality.verdict import judge
 from capture_app.schema.take import METADATA, Verdict
 from capture_app.storage.source import Source
@@ -47,7 +47,7 @@ def _serve(takes: Connection, verdicts: Connection) -> None:
     ignore_terminal()
     start_logging()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The capture process may yet have a last take to hand over.
-    lower_priority()
+    lower_process_priority()
     with suppress(EOFError, ConnectionError):
         while recorded := takes.recv():
             verdict = judge_recorded(recorded)

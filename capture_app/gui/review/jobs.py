@@ -62,7 +62,8 @@ class JobQueue(QWidget):
         self._waiting.clear()
         if self.busy:
             self._cancelled = True
-            self._process.terminate()
+            # On Windows `terminate` reaches only programs with a window. The next run clears up after a killed one.
+            self._process.kill() if sys.platform == "win32" else self._process.terminate()
             self._killer.start()
 
     def finish(self) -> None:
