@@ -5,8 +5,6 @@ import os
 import sys
 from contextlib import closing, suppress
 
-from serial.tools.list_ports import comports
-
 from capture_app.core.doctor.finding import Finding
 from capture_app.schema.settings import RigConfig
 from drivers import usb
@@ -132,6 +130,13 @@ def _port_finding(port: str, error: Exception) -> Finding:
         return Finding("lens", Access.FORBIDDEN, f"This user may not open {port}.", remedy)
     if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):  # The latter on Windows.
         return Finding("lens", Access.BUSY, f"{port} is held by another program.", "Close that program.")
-    ports = ", ".join(found.device for found in comports()) or "none"
     detail = f"{port} is not a serial port." if port else "No port is given for Grbl."
-    return Finding("lens", Access.ABSENT, detail, f"Plug it in. Ports found: {ports}.")
+    return Finding("lens", Access.ABSENT, detail, f"Plug it in. Ports found: {_serial_ports()}.")
+
+
+def _serial_ports() -> str:
+    try:
+        from serial.tools.list_ports import comports
+    except AttributeError:  # Wine lacks a function that it loads.
+        return "unknown"
+    return ", ".join(found.device for found in comports()) or "none"
