@@ -1,0 +1,106 @@
+"""The closure score: how near `live` has come, at the end of a hold, to the keyframe that follows.
+
+That keyframe is a new measurement of the scene, so the score needs no true picture.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.processing.keyframes.event_counts import EventCountImage
+from capture_app.processing.keyframes.intensity import sample
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.keyframes.tone_curve import match_histogram
+from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.processing.subsampling import Subsampler
+from capture_app.reconstruction.causal import CausalReconstructor
+from capture_app.reconstruction.frame import to_grey
+from capture_app.reconstruction.runtime import Model
+from drivers.formats.events import Events, Size
+
+STEP_US = 40_000
+
+_ROUNDING = 1 / 12 / 255**2  # The mean square error of 8 bits, which keeps the score finite.
+_QUIET_SHARE, _QUIET_SIDE = 0.25, 7
+
+
+class Closure(NamedTuple):
+    """Of one hold. Its scores are PSNRs, so higher is better."""
+
+    start_us: int  # The time of the keyframe that it began with.
+    end_us: int  # When the closing began.
+    db: float
+    quiet_db: float  # Where the fewest events came. That is the keyframes' own error, which no shorter hold mends.
+
+
+def _decibels(square_errors: np.ndarray) -> float:
+    return float(-10 * np.log10(square_errors.mean() + _ROUNDING))
+
+
+class ClosureMeter:
+    """It steps `live` at a pace of its own, so the score does not depend on the pipeline's frame rate."""
+
+    def __init__(self, model: Model, stride: int = 1, step_us: int = STEP_US) -> None:
+        """It looks at one pixel in `stride`, across and down."""
+        self._model, self._subsampler, self._step_us = model, Subsampler(stride), step_us
+        self._live = CausalReconstructor(model)
+        self._counts: EventCountImage | None = None  # Of the hold under way.
+        self._start_us = self._due_us = 0
+        self._thresholds = ContrastThresholds()
+
+    def feed(self, item: PipelineItem) -> Closure | None:
+        """A keyframe that ends a hold returns its closure."""
+        if isinstance(item, Keyframe):
+            keyframe = self._subsampler.keyframe(item)
+            closure = self._compare(keyframe, self._counts) if self._counts else None
+            self._begin(keyframe)
+            return closure
+        if isinstance(item, FrameRequest):
+            self._thresholds = item.thresholds
+        elif self._counts:
+            self._counts.add(events := self._subsampler.events(item))
+            self._add(events)
+        return None
+
+    def interrupt(self) -> None:
+        """Gives up the hold under way."""
+        self._counts = None
+
+    def _begin(self, keyframe: Keyframe) -> None:
+        self._counts = EventCountImage(Size(*keyframe.log_intensity.shape[::-1]))
+        self._start_us, self._due_us = keyframe.t_us, keyframe.t_us + self._step_us
+        self._thresholds = keyframe.thresholds
+        deque(self._live.feed(keyframe), 0)
+
+    def _add(self, events: Events) -> None:
+        while len(events) and events.t[-1] >= self._due_us:
+            earlier, events = events.split(self._due_us)
+            deque(self._live.feed(earlier), 0)
+            self._step(self._due_us)
+            self._due_us += ((int(events.t[0]) - self._due_us) // self._step_us + 1) * self._step_us  # Past a silence.
+        deque(self._live.feed(events), 0)
+
+    def _step(self, t_us: int) -> np.ndarray:
+        return next(self._live.feed(FrameRequest(t_us, Phase.MOTION, self._thresholds))).picture
+
+    def _compare(self, keyframe: Keyframe, counts: EventCountImage) -> Closure:
+        end_us = max(keyframe.blind_since_us, self._start_us)
+        live = self._step(end_us) / np.float32(255)
+        scene = to_grey(keyframe.tone.picture(keyframe.log_intensity_before), self._model.manifest.gamma) / 255
+        if keyframe.opening:  # Unlike a picture, an opening gives brightness and contrast on no fixed scale.
+            live = match_histogram(live, sample(live), sample(scene))
+        errors = (live - scene) ** 2
+        activity = cv2.blur(counts.counts.sum(axis=0, dtype=np.float32), (_QUIET_SIDE, _QUIET_SIDE))
+        quiet = activity <= np.quantile(activity, _QUIET_SHARE)
+        return Closure(self._start_us, end_us, _decibels(errors), _decibels(errors[quiet]))
+
+
+def closures(items: Iterable[PipelineItem], model: Model, stride: int = 1) -> Iterator[Closure]:
+    """One for each keyframe but the first. Keyframes from openings must have been made with `model.denoise`."""
+    meter = ClosureMeter(model, stride)
+    return (closure for item in items if (closure := meter.feed(item)))
