@@ -16,6 +16,7 @@ from capture_app.cli import (
     info,
     model,
     products,
+    publish,
     rig,
     shots,
     tune,
@@ -43,6 +44,7 @@ for command in (
     shots.shots,
     products.reconstruct,
     products.export,
+    publish.publish,
     evaluate.evaluate,
     doctor.doctor,
 ):

@@ -11,7 +11,7 @@ from capture_app.cli.options import Json
 
 
 def verify(
-    path: Annotated[Path, typer.Argument(help="A take, a folder of takes, or a batch's output.")],
+    path: Annotated[Path, typer.Argument(help="A take, a folder of takes, a published set, or other output.")],
     as_json: Json = False,
 ) -> None:
     """Check files against their checksums. Exits with 0 only if all is whole."""

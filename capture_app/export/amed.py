@@ -1,8 +1,10 @@
 """The layout that the AE2VID authors' program reads: a folder for each whole cycle."""
 
 import json
+from collections.abc import Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
@@ -11,49 +13,81 @@ from capture_app.export.cycle_reader import GAMMA, CycleReader
 from capture_app.processing.pipeline import frame_times
 from capture_app.storage.damage_marks import SEQUENCE_FACTS
 from drivers.formats.events import Events
+from drivers.formats.roi import Roi
 
 LEFT_OUT = "left_out.json"
-_IN_SEQUENCE = (SEQUENCE_FACTS, "frames/frame_[01].png", f"events/{'[0-9]' * 6}.npz")
+SEQUENCE_PATTERNS = (SEQUENCE_FACTS, "frames/frame_[01].png", f"events/{'[0-9]' * 6}.npz")
 AMED_PATTERNS = (
-    *(f"sequence_{'[0-9]' * digits}/{name}" for digits in range(1, 5) for name in _IN_SEQUENCE),
+    *(f"sequence_{'[0-9]' * digits}/{name}" for digits in range(1, 5) for name in SEQUENCE_PATTERNS),
     LEFT_OUT,
 )
 
 
+def write_array(path: Path, array: np.ndarray, compress: bool = True) -> None:
+    """As `np.savez_compressed`, at a level that keeps up with events."""
+    with (
+        ZipFile(path, "w", ZIP_DEFLATED if compress else ZIP_STORED, compresslevel=1) as archive,
+        archive.open("arr_0.npy", "w", force_zip64=True) as file,
+    ):
+        np.save(file, array)
+
+
+def write_table(path: Path, events: Events, origin_us: int, compress: bool = True) -> None:
+    """The authors' reader casts to float32, which holds whole microseconds for only 16.7 s: hence the origin."""
+    columns = events.t - origin_us, events.x, events.y, events.p
+    write_array(path, np.stack(columns, axis=1, dtype=np.int32), compress)
+
+
+def file_edges(span: tuple[int, int], fps: float) -> list[int]:
+    return [span[0], *frame_times(fps, span[0], span[1] - 1), span[1]]
+
+
+def write_sequence(
+    reader: CycleReader,
+    index: int,
+    folder: Path,
+    edges: Sequence[int],
+    more_facts: dict[str, object],
+    crop: Roi | None = None,
+    compress: bool = False,
+) -> int:
+    """Returns the number of events."""
+    for name in ("events", "frames", "frames_undenoised"):
+        (folder / name).mkdir(parents=True)
+    for end in (0, 1):
+        for name, denoised in (("frames", True), ("frames_undenoised", False)):
+            picture = reader.picture(index, end, denoised)
+            write_picture(folder / name / f"frame_{end}.png", crop.cut(picture) if crop else picture)
+    origin_us, count = edges[0], 0
+    for number, group in groupby(reader.events(list(pairwise(edges)), crop), lambda part: part[0]):
+        events = Events.join([events for _, events in group])
+        write_table(folder / f"events/{number:06d}.npz", events, origin_us, compress)
+        count += len(events)
+    cycles, triggers = reader.cycles[index : index + 2], reader.triggers
+    own = triggers[(triggers["t"] >= cycles[0].open_t_us) & (triggers["t"] < cycles[1].open_t_us)]
+    facts = {
+        "format": 2,
+        "origin_t_us": origin_us,
+        "file_ends_us": [t_us - origin_us for t_us in edges[1:]],
+        "keyframes_us": [reader.end_time(index, end) - origin_us for end in (0, 1)],
+        "trimmed": reader.selection.trimmed(index),
+        "gamma": GAMMA,
+        "triggers": [[t_us - origin_us, rising, channel] for t_us, rising, channel in own.tolist()],
+        "good": reader.verdicts[index].good,
+        "damage": [damage.model_dump() for damage in reader.verdicts[index].damage],
+        **more_facts,
+    }
+    (folder / SEQUENCE_FACTS).write_bytes(json.dumps(facts).encode() + b"\n")
+    return count
+
+
 def write_amed(reader: CycleReader, folder: Path, fps: float) -> None:
-    spans = {index: reader.spans[index] for index in reader.kept}
-    edges = {index: [start, *frame_times(fps, start, end - 1), end] for index, (start, end) in spans.items()}
-    files = [(index, number) for index, times in edges.items() for number in range(len(times) - 1)]
-    for index in edges:
-        for name in ("events", "frames", "frames_undenoised"):
-            (folder / f"sequence_{index}" / name).mkdir(parents=True)
-        for end in (0, 1):
-            for name, denoised in (("frames", True), ("frames_undenoised", False)):
-                picture = reader.picture(index, end, denoised)
-                write_picture(folder / f"sequence_{index}" / name / f"frame_{end}.png", picture)
-    parts = reader.events(span for times in edges.values() for span in pairwise(times))
-    for place, group in groupby(parts, lambda part: part[0]):
-        (index, number), events = files[place], Events.join([events for _, events in group])
-        # The authors' reader casts to float32, which holds whole microseconds for only 16.7 s.
-        columns = events.t - edges[index][0], events.x, events.y, events.p
-        np.savez(folder / f"sequence_{index}/events/{number:06d}.npz", np.stack(columns, axis=1, dtype=np.int32))
-    for index, times in edges.items():
-        cycles, triggers = reader.cycles[index : index + 2], reader.triggers
-        own = triggers[(triggers["t"] >= cycles[0].open_t_us) & (triggers["t"] < cycles[1].open_t_us)]
-        markers = [one for one in reader.markers if cycles[0].open_t_us <= one.t_us < cycles[1].open_t_us]
-        facts = {
-            "format": 2,
-            "origin_t_us": times[0],
-            "file_ends_us": [t_us - times[0] for t_us in times[1:]],
-            "keyframes_us": [reader.end_time(index, end) - times[0] for end in (0, 1)],
-            "trimmed": reader.selection.trimmed(index),
-            "markers": [[marker.t_us - times[0], marker.text] for marker in markers],
-            "gamma": GAMMA,
-            "triggers": [[t_us - times[0], rising, channel] for t_us, rising, channel in own.tolist()],
-            "good": reader.verdicts[index].good,
-            "damage": [damage.model_dump() for damage in reader.verdicts[index].damage],
-        }
-        (folder / f"sequence_{index}" / SEQUENCE_FACTS).write_text(json.dumps(facts) + "\n", encoding="utf-8")
+    for index in reader.kept:
+        edges, (first, later) = file_edges(reader.spans[index], fps), reader.cycles[index : index + 2]
+        markers = [
+            [one.t_us - edges[0], one.text] for one in reader.markers if first.open_t_us <= one.t_us < later.open_t_us
+        ]
+        write_sequence(reader, index, folder / f"sequence_{index}", edges, {"markers": markers})
     if reader.left_out or reader.selection.rejected:
         bad = [verdict.model_dump() for verdict in reader.left_out]
         left_out = {"format": 1, "cycles": bad, "rejected": reader.selection.rejected}

@@ -1,11 +1,9 @@
 """One job for each take in a folder: in parallel, resumable, and not stopped by a bad take."""
 
 import logging
-import os
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -15,6 +13,7 @@ from capture_app import __version__
 from capture_app.common.progress import Progress
 from capture_app.export.batch_folder import BatchFolder, result_path
 from capture_app.export.jobs import Job, owned_output
+from capture_app.export.parallel import take_pool
 from capture_app.quality.recovery import checked_take, recover
 from capture_app.schema.batch import MANIFEST, BatchManifest, TakeResult
 from capture_app.schema.labels import Labels
@@ -24,9 +23,7 @@ from capture_app.storage.owned_output import OwnedOutput
 from drivers.errors import UserError, explain
 
 
-def _do(
-    job: Job, folder: Path, out: Path, rejected: bool, redo: bool, threads: int, progress: Progress | None
-) -> TakeResult:
+def _do(job: Job, folder: Path, out: Path, rejected: bool, redo: bool, threads: int, progress: Progress) -> TakeResult:
     result = TakeResult(name=folder.name, status="done")
     target = result_path(out, folder.name, job.product)
     try:
@@ -39,7 +36,7 @@ def _do(
         result.take = checked_take(folder)
         if result.take and not result.take.verdict:
             raise UserError("It is still being recorded.")
-        outcome = job.run(folder, target, True, progress or (lambda _: None), lambda _: None, threads, reuse=not redo)
+        outcome = job.run(folder, target, True, progress, lambda _: None, threads, reuse=not redo)
         record = owned_output(job.product, target).record()
         assert record is not None
         prefix = "" if job.suffix else f"{target.name}/"
@@ -50,22 +47,6 @@ def _do(
         logging.getLogger(__name__).exception("%s failed", folder)
         result.status, result.error = "failed", explain(error)
     return result
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-        from distributed.comm import resolve_address
-    except ImportError:
-        raise UserError('--scheduler needs Dask. In a checkout, run: pip install ".[cluster]"') from None
-    try:
-        resolve_address(address)  # A client with a malformed one hangs as it is cleared away.
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UserError(f"No Dask scheduler answers at {address}: {str(error).splitlines()[0]}") from None
-    with client:
-        yield client.get_executor(pure=False)
 
 
 def run_batch(
@@ -87,45 +68,21 @@ def run_batch(
     batch, listing = BatchFolder(out, source, folders, options), OwnedOutput.file(out / MANIFEST)
     batch.check(overwrite)
     listing.check(replace=True)
-    cores = os.cpu_count() or 1
-    workers = min(workers or min(cores, 4), len(folders))
-    shares, stopping = dict.fromkeys(folders, 0.0), threading.Event()
+    done: dict[Path, TakeResult] = {}
 
-    def advance(folder: Path, share: float) -> None:
-        if stopping.is_set():
-            raise KeyboardInterrupt
-        shares[folder] = share
-        progress(sum(shares.values()) / len(shares))
+    def collect(folder: Path, future: Future[TakeResult]) -> None:
+        error = future.exception()
+        result = TakeResult(name=folder.name, status="failed", error=explain(error)) if error else future.result()
+        done[folder] = result
+        announce(f"{result.name}: {result.status}. {result.error}".strip())
 
-    def run_takes(executor: Executor) -> list[TakeResult]:
-        threads = 0 if scheduler else max(cores // workers, 1)
-        futures = {
-            executor.submit(
-                _do, job, folder, out, rejected, overwrite, threads, None if scheduler else partial(advance, folder)
-            ): folder
-            for folder in folders
-        }
-        results = {}
-        try:
-            for future in as_completed(futures):
-                folder, error = futures[future], future.exception()
-                result = (
-                    TakeResult(name=folder.name, status="failed", error=explain(error)) if error else future.result()
-                )
-                results[folder] = result
-                announce(f"{result.name}: {result.status}. {result.error}".strip())
-                advance(folder, 1)
-        finally:
-            stopping.set()
-            for future in futures:
-                future.cancel()
-        return [results[folder] for folder in folders]
-
-    with _cluster(scheduler) if scheduler else ThreadPoolExecutor(workers) as executor:
+    tasks = {folder: partial(_do, job, folder, out, rejected, overwrite) for folder in folders}
+    with take_pool(len(folders), workers, scheduler) as pool:
         listing.remove()
         with listing.write(Provenance(options=options)) as draft:  # It also keeps a second run out of the folder.
             batch.begin()
-            results = run_takes(executor)
+            pool.run(tasks, progress, collect)
+            results = [done[folder] for folder in folders]
             manifest = BatchManifest(
                 app_version=__version__, job=options, takes=results, leftovers=batch.prune(results)
             )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from capture_app.common.progress import Progress
+from capture_app.export.publish.checksums import is_published_set, read_set
 from capture_app.schema.batch import MANIFEST, PLAN, BatchManifest
 from capture_app.schema.outcome import Outcome
 from capture_app.schema.output_record import RECORDS, OutputRecord, file_state, record_name
@@ -36,13 +37,15 @@ def _records(path: Path) -> list[Path]:
 
 def is_output(path: Path) -> bool:
     """A take may be one too, if something was written into it."""
-    return _is_batch(path) or bool(_records(path))
+    return _is_batch(path) or is_published_set(path) or bool(_records(path))
 
 
 def check_output(path: Path, progress: Progress | None = None) -> OutputCheck:
     check, expected = OutputCheck(), dict[Path, str]()
     if _is_batch(path):
         expected |= _read_manifest(path, check)
+    elif is_published_set(path):
+        expected, check.problems = read_set(path)
     for record_path in _records(path):
         try:
             record = OutputRecord.load(record_path)
@@ -50,7 +53,7 @@ def check_output(path: Path, progress: Progress | None = None) -> OutputCheck:
             check.problems.append(explain(error))
             continue
         files = {record_path.parent / name: digest for name, digest in record.files.items()}
-        if files.keys() <= expected.keys():
+        if all(expected.get(file) == digest for file, digest in files.items()):
             continue  # The manifest has told of it.
         name = next(iter(files)) if len(files) == 1 else path
         if record.replacing is not None:

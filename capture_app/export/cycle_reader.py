@@ -22,9 +22,11 @@ from capture_app.schema.damage import CycleVerdict, DamagedSpan
 from capture_app.schema.labels import Labels
 from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.formats.events import TRIGGER, EventPacket, Events
+from drivers.formats.events import Events
+from drivers.formats.roi import Roi
 
 GAMMA = 2.2
+_MARGIN_US = 10_000  # Events are not quite in order.
 _TRIM_FPS = 30  # The steps by which the reconstruction reaches a trimmed end.
 
 
@@ -40,7 +42,7 @@ class CycleReader:
         if source.dataset:
             raise UserError(f"{source.path} has no iris cycles to export. Give a take, or a .raw or .dat file.")
         self.source, self.markers, self._progress = source, labels.markers, progress
-        self.triggers = np.empty(0, TRIGGER)
+        self._read_again = 0.0
         self._lights, whites = ArraySpool(), []
         self._trimmed_ends: dict[int, int] = {}  # By time, the place among the lights.
         try:
@@ -52,6 +54,7 @@ class CycleReader:
                     self._lights.append([light := item.light(), item.light(denoised=False)])
                     whites.append(np.quantile(sample(light), 0.997))
             self.cycles, self.verdicts = recording.cycles, recording.cycle_verdicts
+            self.triggers, self.openings, self._index = recording.trigger_edges, recording.openings, recording
             if len(self.cycles) < 2:
                 raise UserError(f"{source.path} holds no whole cycle, from one opening to the next.")
             self.selection = CycleSelection(labels, self.cycles, self.verdicts)
@@ -109,17 +112,14 @@ class CycleReader:
         place = self._trimmed_ends[self.spans[index][end]] if self.selection.trimmed(index)[end] else index + end
         return to_grey(self._lights[place][not denoised] / self._white, 1 / GAMMA)
 
-    def events(self, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, Events]]:
-        """Also collects the `triggers`."""
+    def events(self, spans: Sequence[tuple[int, int]], crop: Roi | None = None) -> Iterator[tuple[int, Events]]:
+        start = self._index.bookmark_before(spans[0][0] - _MARGIN_US)
+        packets = (packet for packet, _ in self.source.read(self._advance, start))
+        return events_in(map(crop.crop, packets) if crop and crop.size != self.source.size else packets, spans)
 
-        def packets() -> Iterator[EventPacket]:
-            for packet in self.source.packets(lambda share: self._progress(0.5 + share / 2)):
-                if len(packet.triggers):
-                    self.triggers = np.concatenate([self.triggers, packet.triggers])
-                yield packet
-
-        yield from events_in(reading := packets(), spans)
-        deque(reading, 0)
+    def _advance(self, share: float) -> None:
+        self._read_again = max(self._read_again, share)
+        self._progress(0.5 + self._read_again / 2)
 
     def close(self) -> None:
         self._lights.close()

@@ -43,6 +43,12 @@ def owned_output(product: Product, out: Path, sources: Iterable[Path] = ()) -> O
     return OwnedOutput.file(out, sources)
 
 
+def model_files(model: str) -> dict[str, Path]:
+    """By role, for a provenance."""
+    folder, manifest = find_bundle(model)
+    return {f"model/{name}": folder / name for name in (MANIFEST, *(f"{graph}.onnx" for graph in manifest.channels))}
+
+
 def _counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
@@ -135,9 +141,7 @@ class Job:
         if self.at and self.at != TRIGGERS:
             inputs["times"] = Path(self.at)
         if self.mode != "fit" and self.product not in _EVENT_FILES:
-            folder, manifest = find_bundle(self.model)
-            names = [MANIFEST, *(f"{graph}.onnx" for graph in manifest.channels)]
-            inputs |= {f"model/{name}": folder / name for name in names}
+            inputs |= model_files(self.model)
         return inputs
 
     def _export(self, source: Source, draft: Path, model: Model, labels: Labels, progress: Progress) -> Outcome:

@@ -1,0 +1,220 @@
+"""One take's folders in a published set. Each is an output of its own, so a change to one leaves the others alone."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import JsonValue
+
+from capture_app.common.progress import Progress
+from capture_app.export.amed import SEQUENCE_PATTERNS, file_edges, write_array, write_sequence, write_table
+from capture_app.export.cycle_reader import CycleReader
+from capture_app.export.jobs import model_files
+from capture_app.export.publish.rig_facts import crop_for, identity_of, is_simulated, rig_facts, schedule_at
+from capture_app.processing.keyframes.event_counts import FirstEventMap
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.quality.recovery import checked_take
+from capture_app.reconstruction.bundle import DEFAULT_MODEL
+from capture_app.reconstruction.runtime import Model
+from capture_app.schema.damage import CycleVerdict
+from capture_app.schema.dataset import (
+    OPENINGS,
+    SEQUENCES,
+    TAKES,
+    PublishedSequence,
+    PublishedTake,
+    PublishSettings,
+    SequenceFacts,
+)
+from capture_app.schema.labels import Labels, Marker
+from capture_app.schema.provenance import Provenance
+from capture_app.storage.owned_output import Draft, OwnedOutput
+from capture_app.storage.source import Source
+from capture_app.storage.source_files import source_files, watch_for_changes
+from drivers.errors import UserError
+from drivers.formats.events import Events
+
+_NOT_SCORES = {"index", "start_us", "end_us", "damage", "good"}
+
+
+def part_output(out: Path, part: str) -> OwnedOutput:
+    return OwnedOutput.folder(out / part, "part", SEQUENCE_PATTERNS if part.startswith(SEQUENCES) else ())
+
+
+@dataclass(frozen=True)
+class TakeOrder:
+    """Plain data, so that it can be sent to a cluster."""
+
+    folder: Path
+    out: Path
+    name: str
+    folder_name: str
+    labels: Labels
+    settings: PublishSettings
+    published_events: str | None  # Their SHA-256, if they must still be the same.
+
+
+@dataclass(frozen=True)
+class TakeOutcome:
+    take: PublishedTake | None
+    written: int  # Sequences.
+    warnings: list[str]
+
+
+def markers_in(sequence: SequenceFacts, labels: Labels) -> list[Marker]:
+    markers = (Marker(t_us=one.t_us - sequence.origin_t_us, text=one.text) for one in labels.markers)
+    return [one for one in markers if 0 <= one.t_us <= sequence.duration_s * 1e6]
+
+
+def _scores(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, float | bool | None]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _scores(value, f"{prefix}{name}_")
+        elif value is None or isinstance(value, int | float):
+            yield prefix + name, round(value, 6) if isinstance(value, float) else value
+
+
+class _TakeWriter:
+    def __init__(self, order: TakeOrder, threads: int, progress: Progress, stack: ExitStack) -> None:
+        self._order, self._threads, self._progress, self._stack = order, threads, progress, stack
+        inputs = source_files(order.folder) | model_files(DEFAULT_MODEL)
+        self._check_unchanged = watch_for_changes(inputs)
+        self.provenance = Provenance.of(inputs)
+        self.source = Source(order.folder)
+        self.crop = crop_for(self.source)
+        self.written = 0
+
+    @cached_property
+    def reader(self) -> CycleReader:
+        """A take whose parts are all up to date is never decoded."""
+        labels, model = self._order.labels, Model(DEFAULT_MODEL, self._threads)
+        return self._stack.enter_context(closing(CycleReader(self.source, model, labels, self._progress)))
+
+    def sequence(self, cycle: CycleVerdict) -> PublishedSequence | None:
+        """None if the events, read afresh, leave nothing of it."""
+        order, index, label = self._order, cycle.index, self._order.labels.cycle(cycle)
+        part = f"{SEQUENCES}/{order.name}_{index:03d}"
+        provenance = self._made_from(cycle=index, fps=order.settings.fps, trim=[label.start_us, label.end_us])
+        if record := part_output(order.out, part).current(provenance):
+            facts = SequenceFacts.model_validate(record.details)
+        elif index not in self.reader.kept:
+            return None
+        else:
+            with self._writing(part, provenance) as draft:
+                facts = self._write_sequence(cycle, draft.path)
+                draft.details = facts.model_dump(mode="json")
+            self.written += 1
+        first, last = (None if trimmed else self._opening(index + end) for end, trimmed in enumerate(facts.trimmed))
+        return PublishedSequence(
+            **dict(facts), path=part, openings=(first, last), markers=markers_in(facts, order.labels)
+        )
+
+    def write_rig(self, facts: dict[str, JsonValue]) -> None:
+        part = f"{TAKES}/{self._order.name}"
+        if not part_output(self._order.out, part).current(provenance := self._made_from()):
+            with self._writing(part, provenance) as draft:
+                (draft.path / "rig.json").write_bytes(json.dumps({"format": 1, **facts}, indent=2).encode() + b"\n")
+
+    def _write_sequence(self, stored: CycleVerdict, folder: Path) -> SequenceFacts:
+        reader, index = self.reader, stored.index
+        start_us, end_us = reader.spans[index]
+        edges = file_edges((start_us, end_us), self._order.settings.fps)
+        if len(edges) == 2:  # The authors' program divides by one less than the number of files.
+            edges.insert(1, (start_us + end_us) // 2)
+        events = write_sequence(reader, index, folder, edges, {"crop": asdict(self.crop)}, self.crop, compress=True)
+        scores = dict(_scores(stored.model_dump(exclude=_NOT_SCORES)))
+        fresh = _scores(reader.verdicts[index].model_dump(exclude=_NOT_SCORES))
+        scores |= {name: value for name, value in fresh if value is not None}
+        for end, opening in enumerate(reader.openings[index : index + 2]):
+            scores |= _scores(asdict(opening), f"opening_{end}_")
+        return SequenceFacts(
+            verdict=stored,
+            origin_t_us=start_us,
+            duration_s=(end_us - start_us) / 1e6,
+            files=len(edges) - 1,
+            events=events,
+            trimmed=reader.selection.trimmed(index),
+            schedule=asdict(schedule_at(self.source, reader.cycles[index].motion_t_us)),
+            scores=scores,
+        )
+
+    def _opening(self, index: int) -> str:
+        part = f"{OPENINGS}/{self._order.name}_{index:03d}"
+        if part_output(self._order.out, part).current(provenance := self._made_from(opening=index)):
+            return part
+        cycle = self.reader.cycles[index]
+        origin_us = cycle.open_t_us
+        with self._writing(part, provenance) as draft:
+            parts = self.reader.events([(cycle.blind_since_us, cycle.motion_t_us)], self.crop)
+            before, during = Events.join([events for _, events in parts]).split(origin_us)
+            write_table(draft.path / "closing.npz", before, origin_us)
+            write_table(draft.path / "events.npz", during, origin_us)
+            (first_events := FirstEventMap(self.crop.size, origin_us)).add(during)
+            write_array(draft.path / "first_event.npz", first_events.first)
+            if drift := self.source.drift:
+                write_array(draft.path / "drift.npz", self.crop.cut(drift(cycle.motion_t_us)).astype(np.float32))
+            facts = {
+                "format": 1,
+                "origin_t_us": origin_us,
+                "closing_us": cycle.blind_since_us - origin_us,
+                "end_us": cycle.motion_t_us - origin_us,
+                "schedule": asdict(schedule_at(self.source, cycle.motion_t_us)),
+            }
+            (draft.path / "opening.json").write_bytes(json.dumps(facts).encode() + b"\n")
+        return part
+
+    def _made_from(self, **options: JsonValue) -> Provenance:
+        return self.provenance.model_copy(update={"options": options})
+
+    @contextmanager
+    def _writing(self, part: str, provenance: Provenance) -> Iterator[Draft]:
+        with part_output(self._order.out, part).write(provenance, replace=True) as draft:
+            yield draft
+            self._check_unchanged(provenance)
+
+
+def publish_take(order: TakeOrder, threads: int, progress: Progress) -> TakeOutcome:
+    take, labels, settings = checked_take(order.folder), order.labels, order.settings
+    if not (take and take.verdict):
+        raise UserError("It is still being recorded." if take else "It has no take.json.")
+    with ExitStack() as stack:
+        writer = _TakeWriter(order, threads, progress, stack)
+        events_sha256 = writer.provenance.inputs["events"]
+        if order.published_events not in (None, events_sha256):
+            raise UserError(
+                "Its events have changed since they were published, so the earlier sequences stay. "
+                "Restore it from a copy, or add --overwrite to publish it as it is now."
+            )
+        cycles = take.verdict.cycles or RecordingIndex.with_keyframes(writer.source).cycle_verdicts
+        warnings = [f"Left out: {one}" for one in cycles if not one.good and labels.cycle(one).choice != "reject"]
+        sequences = []
+        for cycle in (one for one in cycles if labels.keeps(one, settings.include_undecided)):
+            if sequence := writer.sequence(cycle):
+                sequences.append(sequence)
+            else:
+                bad = (str(one) for one in writer.reader.left_out if one.index == cycle.index)
+                warnings.append(f"Left out: {next(bad, f'Cycle {cycle.index}: its trim leaves nothing.')}")
+        if not sequences:
+            return TakeOutcome(None, 0, warnings if cycles else ["It holds no whole cycle."])
+        writer.write_rig(rig := rig_facts(writer.source, take))
+    published = PublishedTake(
+        name=order.name,
+        folder_name=order.folder_name,
+        identity=identity_of(take),
+        events_sha256=events_sha256,
+        scene=labels.scene,
+        tags=labels.tags,
+        notes=labels.notes,
+        recorded=take.started.date(),
+        simulated=is_simulated(take),
+        width=writer.crop.width,
+        height=writer.crop.height,
+        fps=settings.fps,
+        rig=rig,
+        sequences=sequences,
+    )
+    return TakeOutcome(published, writer.written, warnings)
