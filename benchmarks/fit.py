@@ -3,7 +3,6 @@
 python -m benchmarks.fit
 """
 
-import resource
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ import skimage
 from rich.console import Console
 from rich.table import Table
 
+from benchmarks.memory import peak_bytes
 from capture_app.processing.keyframes.from_frames import DARK
 from capture_app.processing.pipeline import frame_times
 from capture_app.reconstruction.frame import to_grey
@@ -83,7 +83,7 @@ def main() -> None:
         table.add_row(name, *(f"{figure:.2f}" for figure in figures), f"{on:.3f}", f"{off:.3f}", f"{seconds:.0f}")
     best, threshold = max((psnr(double_integration(davis, c), davis, 2000), c) for c in (0.19, 0.22, 0.25, 0.28))
     table.add_row("Double integration, best threshold", "", f"{best:.2f}", f"{threshold}", f"{threshold}", "")
-    Console().print(table, f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    Console().print(table, f"Peak memory {peak_bytes() / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":

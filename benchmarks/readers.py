@@ -9,7 +9,6 @@ the next is written. A peer that is not installed is left out.
 import argparse
 import json
 import os
-import resource
 import shutil
 import struct
 import subprocess
@@ -25,6 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import file_writers as writers
+from benchmarks.memory import peak_bytes
 from drivers.datasets.containers import make_events
 from drivers.datasets.readers import open_recording
 from drivers.formats.events import Events, Size
@@ -152,11 +152,7 @@ _CASES = {
 
 
 def _peak_mb() -> float:
-    """The resource module would give the parent's, if that is larger."""
-    status = Path("/proc/self/status")
-    if not status.exists():
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1e3
+    return peak_bytes() / 1e6
 
 
 def _measure(name: str, reader: str, small: Path, large: Path) -> None:

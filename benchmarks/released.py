@@ -3,7 +3,6 @@
 python -m benchmarks.released CHECKPOINT BUNDLE [WIDTH HEIGHT]
 """
 
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -12,6 +11,8 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.memory import peak_bytes
 
 _FRAMES = 3
 
@@ -58,7 +59,7 @@ def measure(prepare: Callable[[str, np.ndarray], Frame], path: str, width: int, 
         start = time.perf_counter()
         frame()
         seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return float(np.median(seconds)), peak_bytes() / 1e9
 
 
 def main(checkpoint: str, bundle: str, width: str = "1280", height: str = "720") -> None:

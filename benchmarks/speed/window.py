@@ -108,7 +108,8 @@ def watch(scene: str, folder: Path) -> dict[str, float]:
     assert link.take is not None
     take, figures["megabytes_per_second"] = link.take.folder, link.take.written_bytes / (times[-1] - times[0]) / 1e6
     family = [psutil.Process(), *psutil.Process().children()]
-    figures["gigabytes"] = sum(member.memory_full_info().pss for member in family) / 1e9 - cycle_bytes(scene) / 1e9
+    if sys.platform == "linux":
+        figures["gigabytes"] = (sum(member.memory_full_info().pss for member in family) - cycle_bytes(scene)) / 1e9
     for _ in range(2):
         core.send(CaptureEngine.stop)
     for _ in turns(lambda: not link.busy and (scene != FLOOD or len(late) >= 500)):

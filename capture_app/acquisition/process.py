@@ -6,12 +6,12 @@ It only ever answers requests, so a window that freezes fills no queue, and one 
 import logging
 import multiprocessing
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from typing import Any
 
 from capture_app.acquisition.commands import Arguments, Command, Reply
@@ -27,6 +27,11 @@ from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig
 from drivers.errors import DeviceError, UserError, explain
+
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection as Connection
+else:
+    from multiprocessing.connection import Connection
 
 _log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import logging
 import signal
 import sys
-from io import TextIOWrapper
 
 import typer
 
@@ -25,6 +24,7 @@ from capture_app.cli import (
 )
 from capture_app.cli.console import say
 from capture_app.cli.verbose import Verbose, log_command, log_commands, show_log
+from capture_app.common.terminal import set_output_encoding, terminate_on_console_close
 from drivers.errors import UserError, explain
 
 app = typer.Typer(
@@ -64,10 +64,8 @@ def _open_window_by_default(context: typer.Context, verbose: Verbose = False) ->
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too parks the iris and clears up.
-    if isinstance(sys.stdout, TextIOWrapper):  # A take's name may have letters that the terminal lacks.
-        sys.stdout.reconfigure(
-            errors="surrogateescape" if sys.getfilesystemencoding() == sys.stdout.encoding else "replace"
-        )
+    terminate_on_console_close()
+    set_output_encoding()
     try:
         sys.exit(app(prog_name="ae2vid-capture", standalone_mode=False))
     except typer.TyperException as error:

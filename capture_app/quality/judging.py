@@ -6,10 +6,9 @@ import signal
 import time
 from contextlib import suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection
 from pathlib import Path
 
-from capture_app.acquisition.process import ignore_terminal
+from capture_app.acquisition.process import Connection, ignore_terminal
 from capture_app.acquisition.recorder import RecordedTake
 from capture_app.acquisition.status import TakeStatus
 from capture_app.common.logs import start_logging

@@ -35,11 +35,16 @@ class Banner(QWidget):
         self.cue.setStyleSheet(
             "background: white; color: black; font-size: 26px; font-weight: bold; padding: 2px 14px;"
         )
+        self.gpu = Text()
+        self.gpu.setText("GPU UNUSED  Run doctor")
+        self.gpu.setStyleSheet(
+            f"background: {theme.colours.bad}; color: {theme.colours.background}; font-weight: bold; padding: 5px;"
+        )
         self.button = QPushButton()
         self.button.clicked.connect(lambda: core.show_rig())
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.label, self.cue, self.button):
+        for widget in (self.label, self.gpu, self.cue, self.button):
             layout.addWidget(widget, stretch=widget is self.label)
 
     def refresh(self) -> None:
@@ -50,6 +55,8 @@ class Banner(QWidget):
                 f"background: {colour}; color: {theme.colours.background}; font-weight: bold; padding: 5px;"
             )
             self.label.setText(text)
+        self.gpu.setVisible(core.snapshot.gpu_unused)
+        self.gpu.setToolTip(core.snapshot.provider_note)
         cue = link.status.cue if link and link.status and not link.fault else None
         self.cue.setText(cue or "")
         self.cue.setVisible(cue is not None)
