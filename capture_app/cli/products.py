@@ -70,6 +70,7 @@ def reconstruct(
 ) -> None:
     """Turn a recording into video."""
     from capture_app.export.jobs import Job
+    from capture_app.storage.library import holds_takes
 
     if mode is not Method.FIT and (exposure or bayer):
         raise UserError("--exposure and --bayer are for --mode fit.")
@@ -96,7 +97,7 @@ def reconstruct(
         edge=edge.value,
         channel=channel,
     )
-    if not _holds_takes(source):
+    if not holds_takes(source):
         if video and not named_video:
             raise UserError("For one video, give an --out that ends in .mp4.")
         _run_one(job, source, out, overwrite, scheduler)
@@ -132,6 +133,7 @@ def export(
 ) -> None:
     """Write a take, or a folder of takes with a manifest, as a data set."""
     from capture_app.export.jobs import Job
+    from capture_app.storage.library import holds_takes
 
     if product not in (Format.E2VID, Format.RAW) and (start, end) != (None, None):
         raise UserError("--start and --end are for --format e2vid and raw.")
@@ -146,18 +148,10 @@ def export(
         start=start,
         end=end,
     )
-    if _holds_takes(source):
+    if holds_takes(source):
         _run_all(job, source, out, overwrite, scheduler, include_rejected, jobs)
         return
-    if job.suffix and out.suffix.lower() != job.suffix:
-        out /= (source.resolve().name if source.is_dir() else source.stem) + job.suffix
-    _run_one(job, source, out, overwrite, scheduler)
-
-
-def _holds_takes(folder: Path) -> bool:
-    from capture_app.storage.library import is_take, take_folders
-
-    return folder.is_dir() and not is_take(folder) and bool(take_folders(folder))
+    _run_one(job, source, job.place(source, out), overwrite, scheduler)
 
 
 def _run_one(job: "Job", source: Path, out: Path, overwrite: bool, scheduler: str | None) -> None:

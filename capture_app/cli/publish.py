@@ -82,5 +82,4 @@ def publish(
     for warning in report.warnings:
         say(f"{WARNING}{warning}")
     typer.echo(str(report))
-    for name, reason in report.failed.items():
-        raise UserError(f"{len(report.failed)} take(s) failed, first {name}: {reason}")
+    report.raise_failures()

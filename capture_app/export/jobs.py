@@ -79,6 +79,12 @@ class Job:
         """Empty for a folder."""
         return "" if self.product in _FOLDER_PATTERNS else _EVENT_FILES.get(self.product, f".{self.product}")
 
+    def place(self, source: Path, out: Path) -> Path:
+        """An `out` without the product's suffix is a folder, in which the file gets the source's name."""
+        if self.suffix and out.suffix.lower() != self.suffix:
+            return out / ((source.resolve().name if source.is_dir() else source.stem) + self.suffix)
+        return out
+
     def portable(self) -> "Job":
         """Returns the same job for another working folder, having checked what is the same for every take."""
         check_fps(self.fps)

@@ -65,6 +65,11 @@ class Labels(VersionedJson):
         labels = [one for one in self.cycles if not one.is_in(cycle)] + [label] * (label != CycleLabel(t_us=label.t_us))
         return self.model_copy(update={"cycles": tuple(sorted(labels, key=lambda one: one.t_us))})
 
+    def keeps_any(self, undecided: bool = False) -> bool:
+        """Whether the take, or a cycle of it, is for publication."""
+        choices = self.choice, *(cycle.choice for cycle in self.cycles)
+        return self.choice != "reject" and (undecided or "keep" in choices)
+
     def keeps(self, cycle: CycleVerdict, undecided: bool = False) -> bool:
         """Whether it is for publication: good, kept by itself or with its take, and rejected with neither."""
         choices = self.choice, self.cycle(cycle).choice

@@ -46,6 +46,10 @@ def take_folders(parent: Path) -> list[Path]:
     return sorted(folder for folder in parent.glob("[!.]*") if is_take(folder))
 
 
+def holds_takes(folder: Path) -> bool:
+    return folder.is_dir() and not is_take(folder) and bool(take_folders(folder))
+
+
 def read_entry(folder: Path) -> LibraryEntry:
     try:
         thumbnails = tuple(sorted((folder / THUMBNAILS).glob("*.jpg")))

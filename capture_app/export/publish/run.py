@@ -42,6 +42,10 @@ class PublishReport:
     def __str__(self) -> str:
         return f"Published to {self.out}. Takes: {self.takes}. Sequences: {self.sequences}, {self.written} of them new."
 
+    def raise_failures(self) -> None:
+        for name, reason in self.failed.items():
+            raise UserError(f"{len(self.failed)} take(s) failed, first {name}: {reason}")
+
 
 def changed_settings(settings: PublishSettings, changes: Mapping[str, object]) -> PublishSettings:
     """None leaves a setting as it is. In `splits`, None frees a scene that the operator had placed."""
@@ -57,11 +61,6 @@ def changed_settings(settings: PublishSettings, changes: Mapping[str, object]) -
         raise UserError(f"Cannot publish with this {' '.join(map(str, fault['loc']))}: {fault['msg']}.") from None
     check_fps(settings.fps)
     return settings
-
-
-def _wanted(labels: Labels, undecided: bool) -> bool:
-    choices = labels.choice, *(cycle.choice for cycle in labels.cycles)
-    return labels.choice != "reject" and (undecided or "keep" in choices)
 
 
 def _as_labelled(take: PublishedTake, labels: Labels, undecided: bool) -> PublishedTake:
@@ -128,7 +127,7 @@ class _Publication:
                 self.report.failed[folder.name] = explain(error)
                 self._stale += [before] if before else []
                 continue
-            if _wanted(labels, self._settings.include_undecided):
+            if labels.keeps_any(self._settings.include_undecided):
                 name = before.name if before else new_name(folder, taken)
                 events = before.events_sha256 if before and not self._overwrite else None
                 self.orders[folder] = TakeOrder(
@@ -215,6 +214,8 @@ def publish(
                 )
             splits = assign_splits(takes, settings, earlier)
             keys = {scene_key(scene) for scene in splits}  # The name of a scene that is left out stays private.
+            if absent := [scene for scene in settings.splits if scene_key(scene) not in keys]:
+                report.warnings.append(f"Not in the set, so its split is not remembered: {name_some(absent)}.")
             settings.splits = {scene: split for scene, split in settings.splits.items() if scene_key(scene) in keys}
             dataset = PublishedSet(app_version=__version__, settings=settings, splits=splits, takes=takes)
             folder.write_listing(dataset, draft.path)

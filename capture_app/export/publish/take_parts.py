@@ -66,8 +66,12 @@ class TakeOutcome:
 
 
 def markers_in(sequence: SequenceFacts, labels: Labels) -> list[Marker]:
-    markers = (Marker(t_us=one.t_us - sequence.origin_t_us, text=one.text) for one in labels.markers)
-    return [one for one in markers if 0 <= one.t_us <= sequence.duration_s * 1e6]
+    """One that was set while the iris moved lies just outside the sequence's events."""
+    start_us, end_us = sequence.origin_t_us, sequence.origin_t_us + round(sequence.duration_s * 1e6)
+    start_us = start_us if sequence.trimmed[0] else sequence.verdict.start_us
+    end_us = end_us if sequence.trimmed[1] else sequence.verdict.end_us
+    own = (one for one in labels.markers if start_us <= one.t_us <= end_us)
+    return [Marker(t_us=one.t_us - sequence.origin_t_us, text=one.text) for one in own]
 
 
 def _scores(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, float | bool | None]]:
