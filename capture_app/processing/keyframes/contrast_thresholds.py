@@ -9,7 +9,7 @@ from capture_app.processing.keyframes.intensity import sample
 
 SHADE_BELOW, SHADE_SLOPE = 1.5, 0.5
 
-_USUAL = 0.25
+_USUAL, _MAX_THRESHOLD = 0.25, 1.5
 _COUNTED_SHARE = 0.7  # Of a pixel's brightness. The rest is missing because a brighter pixel fell less far.
 
 
@@ -36,7 +36,7 @@ class ContrastThresholds(NamedTuple):
         return log_intensity - np.float32(self.shadow) * shade(log_intensity)
 
     def scaled(self, gain: float, asymmetry: float = 0.0) -> "ContrastThresholds":
-        off, on = np.clip(gain * np.exp([-asymmetry, asymmetry]) * self[:2], 0.05, 1.0).tolist()
+        off, on = np.clip(gain * np.exp([-asymmetry, asymmetry]) * self[:2], 0.05, _MAX_THRESHOLD).tolist()
         return ContrastThresholds(off, on, self.shadow)
 
 
