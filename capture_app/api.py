@@ -26,7 +26,7 @@ from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.quality.judging import judge_recorded
 from capture_app.quality.recovery import checked_take
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of
+from capture_app.reconstruction.offline import NO_KEYFRAME, frames_of, frames_without_keyframe
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.labels import Labels
@@ -140,7 +140,18 @@ class Recording:
         elif at is not None:
             source.set_frame_times(sorted({round(t_us) for t_us in at}))
         items = pipeline_for(source, fps, bundle.denoise).run(self._packets())
-        return (result for result in frames_of(items, bundle, mode == "live") if isinstance(result, Frame))
+
+        def frames() -> Iterator[Frame]:
+            keyed = False
+            for result in frames_of(items, bundle, mode == "live"):
+                keyed = True
+                if isinstance(result, Frame):
+                    yield result
+            if not keyed:
+                warnings.warn(f"{self.path}: {NO_KEYFRAME}", stacklevel=2)
+                yield from frames_without_keyframe(RecordingIndex(source).run(), bundle, fps)
+
+        return frames()
 
     @cached_property
     def _index(self) -> RecordingIndex:

@@ -9,7 +9,7 @@ from capture_app.core.preview.event_image import paint
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.channels import PassStart
-from capture_app.reconstruction.integrator import EventIntegrator
+from capture_app.reconstruction.fusion import compile_loops
 from drivers.formats.events import Events, Size
 from drivers.formats.evt3 import Evt3Decoder
 from drivers.formats.evt3_writer import Evt3Writer
@@ -41,4 +41,4 @@ def warm_up(announce: Callable[[str], None]) -> None:
         paint([packet.events], size)
         for item in AperturePipeline(size, 30, KeyframeMaker()).feed(packet):
             if isinstance(item, Keyframe):
-                EventIntegrator(PassStart.after(item), item.log_intensity, 8)
+                compile_loops(PassStart.after(item), packet.events)

@@ -3,22 +3,25 @@
 from pathlib import Path
 
 from capture_app.processing.keyframes import denoiser_input
-from capture_app.reconstruction import channels, voxels
+from capture_app.reconstruction import channels, fusion_inputs, voxels
 from capture_app.schema.bundle import BundleManifest
 from drivers.errors import UserError
 from drivers.limits import MAX_GRAPH_BYTES, check_size
 
 BUILT_IN = Path(__file__).parents[1] / "bundles"
 DEFAULT_MODEL = "compact"
-MANIFEST = "manifest.json"
+MANIFEST, WEIGHTS = "manifest.json", "weights.safetensors"  # The weights are only for training on.
 
 PICTURE = ("picture",)
 PAIR = ("earlier", "later")
 VOXEL_MIX = (*channels.MIX[:4], *voxels.CHANNELS, "frame_share")
 
 # By graph, the inputs that the app can make.
-_ESTIMATE_FAMILY = {"seed": PICTURE, "step": channels.STEP, "mix": channels.MIX}
-_VOXEL_FAMILY = {"seed": PICTURE, "step": voxels.CHANNELS, "mix": VOXEL_MIX}
+_FAMILIES = (
+    {"seed": PICTURE, "step": fusion_inputs.CHANNELS, "mix": channels.FUSED_MIX},
+    {"seed": PICTURE, "step": channels.STEP, "mix": channels.MIX},  # Corrects the summed events, as 0.1.0's did.
+    {"seed": PICTURE, "step": voxels.CHANNELS, "mix": VOXEL_MIX},
+)
 _OPTIONAL = {"denoise": (denoiser_input.CHANNELS, PICTURE), "interpolate": (PAIR,)}
 
 
@@ -42,7 +45,7 @@ def find_bundle(name_or_folder: str) -> tuple[Path, BundleManifest]:
 
 
 def _is_supported(manifest: BundleManifest) -> bool:
-    family = _VOXEL_FAMILY if manifest.channels.get("step") == voxels.CHANNELS else _ESTIMATE_FAMILY
+    family = next((family for family in _FAMILIES if family["step"] == manifest.channels.get("step")), _FAMILIES[0])
     return set(family) <= set(manifest.channels) and all(
         names == family.get(graph.removesuffix("_backward")) or names in _OPTIONAL.get(graph, ())
         for graph, names in manifest.channels.items()

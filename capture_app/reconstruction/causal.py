@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from capture_app.processing.keyframes import denoiser_input
+from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.keyframes.tone_curve import ToneCurve
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
 from capture_app.processing.segmentation.segmenter import Phase
-from capture_app.reconstruction import voxels
 from capture_app.reconstruction.channels import PassStart
 from capture_app.reconstruction.frame import Frame, to_grey
 from capture_app.reconstruction.passes import Pass, start_pass
@@ -27,12 +28,13 @@ def prepare(model: Model, size: Size) -> int:
     """
     model.denoise(np.zeros((len(denoiser_input.CHANNELS), *size.shape), np.float32))
     reduction = max(min(size) // _MIN_SIDE, 1) if model.takes_voxels else 1
+    flat = np.zeros(size.shape, np.float32)
+    start = PassStart(0, flat, flat, flat, ToneCurve(np.arange(2.0), np.arange(2.0)), ContrastThresholds(), flat)
     while True:
-        shape = [side + -side % model.manifest.multiple for side in voxels.reduced(size.shape, reduction)]
-        state = model.seed(np.zeros(shape, np.float32))[1]
-        for _ in range(2):
+        trial = start_pass(model, start, flat, reduction)
+        for t_us in 30_000, 60_000:
             started = time.perf_counter()
-            model.step(np.zeros((len(model.manifest.channels["step"]), *shape), np.float32), state)
+            trial.step(t_us, start.thresholds)
         affordable = int(np.ceil(reduction * ((time.perf_counter() - started) / _SLOWEST_STEP) ** 0.5))
         if affordable >= reduction:
             return reduction
@@ -48,7 +50,7 @@ class CausalReconstructor:
         self._pass: Pass | None = None
 
     def feed(self, item: PipelineItem) -> Iterator[Frame]:
-        """Leaving out a FrameRequest saves its inference and harms no later frame."""
+        """Leaving out a FrameRequest saves its inference, and loses no event."""
         if isinstance(item, Keyframe):
             start = PassStart.after(item)
             earlier = self._pass.keyframe if self._pass else start.picture

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.processing.keyframes.from_frames import BlankKeyframe
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.keyframes.tone_curve import ToneCurve
 
@@ -18,6 +19,9 @@ MIX = (
     *("forward", "backward", "keyframe_0", "keyframe_1"),
     *(f"{direction}_{name}" for direction in ("forward", "backward") for name in SHARED),
 )
+# The mixer of a bundle that fuses gets each pass's forecast of its own error, and how busy the pixel has been.
+FUSED = ("error", "activity")
+FUSED_MIX = (*MIX[:4], *(f"{direction}_{name}" for direction in ("forward", "backward") for name in FUSED))
 
 
 def pad(picture: np.ndarray, multiple: int) -> np.ndarray:
@@ -31,27 +35,31 @@ class PassStart(NamedTuple):
 
     t_us: int
     picture: np.ndarray
+    log_intensity: np.ndarray
     anchor: np.ndarray
     tone: ToneCurve
     thresholds: ContrastThresholds
     imbalance: np.ndarray
     backward: bool = False
+    hindsight: bool = False  # Whether the keyframe at the pass's other end is known.
+    keyed: bool = True  # If not, there is no keyframe, and the picture is flat.
+
+    def unkeyed(self) -> PassStart:
+        """The same, but from a flat grey."""
+        grey = np.full_like(self.log_intensity, self.tone.inverse(0.45))
+        return self._replace(picture=self.tone.picture(grey), log_intensity=grey, anchor=grey, keyed=False)
 
     @staticmethod
     def after(keyframe: Keyframe, hindsight: Keyframe | None = None) -> PassStart:
         """With `hindsight`, the next keyframe, the sensor is known from this very window."""
-        known, picture = hindsight or keyframe, keyframe.tone.picture(keyframe.log_intensity)
-        return PassStart(keyframe.t_us, picture, keyframe.anchor, keyframe.tone, known.thresholds, known.imbalance)
+        known, scene, tone = hindsight or keyframe, keyframe.log_intensity, keyframe.tone
+        sensor = known.thresholds, known.imbalance
+        start = PassStart(
+            keyframe.t_us, tone.picture(scene), scene, keyframe.anchor, tone, *sensor, False, bool(hindsight)
+        )
+        return start.unkeyed() if isinstance(keyframe, BlankKeyframe) else start
 
     @staticmethod
     def before(keyframe: Keyframe) -> PassStart:
-        log_intensity, tone = keyframe.log_intensity_before, keyframe.tone
-        return PassStart(
-            keyframe.blind_since_us,
-            tone.picture(log_intensity),
-            log_intensity,
-            tone,
-            keyframe.thresholds,
-            keyframe.imbalance,
-            True,
-        )
+        scene, tone, sensor = keyframe.log_intensity_before, keyframe.tone, (keyframe.thresholds, keyframe.imbalance)
+        return PassStart(keyframe.blind_since_us, tone.picture(scene), scene, scene, tone, *sensor, True, True)

@@ -11,14 +11,15 @@ from capture_app.processing.pipeline import FrameRequest, PipelineItem
 from capture_app.processing.segmentation.segmenter import Phase
 from capture_app.schema.damage import DamagedSpan
 
-FrameState = Literal["reconstructed", "held", "interpolated", "damaged"]
+FrameState = Literal["reconstructed", "held", "interpolated", "damaged", "no keyframe"]
 
 
 class FrameStates:
     """Follows the items that a reconstructor gets. A `causal` one never fills the iris's gap."""
 
-    def __init__(self, causal: bool) -> None:
+    def __init__(self, causal: bool, keyed: bool = True) -> None:
         self._causal = causal
+        self._usual: FrameState = "reconstructed" if keyed else "no keyframe"
         self._states: dict[int, FrameState] = {}
 
     def watch(self, items: Iterable[PipelineItem]) -> Iterator[PipelineItem]:
@@ -40,7 +41,7 @@ class FrameStates:
             table = csv.writer(file, lineterminator="\n")
             table.writerow(["frame", "t_us", "state", "reason"])
             for frame, t_us in enumerate(times):
-                state = "damaged" if frame in reasons else self._states.get(t_us, "reconstructed")
+                state = "damaged" if frame in reasons else self._states.get(t_us, self._usual)
                 table.writerow([frame, t_us, state, reasons.get(frame, "")])
 
 

@@ -9,7 +9,7 @@ from capture_app.common.progress import Progress
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.pipeline import PipelineItem
 from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.processing.source_pipeline import items_without_keyframe, pipeline_for
 from capture_app.reconstruction.bidirectional import BidirectionalReconstructor
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import Frame, keyframe_picture
@@ -17,6 +17,7 @@ from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.reconstruction.image_denoiser import denoise_keyframe
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.short_steps import in_short_steps
 from capture_app.schema.damage import DamagedSpan
 from capture_app.storage.damage_marks import exported_marks, merge_spans
 from capture_app.storage.source import Source
@@ -24,18 +25,30 @@ from drivers.errors import UserError
 from drivers.formats.events import EventPacket
 from drivers.prefetch import prefetch, prefetch_map
 
+NO_KEYFRAME = "It has no keyframe, so the frames are drawn from events alone, and whatever is still is missing."
 _ITEMS_AHEAD = 16
 _READING = 0.15  # Of the work.
 
 
 def frames_of(items: Iterable[PipelineItem], model: Model, live: bool) -> Iterator[Frame | Keyframe]:
     """Yields the frames in order, and each keyframe as it is used."""
+    unseen: set[int] = set()
     with closing(CausalReconstructor(model) if live else BidirectionalReconstructor(model)) as mode:
-        for item in items:
+        for item in in_short_steps(items, unseen) if model.fuses else items:
             if isinstance(item, Keyframe):
                 yield (item := item if live else denoise_keyframe(model, item))
-            yield from mode.feed(item)
-        yield from mode.finish()
+            yield from (frame for frame in mode.feed(item) if frame.t_us not in unseen)
+        yield from (frame for frame in mode.finish() if frame.t_us not in unseen)
+
+
+def frames_without_keyframe(
+    index: RecordingIndex, model: Model, fps: float, progress: Progress | None = None
+) -> Iterator[Frame]:
+    """The index must be finished. There are none if it has keyframes, or if the model cannot draw without them."""
+    first_us, last_us = index.first_t_us, index.last_t_us
+    if model.fuses and not (index.cycles or index.source.dataset) and first_us is not None and last_us is not None:
+        items = prefetch(items_without_keyframe(index.source, fps, first_us, last_us, progress), _ITEMS_AHEAD)
+        yield from (result for result in frames_of(items, model, live=True) if isinstance(result, Frame))
 
 
 class _ProgressMeter:
@@ -97,6 +110,10 @@ def reconstruct(
 
         # The networks stay on this thread. A pass can take minutes, and only here can Ctrl-C break into it.
         deque(prefetch_map(write, frames_of(prefetch(items, _ITEMS_AHEAD), model, live)), 0)
+        if not work.frames and not hdr:
+            states = FrameStates(causal=True, keyed=False)
+            deque(prefetch_map(write, frames_without_keyframe(work.index, model, fps, progress)), 0)
+            source.file.notes += [NO_KEYFRAME] * bool(work.frames)
         if not work.frames:
             raise no_opening(source)
         on_damage(output.finish(states, damaged_spans(source, work.index, causal=live)))

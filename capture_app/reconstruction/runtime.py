@@ -8,13 +8,15 @@ import numpy as np
 import onnxruntime
 
 from capture_app.processing.keyframes import denoiser_input
-from capture_app.reconstruction import voxels
-from capture_app.reconstruction.bundle import BUILT_IN, DEFAULT_MODEL, PICTURE, find_bundle
+from capture_app.reconstruction import fusion_inputs, voxels
+from capture_app.reconstruction.bundle import DEFAULT_MODEL, PICTURE, find_bundle
 from capture_app.reconstruction.channels import pad
-from capture_app.reconstruction.providers import CPU, Providers, choose_providers
-from drivers.errors import UserError
+from capture_app.reconstruction.providers import CPU, Providers, create_session, default_providers
 
 _BAND_PIXELS, _BAND_MARGIN = 320_000, 32
+
+FUSION_OUTPUTS = ("shares", "corrections", "fractions", "flows")
+_RESULTS = ("picture", *FUSION_OUTPUTS)  # Any other output is state.
 
 State = list[onnxruntime.OrtValue]  # It stays on the device that the model runs on.
 
@@ -26,31 +28,29 @@ def _prepare() -> Providers:
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     )
     onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1}))
-    return choose_providers((BUILT_IN / DEFAULT_MODEL / "seed.onnx").read_bytes())
+    return default_providers()
 
 
-def open_session(path: Path, threads: int = 0) -> onnxruntime.InferenceSession:
-    chain = _prepare().chain
+def open_session(path: Path, threads: int = 0, tensorrt: bool = False) -> onnxruntime.InferenceSession:
+    providers = _prepare()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle cores belong to the recorder.
-    try:
-        return onnxruntime.InferenceSession(str(path), options, providers=chain)
-    except Exception as error:  # ONNX Runtime's errors share no other base.
-        raise UserError(f"Cannot load {path}: {str(error).splitlines()[0]}. Make the bundle again.") from None
+    return create_session(path, options, providers, tensorrt)
 
 
 class Model:
     """Loads each graph when it is first needed. Except for `denoise`, takes channels that are already padded."""
 
-    def __init__(self, name_or_folder: str = DEFAULT_MODEL, threads: int = 0) -> None:
+    def __init__(self, name_or_folder: str = DEFAULT_MODEL, threads: int = 0, tensorrt: bool = False) -> None:
         self._folder, self.manifest = find_bundle(name_or_folder)
-        self._threads = threads
+        self.threads, self._tensorrt = threads, tensorrt
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
         self._loading = threading.Lock()
         self.takes_voxels = self.manifest.channels["step"] == voxels.CHANNELS
+        self.fuses = self.manifest.channels["step"] == fusion_inputs.CHANNELS
         self.denoises_pictures = self.manifest.channels.get("denoise") == PICTURE
         self.interpolates = "interpolate" in self.manifest.channels
         provider = self._session("step").get_providers()[0]
@@ -85,36 +85,42 @@ class Model:
 
     def seed(self, keyframe: np.ndarray, backward: bool = False) -> tuple[np.ndarray | None, State]:
         """Returns the picture that the network makes of the keyframe, if it makes one, and the state."""
-        return self._recur("seed", backward, keyframe[None], [])
+        results, state = self._recur("seed", backward, [keyframe[None]], [])
+        return results[0][0] if results else None, state
 
     def step(self, channels: np.ndarray, state: State, backward: bool = False) -> tuple[np.ndarray, State]:
-        picture, state = self._recur("step", backward, channels, state)
-        assert picture is not None
-        return picture, state
+        (picture,), state = self._recur("step", backward, [channels], state)
+        return picture[0], state
 
-    def _recur(self, graph: str, backward: bool, channels: np.ndarray, state: State) -> tuple[np.ndarray | None, State]:
+    def fusing_step(self, channels: np.ndarray, context: np.ndarray, state: State) -> tuple[list[np.ndarray], State]:
+        """Returns the FUSION_OUTPUTS."""
+        return self._recur("step", False, [channels, context], state)
+
+    def _recur(
+        self, graph: str, backward: bool, arrays: list[np.ndarray], state: State
+    ) -> tuple[list[np.ndarray], State]:
         session = self._session(
             f"{graph}_backward" if backward and f"{graph}_backward" in self.manifest.channels else graph
         )
-        binding = session.io_binding()
-        binding.bind_cpu_input("planes", batch := np.ascontiguousarray(channels[None]))
-        for slot, value in zip(session.get_inputs()[1:], state, strict=True):
+        binding, slots = session.io_binding(), session.get_inputs()
+        batches = [np.ascontiguousarray(array[None]) for array in arrays]  # The binding only borrows them.
+        for slot, batch in zip(slots, batches, strict=False):
+            binding.bind_cpu_input(slot.name, batch)
+        for slot, value in zip(slots[len(batches) :], state, strict=True):
             binding.bind_ortvalue_input(slot.name, value)
         names = [output.name for output in session.get_outputs()]
         for name in names:
-            binding.bind_output(name, "cpu" if name == "picture" else self._device)
+            binding.bind_output(name, "cpu" if name in _RESULTS else self._device)
         session.run_with_iobinding(binding)
-        del batch  # The binding only borrowed it.
         outputs = dict(zip(names, binding.get_outputs(), strict=True))
-        picture = outputs.pop("picture").numpy()[0, 0] if "picture" in outputs else None
-        return picture, list(outputs.values())
+        return [outputs.pop(name).numpy()[0] for name in _RESULTS if name in outputs], list(outputs.values())
 
     @cached_property
     def _built_in(self) -> "Model":
-        return Model(DEFAULT_MODEL, self._threads)
+        return Model(DEFAULT_MODEL, self.threads)
 
     def _session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._loading:
             if graph not in self._sessions:
-                self._sessions[graph] = open_session(self._folder / f"{graph}.onnx", self._threads)
+                self._sessions[graph] = open_session(self._folder / f"{graph}.onnx", self.threads, self._tensorrt)
             return self._sessions[graph]

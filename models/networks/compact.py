@@ -1,60 +1,36 @@
 """The built-in networks: the paper's stages, small enough to run live on a CPU.
 
-Each corrects a full-resolution physical estimate instead of drawing the picture, and each starts out as the identity.
-Sizes must be multiples of MULTIPLE.
+The recurrent step has a module of its own. Sizes must be multiples of MULTIPLE.
 """
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from capture_app.processing.keyframes import denoiser_input
-from capture_app.reconstruction import channels
-from capture_app.reconstruction.bundle import PICTURE
-from models.networks.export import Graph
+from capture_app.reconstruction import channels, fusion_inputs
+from capture_app.reconstruction.bundle import PICTURE, WEIGHTS, find_bundle
+from capture_app.reconstruction.runtime import FUSION_OUTPUTS
+from drivers.errors import UserError
+from models.networks.export import Graph, networks_of
+from models.networks.fusing_step import STATE_CHANNELS, FusingStep
+from models.networks.layers import conv, double
 
 MULTIPLE = 16
-STATE_CHANNELS, STATE_STRIDE = 32, 8
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    padding = (dilation * (kernel - 1) + 1 - stride) // 2
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation)
-    nn.init.kaiming_normal_(conv.weight, a=0.5)
-    return nn.Sequential(conv, nn.ReLU())
+    return nn.Sequential(conv(inputs, outputs, kernel, stride, dilation), nn.ReLU())
 
 
 def _head(inputs: int, maps: int, scale: int) -> nn.Sequential:
     """Makes maps at `scale` times the resolution, all zero before training."""
-    conv = nn.Conv2d(inputs, maps * scale**2, 1)
-    for parameter in conv.parameters():
+    layer = nn.Conv2d(inputs, maps * scale**2, 1)
+    for parameter in layer.parameters():
         nn.init.zeros_(parameter)
-    return nn.Sequential(conv, nn.PixelShuffle(scale))
-
-
-def _double(features: Tensor) -> Tensor:
-    return F.interpolate(features, scale_factor=2.0)
-
-
-class Stem(nn.Module):
-    """Takes channels to features at a quarter of the size. It sees `inputs`, each a weighted sum of the named ones.
-
-    Differences of pictures train far better than pictures. They are folded into the weights, so they cost nothing.
-    """
-
-    def __init__(self, names: tuple[str, ...], inputs: list[dict[str, float]], outputs: int, kernel: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(len(inputs), outputs, kernel, 4)
-        nn.init.kaiming_normal_(self.conv.weight, a=0.5)
-        self.sums: Tensor
-        self.register_buffer("sums", torch.tensor([[terms.get(name, 0.0) for name in names] for terms in inputs]))
-        self.middles: Tensor
-        self.register_buffer("middles", torch.tensor([0.1 if name == "recent" else 0.5 for name in names]))
-
-    def forward(self, channels: Tensor) -> Tensor:
-        weight = (self.conv.weight[:, :, None] * self.sums[..., None, None]).sum(1)
-        bias = self.conv.get_parameter("bias") - (weight.sum((2, 3)) * self.middles).sum(1)
-        return F.relu(F.conv2d(channels, weight, bias, 4, self.conv.kernel_size[0] // 2 - 2))
+    return nn.Sequential(layer, nn.PixelShuffle(scale))
 
 
 class Denoise(nn.Module):
@@ -77,8 +53,8 @@ class Denoise(nn.Module):
             torch.cat([2 * (log_i - local), channels[:, 1:6], 0.2 * channels[:, 6:] + 0.1 * local - 0.8], 1)
         )
         middle = self.middle(fine)
-        middle = self.middle_up(middle + _double(self.coarse(middle)))
-        maps = self.head[0](self.fine_up(fine + _double(middle))).split(4, 1)
+        middle = self.middle_up(middle + double(self.coarse(middle)))
+        maps = self.head[0](self.fine_up(fine + double(middle))).split(4, 1)
         # ONNX Runtime shuffles pixels slowly. So the maps weigh the excesses at half size, and only sums are shuffled.
         folded = F.conv2d(excesses, torch.eye(12, device=channels.device).view(12, 3, 2, 2), stride=2).split(4, 1)
         sums = [
@@ -89,83 +65,70 @@ class Denoise(nn.Module):
 
 
 class Seed(nn.Module):
-    """HSG: the recurrent state that goes with a keyframe, and the pseudo-frame that shows what the state holds."""
+    """HSG: the recurrent state that goes with a keyframe."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.layers = nn.Sequential(_conv(1, 16, 4, 4), _conv(16, STATE_CHANNELS, 2, 2))
-        self.head = _head(STATE_CHANNELS, 1, STATE_STRIDE)
+        self.layers = nn.Sequential(_conv(1, 16, 4, 4), nn.Conv2d(16, STATE_CHANNELS, 2, 2), nn.Tanh())
 
-    def forward(self, channels: Tensor) -> tuple[Tensor, Tensor]:
-        state = self.layers(channels - 0.5)
-        return 0.5 + self.head(state), state
-
-
-class Step(nn.Module):
-    """MENet: one frame, in either direction of time."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        inputs: list[dict[str, float]] = [
-            {"estimate": 2},
-            {"keyframe": 5, "estimate": -5},
-            {"other": 3, "keyframe": -3},
-            {"trend": 8},
-            {"activity": 1.5},
-            {"recent": 2},
-        ]
-        self.stem = Stem(channels.STEP, inputs, 32, 6)
-        self.middle = _conv(32, STATE_CHANNELS, 2, 2)
-        self.context = _conv(STATE_CHANNELS, 32)
-        self.coarse = nn.Sequential(_conv(32, 48, 2, 2), _conv(48, 48), _conv(48, 32))
-        self.gate = nn.Conv2d(32, STATE_CHANNELS, 1)
-        self.candidate = nn.Conv2d(32, STATE_CHANNELS, 3, padding=1)
-        self.middle_up = _conv(32, 32, 1)
-        self.fine = nn.Sequential(_conv(32, 32), _conv(32, 32, 1))
-        self.residual, self.to_keyframe, self.to_other = _head(32, 1, 4), _head(32, 1, 4), _head(32, 1, 4)
-
-    def forward(self, channels: Tensor, states: list[Tensor]) -> tuple[Tensor, Tensor]:
-        (state,) = states
-        fine = self.stem(channels)
-        context = self.context(self.middle(fine) + state)
-        context = context + _double(self.coarse(context))
-        state = state + torch.sigmoid(self.gate(context)) * (torch.tanh(self.candidate(context)) - state)
-        fine = fine + _double(self.middle_up(state + context))
-        fine = fine + self.fine(fine)
-        estimate, keyframe, other = channels[:, :1], channels[:, 4:5], channels[:, 5:]
-        pulls = self.to_keyframe(fine) * (keyframe - estimate) + self.to_other(fine) * (other - estimate)
-        return estimate + pulls + 0.2 * self.residual(fine), state
+    def forward(self, channels: Tensor) -> Tensor:
+        return self.layers(channels - 0.5)
 
 
 class Mix(nn.Module):
-    """The mixer: weighs the forward picture, the backward one and the two keyframes, and corrects the result."""
+    """The mixer: weighs the forward picture, the backward one and the two keyframes, and corrects the result.
+
+    Before training, it weighs the two passes by the errors that they forecast.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        inputs: list[dict[str, float]] = [{"forward": 1, "backward": 1}, {"forward": 6, "backward": -6}]
+        inputs: list[dict[str, float]] = [{"forward": 1, "backward": 1}, {"forward": 8, "backward": -8}]
         for direction, keyframe in ("forward", "keyframe_0"), ("backward", "keyframe_1"):
-            inputs += [{name: 5, direction: -5} for name in (keyframe, f"{direction}_estimate")]
-            inputs += [{f"{direction}_trend": 8}, {f"{direction}_activity": 1.5}]
-        self.stem = Stem(channels.MIX, inputs, 48, 4)
+            inputs += [{keyframe: 5, direction: -5}, {f"{direction}_error": 4}, {f"{direction}_activity": 1.5}]
+        # Differences of pictures train far better than pictures. Folded into the weights, they cost nothing.
+        self.sums = nn.Buffer(torch.tensor([[terms.get(name, 0.0) for name in channels.FUSED_MIX] for terms in inputs]))
+        self.stem = conv(len(inputs), 48, 4, 4)
         self.middle = nn.Sequential(_conv(48, 48, 2, 2), _conv(48, 48), _conv(48, 48, dilation=2))
         self.fine = nn.Sequential(_conv(48, 32), _conv(32, 48, 1))
         self.residual, self.weights = _head(48, 1, 4), _head(48, 3, 2)
 
-    def forward(self, channels: Tensor) -> Tensor:
-        fine = self.stem(channels)
-        fine = fine + _double(self.middle(fine))
+    def forward(self, planes: Tensor) -> Tensor:
+        with torch.autocast(planes.device.type, enabled=False):  # Small differences need the precision.
+            weight = (self.stem.weight[:, :, None] * self.sums[..., None, None]).sum(1)
+            fine = F.relu(F.conv2d(planes, weight, self.stem.get_parameter("bias") - 0.45 * weight.sum((1, 2, 3)), 4))
+        fine = fine + double(self.middle(fine))
         fine = fine + self.fine(fine)
-        to_backward, to_first, to_last = _double(self.weights(fine)).split(1, 1)
-        forward, backward, first, last = channels[:, :4].split(1, 1)
-        picture = forward + (0.5 + to_backward) * (backward - forward)
-        return picture + to_first * (first - picture) + to_last * (last - picture) + 0.2 * self.residual(fine)
+        to_backward, to_first, to_last = double(self.weights(fine)).split(1, 1)
+        forward, backward, first, last, forward_error, _, backward_error, _ = planes.split(1, 1)
+        picture = forward + torch.sigmoid(2 * to_backward + 9 * (forward_error - backward_error)) * (backward - forward)
+        return picture + 0.5 * (to_first * (first - picture) + to_last * (last - picture)) + 0.1 * self.residual(fine)
 
 
 def untrained_graphs() -> dict[str, Graph]:
-    outputs = "picture", "new_state_0"
+    others = {
+        "context": (len(fusion_inputs.CONTEXT), fusion_inputs.CELL),
+        "state_0": (STATE_CHANNELS, fusion_inputs.CELL),
+    }
     return {
         "denoise": Graph(Denoise(), denoiser_input.CHANNELS, MULTIPLE, ("levels",)),
-        "seed": Graph(Seed(), PICTURE, MULTIPLE, outputs),
-        "step": Graph(Step(), channels.STEP, MULTIPLE, outputs, ((STATE_CHANNELS, STATE_STRIDE),)),
-        "mix": Graph(Mix(), channels.MIX, MULTIPLE),
+        "seed": Graph(Seed(), PICTURE, MULTIPLE, ("new_state_0",)),
+        "step": Graph(FusingStep(), fusion_inputs.CHANNELS, MULTIPLE, (*FUSION_OUTPUTS, "new_state_0"), others, 2),
+        "mix": Graph(Mix(), channels.FUSED_MIX, MULTIPLE),
     }
+
+
+def trained_graphs(name_or_folder: str) -> dict[str, Graph]:
+    """Those of a bundle, to train on. It has a denoiser only if it does not use the built-in one."""
+    path = find_bundle(name_or_folder)[0] / WEIGHTS
+    try:
+        weights = load_file(path)
+        graphs = {
+            name: graph for name, graph in untrained_graphs().items() if any(key.startswith(name) for key in weights)
+        }
+        networks_of(graphs).load_state_dict(weights)
+    except (OSError, RuntimeError, SafetensorError):
+        raise UserError(
+            f"{path} is missing or not this version's. Start from compact, or from a bundle made of it."
+        ) from None
+    return graphs

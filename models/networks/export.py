@@ -3,16 +3,17 @@
 import logging
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from capture_app.reconstruction.bundle import MANIFEST
+from capture_app.reconstruction.bundle import MANIFEST, WEIGHTS
 from capture_app.reconstruction.runtime import open_session
 from capture_app.schema.bundle import BundleManifest
 from capture_app.schema.provenance import Provenance
@@ -28,16 +29,22 @@ class Graph:
     channels: tuple[str, ...]
     multiple: int
     outputs: tuple[str, ...] = ("picture",)
-    state: tuple[tuple[int, int], ...] = ()  # Each recurrent input's channels, and by how much it is reduced.
+    # The other inputs, with the state last: their channels, and by how much they are reduced.
+    others: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    reduction: int = 1  # Of the first input.
     traced: bool = False  # For a network that torch.export cannot follow at every size.
 
     def example(self, rows: int, columns: int) -> dict[str, Tensor]:
         random = torch.Generator().manual_seed(0)
-        shapes = {"planes": (len(self.channels), 1)} | {f"state_{index}": part for index, part in enumerate(self.state)}
+        shapes = {"planes": (len(self.channels), self.reduction), **self.others}
         return {
             name: torch.rand(1, channels, rows * self.multiple // by, columns * self.multiple // by, generator=random)
             for name, (channels, by) in shapes.items()
         }
+
+
+def networks_of(graphs: Mapping[str, Graph]) -> nn.ModuleDict:
+    return nn.ModuleDict({name: graph.network for name, graph in graphs.items()})
 
 
 def check_unused(folder: Path) -> None:
@@ -51,16 +58,25 @@ def write_bundle(
     announce: Callable[[str], None] = lambda _: None,
     half: bool = False,
     sources: Mapping[str, Path] | None = None,
+    trainable: bool = False,
     **manifest: Any,
 ) -> None:
-    """A bundle that fails a check never appears. `sources` are the files that the networks came from, by role."""
+    """A bundle that fails a check never appears. `sources` are the files that the networks came from, by role.
+
+    A `trainable` one also gets the weights, to go on from.
+    """
     sources = sources or {}
-    output = OwnedOutput.folder(folder, "bundle", [MANIFEST, *(f"{name}.onnx" for name in graphs)], sources.values())
+    networks_of(graphs).to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    output = OwnedOutput.folder(
+        folder, "bundle", [MANIFEST, WEIGHTS, *(f"{name}.onnx" for name in graphs)], sources.values()
+    )
     with output.write(Provenance.of(sources, half=half), replace=True) as draft:
         for name, graph in graphs.items():
             announce(f"Exporting and checking {name}.")
             _export(graph, draft.path / f"{name}.onnx", half)
             _check(graph, draft.path / f"{name}.onnx", _HALF_TOLERANCE if half else _TOLERANCE)
+        if trainable:
+            save_file(networks_of(graphs).state_dict(), draft.path / WEIGHTS)
         channels = {name: graph.channels for name, graph in graphs.items()}
         multiple, mix_multiple = graphs["step"].multiple, graphs["mix"].multiple
         BundleManifest(channels=channels, multiple=multiple, mix_multiple=mix_multiple, **manifest).save(
@@ -71,7 +87,7 @@ def write_bundle(
 def _export(graph: Graph, path: Path, half: bool) -> None:
     inputs = graph.example(4, 6)
     rows, columns = torch.export.Dim("rows", max=512), torch.export.Dim("columns", max=512)
-    scales = [graph.multiple // by for by in (1, *(by for _, by in graph.state))]
+    scales = [graph.multiple // by for by in (graph.reduction, *(by for _, by in graph.others.values()))]
     sizes = [{2: scale * rows, 3: scale * columns} if scale > 1 else {2: rows, 3: columns} for scale in scales]
     dynamic: dict[str, Any] = (
         {"dynamic_axes": {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ("planes", *graph.outputs)}}
@@ -101,7 +117,7 @@ def _export(graph: Graph, path: Path, half: bool) -> None:
 
 
 def _nest(inputs: list[Any]) -> tuple[Any, ...]:
-    """A network takes its channels, and then its state as one list."""
+    """A network takes its channels, and then the other inputs as one list."""
     return (inputs[0], inputs[1:]) if len(inputs) > 1 else (inputs[0],)
 
 

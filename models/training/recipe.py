@@ -16,36 +16,27 @@ class Recipe(BaseModel):
 
     seed: int = Field(default=0, ge=0)
     openings: int = Field(default=3500, ge=1)  # How many samples to film.
-    windows: int = Field(default=2600, ge=1)
-    denoiser_steps: int = Field(default=22_000, ge=0)
-    pretraining_steps: int = Field(default=5000, ge=0)  # The paper starts from a trained recurrent network. So must we.
-    seed_steps: int = Field(default=300, ge=0)  # The paper's first stage.
-    joint_steps: int = Field(default=20_000, ge=0)  # And its second.
-    learning_rate: float = Field(default=2e-3, gt=0)
-    batch: int = Field(default=4, ge=1)  # Windows in each step.
-    frames: int = Field(default=6, ge=2, multiple_of=2)  # From each window.
+    windows: int = Field(default=1468, ge=1)
+    denoiser_steps: int = Field(default=22_000, ge=0)  # With none, the bundle uses the built-in denoiser.
+    joint_steps: int = Field(default=34_000, ge=0)  # Of the seed and the recurrent step.
+    learning_rate: float = Field(default=3e-3, gt=0)
+    batch: int = Field(default=16, ge=1)  # Windows in each step.
     crop: int = Field(default=96, ge=32, le=128, multiple_of=16)
-    perceptual_weight: float = Field(default=0.02, ge=0)
-    perceptual_every: int = Field(
-        default=8, ge=1
-    )  # VGG costs 200 times the compact model, so it sees one frame now and then.
-    temporal_weight: float = Field(default=0.2, ge=0)
+    frames: int = Field(default=6, ge=2, multiple_of=2)  # From each window, for the mixer.
+    mixer_windows: int = Field(default=800, ge=1)
+    mixer_steps: int = Field(default=8000, ge=0)
     bfloat16: bool = True
+    compile: bool = False  # A fifth faster, and needs a C++ compiler.
+    # Only for the released networks, which are trained by the paper's stages and loss.
+    pretraining_steps: int = Field(default=0, ge=0)
+    seed_steps: int = Field(default=2500, ge=0)
+    perceptual_weight: float = Field(default=1, ge=0)
+    perceptual_every: int = Field(default=1, ge=1)
+    temporal_weight: float = Field(default=1, ge=0)
 
 
 # Close to the paper's settings.
-FINE_TUNING = Recipe(
-    windows=1000,
-    pretraining_steps=0,
-    seed_steps=2500,
-    joint_steps=2500,
-    learning_rate=1e-5,
-    frames=20,
-    crop=128,
-    perceptual_weight=1,
-    perceptual_every=1,
-    temporal_weight=1,
-)
+FINE_TUNING = Recipe(windows=1000, joint_steps=2500, learning_rate=1e-5, batch=4, frames=20, crop=128)
 
 
 def read_recipe(path: Path | None, seed: int | None, fine_tuning: bool) -> Recipe:

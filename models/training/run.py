@@ -3,8 +3,11 @@
 import csv
 import shutil
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import count
 from pathlib import Path
+from typing import TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -17,30 +20,32 @@ from capture_app.reconstruction.bundle import MANIFEST
 from capture_app.reconstruction.frame import to_grey
 from drivers.errors import UserError
 from models.networks.export import check_unused
+from models.training.clips import Clip
+from models.training.optimisers import Optimiser
 from models.training.recipe import Recipe
 
 Track = Callable[[range, str], Iterable[int]]  # Wraps a loop in a progress display.
-Film = Callable[[np.random.Generator], np.ndarray | None]
+Sample = TypeVar("Sample")
+Film = Callable[[np.random.Generator], Sample | None]
 
 _SAVE_EVERY = 90.0  # Seconds.
+_CLIP_BYTES = 6_000_000
 
 
-class _Filming(Dataset[np.ndarray]):
-    def __init__(self, film: Film, key: Sequence[int]) -> None:
+class _Filming(Dataset[Sample]):
+    def __init__(self, film: Film[Sample], key: Sequence[int]) -> None:
         self._film, self._key = film, key
 
-    def __getitem__(self, index: int) -> np.ndarray:
-        rng = np.random.default_rng([*self._key, index])
-        while (sample := self._film(rng)) is None:
-            pass
-        return sample
+    def __getitem__(self, index: int) -> Sample:
+        attempts = (self._film(np.random.default_rng([*self._key, index, attempt])) for attempt in count())
+        return next(sample for sample in attempts if sample is not None)
 
 
 class Run:
     def __init__(self, out: Path, recipe: Recipe, origin: str, networks: nn.Module, track: Track) -> None:
         """`origin` names the inputs, so that a run is not resumed with others."""
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._folder, self._recipe, self._networks, self._track = out / "training", recipe, networks, track
+        self._folder, self.recipe, self._networks, self._track = out / "training", recipe, networks, track
         self._state: dict = {"recipe": recipe.model_dump(), "origin": origin, "done": {}, "optimiser": None}
         self._saved_at = time.monotonic()
         if (self._folder / "checkpoint.pt").exists() and not (out / MANIFEST).exists():
@@ -55,24 +60,26 @@ class Run:
             self._save()
         networks.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def film(self, name: str, number: int, film: Film) -> np.ndarray:
+    def film(self, name: str, number: int, film: Film[np.ndarray], parallel: bool = True) -> np.ndarray:
         """Returns the samples, which stay on disk."""
         path, filming = self._folder / "samples" / f"{name}.npy", _Filming(film, self._key(name))
-        remaining = range(self._state["done"].get(name, 0) if path.exists() else 0, number)
-        if not remaining.start:
-            path.parent.mkdir(exist_ok=True)
-            first = filming[0]
-            if number * first.nbytes > shutil.disk_usage(path.parent).free:
-                raise UserError(f"The {name} need {number * first.nbytes / 1e9:.1f} GB in {path.parent}. Make room.")
+        if not (path.exists() and self._state["done"].get(name)):
+            first, self._state["done"][name] = filming[0], 0
+            self._check_room(name, number * first.nbytes)
             np.lib.format.open_memmap(path, "w+", first.dtype, (number, *first.shape))
-        samples, threads = np.load(path, "r+"), torch.get_num_threads()
-        loader = DataLoader(filming, None, sampler=remaining, num_workers=threads * (threads > 1 and number > 50))
-        for index, sample in zip(self._track(remaining, f"Filming {name}"), loader, strict=True):
+        samples = np.load(path, "r+")
+        for index, sample in self._filmed(name, number, filming, parallel, samples.flush):
             samples[index] = sample
-            if self._advance(name, index, number):
-                samples.flush()
-                self._save()
         return samples
+
+    def film_clips(self, number: int, film: Film[Clip]) -> list[Path]:
+        paths = [self._folder / "samples" / f"clip {index:05d}.npz" for index in range(number)]
+        if not paths[0].exists():
+            self._state["done"]["clips"] = 0
+            self._check_room("clips", number * _CLIP_BYTES)
+        for index, clip in self._filmed("clips", number, _Filming(film, self._key("clips")), True, lambda: None):
+            clip.save(paths[index])
+        return paths
 
     def optimise(
         self,
@@ -81,34 +88,62 @@ class Run:
         steps: int,
         loss: Callable[[int, np.random.Generator], Tensor],
         validate: Callable[[], Tensor],
+        muon: bool = True,
+        round_steps: int = 1,
     ) -> None:
-        """`validate` returns rows of pictures, of which the last is the truth and the one before it the result."""
+        """`validate` returns rows of pictures, of which the last is the truth and the one before it the result.
+
+        The run can be resumed only after whole rounds of steps.
+        """
         remaining = range(self._state["done"].get(name, 0), steps)
         self._networks.requires_grad_(False)
         parameters = [parameter.requires_grad_() for network in networks for parameter in network.parameters()]
-        optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=0.01, fused=True)
+        optimiser = Optimiser(parameters, self.recipe.learning_rate, steps, muon, self.recipe.bfloat16)
         if remaining and remaining.start:
-            optimiser.load_state_dict(self._state["optimiser"])
+            for part, state in zip(optimiser.parts, self._state["optimiser"], strict=True):
+                part.load_state_dict(state)
         for step in self._track(remaining, f"Training the {name}"):
-            cosine = 0.505 + 0.495 * np.cos(np.pi * step / steps)
-            optimiser.param_groups[0]["lr"] = float(self._recipe.learning_rate * min((step + 1) / 100, cosine))
-            optimiser.zero_grad()
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self._recipe.bfloat16):
-                value = loss(step, np.random.default_rng([*self._key(name), step]))
-            value.backward()
-            if nn.utils.clip_grad_norm_(parameters, 0.2).isfinite():
-                optimiser.step()
-            if self._advance(name, step, steps):
+            optimiser.step(step, partial(loss, step, np.random.default_rng([*self._key(name), step])))
+            if ((step + 1) % round_steps == 0 or step + 1 == steps) and self._advance(name, step, steps):
                 with torch.no_grad():
                     self._report(name, step + 1, validate().cpu().numpy())
-                self._state["optimiser"] = optimiser.state_dict()
+                self._state["optimiser"] = [part.state_dict() for part in optimiser.parts]
                 self._save()
+
+    def batch(self, samples: np.ndarray, number: int, side: int, rng: np.random.Generator) -> Tensor:
+        """Random crops, mirrored and turned alike."""
+        chosen = rng.integers(len(samples), size=number)
+        corners = rng.integers(samples.shape[-1] - side + 1, size=(number, 2))
+        crops = [samples[i, ..., y : y + side, x : x + side] for i, (y, x) in zip(chosen, corners, strict=True)]
+        batch = self.tensor(np.stack(crops)).flip([axis for axis in (-2, -1) if rng.random() < 0.5])
+        batch = batch.mT if rng.random() < 0.5 else batch
+        return batch.contiguous(memory_format=torch.channels_last) if batch.dim() == 4 else batch
+
+    def tensor(self, samples: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.array(samples)).to(self.device).float()
 
     def discard_samples(self) -> None:
         shutil.rmtree(self._folder / "samples", ignore_errors=True)
 
+    def _check_room(self, name: str, size: int) -> None:
+        (folder := self._folder / "samples").mkdir(exist_ok=True)
+        if size > shutil.disk_usage(folder).free:
+            raise UserError(f"The {name} need {size / 1e9:.1f} GB in {folder}. Make room.")
+
+    def _filmed(
+        self, name: str, number: int, filming: _Filming[Sample], parallel: bool, flush: Callable[[], None]
+    ) -> Iterator[tuple[int, Sample]]:
+        remaining, threads = range(self._state["done"][name], number), torch.get_num_threads()
+        workers = threads * (parallel and threads > 1 and number > 50)
+        loader = DataLoader(filming, None, sampler=remaining, num_workers=workers)
+        for index, sample in zip(self._track(remaining, f"Filming {name}"), loader, strict=True):
+            yield index, sample
+            if self._advance(name, index, number):
+                flush()
+                self._save()
+
     def _key(self, name: str) -> list[int]:
-        return [self._recipe.seed, crc32(name.encode())]
+        return [self.recipe.seed, crc32(name.encode())]
 
     def _advance(self, name: str, index: int, number: int) -> bool:
         """Returns whether it is time to save."""

@@ -11,7 +11,7 @@ import numpy as np
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Size
 from drivers.sim.optics import Optics
-from drivers.sim.scene import GAMMA, Sprite, Stage, Sway, read_picture
+from drivers.sim.scene import GAMMA, Scene, Sprite, Stage, Sway, read_picture
 from drivers.sim.sensor import Sensor, SensorModel
 from drivers.sim.shoot import iris_curve, shoot
 
@@ -22,7 +22,7 @@ _PHOTO_SIDE = 1400
 
 @dataclass(frozen=True)
 class RandomShot:
-    scene: Stage
+    scene: Scene
     iris: Callable[[float], float]
     openings: list[float]
     ramp: float
@@ -63,7 +63,7 @@ def _photo_crop(photos: Sequence[np.ndarray], size: Size, rng: np.random.Generat
     return crop[:, :: rng.choice([-1, 1])] / np.quantile(crop, 0.98)
 
 
-def _outline(size: Size, rng: np.random.Generator, radius: float, centre: np.ndarray) -> np.ndarray:
+def random_outline(size: Size, rng: np.random.Generator, radius: float, centre: np.ndarray) -> np.ndarray:
     """Returns the opacity of a random polygon or ellipse."""
     corners = rng.choice([3, 4, 4, 5, 7, 40, 40])
     angles = np.linspace(0, 2 * np.pi, corners, endpoint=False)
@@ -86,11 +86,11 @@ def random_texture(photos: Sequence[np.ndarray], size: Size, rng: np.random.Gene
     """A collage: photos alone have too few sharp edges, flat areas, deep shadows and letters."""
     picture = _photo_crop(photos, size, rng) ** rng.uniform(0.7, 1.4)
     for _ in range(rng.choice([0, 0, 2, 5, 12])):
-        mask = _outline(size, rng, spread(rng, 0.04, 0.45) * max(size), rng.random(2) * size)
+        mask = random_outline(size, rng, spread(rng, 0.04, 0.45) * max(size), rng.random(2) * size)
         patch = _photo_crop(photos, size, rng) ** rng.choice([0.0, 0.2, 1.0, 1.0])
         picture += mask * (patch * rng.uniform(0.05, 1) ** GAMMA - picture)
     if rng.random() < 0.25:  # So dark that it stays silent in an opening.
-        mask = _outline(size, rng, spread(rng, 0.15, 0.45) * max(size), rng.random(2) * size)
+        mask = random_outline(size, rng, spread(rng, 0.15, 0.45) * max(size), rng.random(2) * size)
         picture *= 1 - mask * rng.uniform(0.97, 1)
     if rng.random() < 0.35:
         picture += _lettering(size, rng) * (rng.choice([0.02, 0.2, 0.9]) - picture)
@@ -109,7 +109,7 @@ def random_stage(photos: Sequence[np.ndarray], size: Size, rng: np.random.Genera
     for _ in range(rng.integers(1, 4)):
         side = round(spread(rng, 0.14, 0.9) * min(size))
         box = Size(side, side)
-        opacity = _outline(box, rng, side / 2 - 2, np.full(2, side / 2))
+        opacity = random_outline(box, rng, side / 2 - 2, np.full(2, side / 2))
         path = _sway(
             rng, rng.uniform(0.2, 0.8, 2) * size - side / 2, rng.uniform(0.1, 0.7, 2) * size, spread(rng, 20, 400)
         )

@@ -1,20 +1,21 @@
+import av
 import cv2
 import numpy as np
 import pytest
 import torch
 
-from capture_app.reconstruction import channels
 from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model
 from capture_app.storage.source import Source
 from drivers.errors import UserError
-from models.networks.compact import STATE_CHANNELS, STATE_STRIDE, Step
-from models.training import losses, run, stages
+from models.networks.compact import untrained_graphs
+from models.training import fusion_stage, losses, mixer_stage, run, stages
 from models.training.recipe import Recipe, read_recipe
 
-STEPS = dict.fromkeys(("denoiser_steps", "pretraining_steps", "seed_steps", "joint_steps"), 3)
-TINY = Recipe(openings=2, windows=1, batch=1, frames=4, crop=32, perceptual_weight=0, bfloat16=False, **STEPS)
+STEPS = {"denoiser_steps": 3, "joint_steps": 6, "mixer_steps": 3}
+SAMPLES = {"openings": 2, "windows": 1, "mixer_windows": 1, "batch": 1, "frames": 4, "crop": 32}
+TINY = Recipe(perceptual_weight=0, bfloat16=False, **SAMPLES, **STEPS)
 
 
 @pytest.fixture
@@ -22,6 +23,12 @@ def photos(tmp_path):
     torch.set_num_threads(1)  # Quicker for so little work.
     noise = np.random.default_rng(0).integers(0, 256, (20, 20), np.uint8)
     cv2.imwrite(str(tmp_path / "photo.png"), cv2.resize(noise, (400, 400), interpolation=cv2.INTER_CUBIC))
+    with av.open(tmp_path / "video.mp4", "w") as video:
+        stream = video.add_stream("libx264", 25, width=160, height=160)
+        picture = cv2.imread(str(tmp_path / "photo.png"))
+        for shift in range(5):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture[:160, shift : shift + 160].copy(), "bgr24")))
+        video.mux(stream.encode(None))
     return tmp_path
 
 
@@ -36,11 +43,13 @@ def quietly(steps, _):
 def test_an_interrupted_run_resumes_to_the_same_bundle(photos, take, monkeypatch):
     def interrupting(steps, label):
         for step in steps:
-            if "whole" in label and step == 2:
+            if "recurrent" in label and step == 4:
                 raise KeyboardInterrupt
             yield step
 
     monkeypatch.setattr(run, "_SAVE_EVERY", 0)
+    monkeypatch.setattr(fusion_stage, "ROUND_STEPS", 3)
+    monkeypatch.setattr(mixer_stage, "_WINDOWS_AT_ONCE", 1)
     with pytest.raises(KeyboardInterrupt):
         stages.train(photos, photos / "resumed", TINY, interrupting)
     with pytest.raises(UserError, match="another recipe"):
@@ -50,9 +59,9 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(photos, take, monkeypatch
     stages.train(photos, photos / "straight", TINY, quietly)
 
     torch.testing.assert_close(weights(photos / "resumed"), weights(photos / "straight"), rtol=0, atol=0)
-    heads = ("denoise.head", "seed.head", "step.residual", "mix.residual")
-    assert all(weights(photos / "resumed")[f"{head}.0.weight"].any() for head in heads)
-    assert cv2.imread(str(photos / "resumed/training/whole 000003.png")).std() > 10
+    heads = ("denoise.head.0", "step.shares", "step.corrections", "step.motion", "mix.residual.0")
+    assert all(weights(photos / "resumed")[f"{head}.weight"].any() for head in heads)
+    assert cv2.imread(str(photos / "resumed/training/mixer 000003.png")).std() > 10
     assert reconstruct(Source(take), photos / "out.mp4", Model(str(photos / "resumed")), fps=5) > 10
 
 
@@ -65,7 +74,7 @@ def test_fine_tuning_changes_the_seeds_first_and_then_everything(photos, checkpo
 
     monkeypatch.setattr(stages, "write_bundle", lambda *_, **__: None)
     recipe = TINY.model_copy(update={"pretraining_steps": 0, "seed_steps": 1, "joint_steps": 1, "frames": 2})
-    stages.train(photos, photos / "tuned", recipe, watching, checkpoints[0])
+    stages.fine_tune(photos, photos / "tuned", recipe, watching, checkpoints[0])
     start = seen["Filming windows"]
 
     def changed(label):
@@ -93,8 +102,9 @@ def test_a_recipe_is_read_or_refused_by_name(tmp_path):
 def test_the_built_in_model_is_within_its_budget():
     from torch.utils.flop_counter import FlopCounterMode
 
-    state = torch.zeros(1, STATE_CHANNELS, 720 // STATE_STRIDE, 1280 // STATE_STRIDE)
+    graph = untrained_graphs()["step"]
+    channels, *others = graph.example(720 // graph.multiple, 1280 // graph.multiple).values()
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        Step()(torch.zeros(1, len(channels.STEP), 720, 1280), [state])
+        graph.network(channels, others)
     assert counter.get_total_flops() / 2 < 1.7e9
     assert sum(path.stat().st_size for path in BUILT_IN.rglob("*")) < 5e6

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 _KNOTS = 96
 _ENTRIES = 16_384
@@ -14,6 +16,13 @@ _GAMMA = 2.2
 _MIDDLE_GREY = 0.4
 _EQUALISED = 0.3
 _QUANTILES = np.linspace(0.02, 0.98, 25)
+
+
+@njit(nogil=True, cache=True)
+def _look_up(source: np.ndarray, low: np.float32, per_unit: np.float32, table: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(source)):
+        entry = np.int32((source[index] - low) * per_unit + np.float32(0.5))
+        out[index] = table[np.uint32(min(max(entry, np.int32(0)), np.int32(_ENTRIES - 1)))]
 
 
 @dataclass(frozen=True)
@@ -26,9 +35,18 @@ class ToneCurve:
 
     def picture(self, log_intensity: np.ndarray) -> np.ndarray:
         """For whole pictures, which are looked up and not interpolated."""
-        grid, step = np.linspace(self.log_intensity[0], self.log_intensity[-1], _ENTRIES, retstep=True)
-        entries = (log_intensity - np.float32(grid[0] - step / 2)) * np.float32(1 / step)
-        return self(grid).astype(np.float32).take(entries.astype(np.int32), mode="clip")
+        low, high = self.log_intensity[[0, -1]]
+        picture = np.empty(log_intensity.shape, np.float32)
+        source = np.ascontiguousarray(log_intensity, np.float32).reshape(-1)
+        _look_up(source, np.float32(low), np.float32((_ENTRIES - 1) / (high - low)), self._table, picture.reshape(-1))
+        return picture
+
+    def inverse(self, values: np.ndarray | float) -> np.ndarray:
+        return np.interp(values, self.values, self.log_intensity).astype(np.float32)
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return self(np.linspace(self.log_intensity[0], self.log_intensity[-1], _ENTRIES)).astype(np.float32)
 
     @staticmethod
     def fit(log_intensity: np.ndarray) -> ToneCurve:

@@ -67,10 +67,11 @@ def reconstruction_graphs(path: Path) -> dict[str, Graph]:
     weights, usual = read_weights(path), "biape2vid_best.pth.tar"
     outputs = ("picture", *(f"new_state_{index}" for index in range(len(unet.STATE))))
     graphs = {}
+    state = {f"state_{index}": part for index, part in enumerate(unet.STATE)}
     for graph, prefix in _RECURRENT.items():
         network = _fill(unet.RecurrentUNet(), weights, partial(_stored_name, prefix), path, usual)
         seed = graph.startswith("seed")
-        graphs[graph] = Graph(network, PICTURE if seed else voxels.CHANNELS, 8, outputs, () if seed else unet.STATE)
+        graphs[graph] = Graph(network, PICTURE if seed else voxels.CHANNELS, 8, outputs, {} if seed else state)
     return graphs | {"mix": Graph(_fill(Mixer(), weights, "mixer.{}".format, path, usual), VOXEL_MIX, 4)}
 
 

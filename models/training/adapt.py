@@ -1,0 +1,162 @@
+"""Fine-tunes the compact model on a user's own recordings, where each keyframe is the truth for the cycle before it.
+
+The backward pass carries that truth into the cycle. So the target is both passes, weighed by the errors that they
+forecast: towards a cycle's end, where the live picture is worst, that is the next keyframe.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+
+from capture_app.processing.pipeline import PipelineItem
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.quality.closure import closures
+from capture_app.reconstruction.frame import to_grey
+from capture_app.reconstruction.fusion_inputs import CELL
+from capture_app.reconstruction.runtime import Model
+from capture_app.schema.labels import Labels
+from capture_app.storage.source import Source
+from drivers.errors import UserError
+from models.networks import compact
+from models.networks.export import check_unused, networks_of, write_bundle
+from models.training.clip_pass import ClipPass, PassOptions, finished_frames
+from models.training.clips import Clip, WindowItems, measured_parts, window_items
+from models.training.fusion_stage import FusionStage
+from models.training.optimisers import Optimiser, has_bfloat16
+from models.training.run import Track
+
+_FPS, _MIN_FRAMES = 30, 10
+_MIN_CYCLES, _MAX_CYCLES, _HELD_OUT_EVERY = 3, 80, 4
+_TILES, _TILE, _CROP = 120, 128, 96
+_BATCH, _RATE = 12, 5e-4
+_ERROR_GAIN = 12  # With it, the passes are weighed by the inverse of their variances.
+MIN_GAIN_DB = 0.1
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    trained_cycles: int
+    before: list[float]  # The closure score of each cycle that was held out.
+    after: list[float]
+
+    @property
+    def gain(self) -> float:
+        return float(np.mean(self.after) - np.mean(self.before))
+
+
+def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, track: Track) -> Adaptation:
+    check_unused(out)
+    graphs, model, rng = compact.trained_graphs(start), Model(start), np.random.default_rng(seed)
+    networks = networks_of(graphs).to(memory_format=torch.channels_last)
+    cycles = [(paths[at], cycle) for at in track(range(len(paths)), "Reading") for cycle in _usable_cycles(paths[at])]
+    if len(cycles) < _MIN_CYCLES:
+        raise UserError(f"Adapting needs {_MIN_CYCLES} good cycles or more, and there are {len(cycles)}. Add takes.")
+    cycles = [cycles[at] for at in np.sort(rng.permutation(len(cycles))[:_MAX_CYCLES])]
+    held_out = cycles[_MIN_CYCLES - 1 :: _HELD_OUT_EVERY]
+    trained = [cycle for cycle in cycles if cycle not in held_out]
+    with TemporaryDirectory() as scratch:
+        clips: list[Path] = []
+        for _, window in zip(track(range(len(trained)), "Preparing cycles"), _windows(trained, model), strict=False):
+            for clip in _clips(window, networks, -(-_TILES // len(trained)), rng):
+                clips.append(Path(scratch) / f"{len(clips)}.npz")
+                clip.save(clips[-1])
+        if not clips:
+            raise UserError(
+                f"Adapting needs holds of {_MIN_FRAMES / _FPS:.1f} s or more. Raise τ, or --keyframe-every."
+            )
+        _train(networks, clips, steps, rng, track)
+    description = f"Compact AE2VID, adapted to {len(trained)} recorded cycles"
+    write_bundle(graphs, out, trainable=True, description=description)
+    scores: list[list[float]] = [[], []]
+    for _, window in zip(track(range(len(held_out)), "Scoring"), _windows(held_out, model), strict=False):
+        for own, bundle in zip(scores, (model, Model(str(out))), strict=True):
+            own += (closure.db for closure in closures(_items(window), bundle))
+    return Adaptation(len(trained), *scores)
+
+
+def _usable_cycles(path: Path) -> list[int]:
+    source = Source(path)
+    index, labels = RecordingIndex.with_keyframes(source), Labels.of(path) if source.take else Labels()
+    if source.dataset:
+        raise UserError(f"{path} has no iris cycles. Give takes, or recordings with openings.")
+    return [
+        cycle.index
+        for cycle in index.cycle_verdicts
+        if cycle.good and "reject" not in (labels.choice, labels.cycle(cycle).choice)
+    ]
+
+
+def _windows(cycles: Sequence[tuple[Path, int]], model: Model) -> Iterator[WindowItems]:
+    for path in dict.fromkeys(path for path, _ in cycles):
+        source = Source(path)
+        windows = window_items(pipeline_for(source, _FPS, model.denoise).run(source.packets()))
+        yield from (window for cycle, window in enumerate(windows) if (path, cycle) in cycles)
+
+
+def _items(window: WindowItems) -> Iterator[PipelineItem]:
+    yield window.first
+    marks: list[PipelineItem] = [*window.requests, window.last]
+    for parts, mark in zip(window.slices, marks, strict=True):
+        yield from parts
+        yield mark
+
+
+def _clips(window: WindowItems, networks: nn.ModuleDict, number: int, rng: np.random.Generator) -> list[Clip]:
+    """Cuts out up to `number` tiles, of the busier ones, and gives them their targets."""
+    if len(window.requests) < _MIN_FRAMES:
+        return []
+    parts = measured_parts(window)
+    frames, (height, width) = len(window.requests), parts["counts"].shape[2:]
+    whole = Clip(
+        **parts,
+        earlier=to_grey(window.first.tone.picture(parts["keyframes"][0, 0])),
+        truth=np.broadcast_to(np.uint8(0), (frames, 2, height, width)),
+        code_table=np.array([end.tone.inverse(np.linspace(0, 1, 256)) for end in (window.first, window.last)]),
+        flow=np.zeros((frames, 2, 2, height // CELL, width // CELL), np.float32),
+    )
+    side = min(_TILE, height, width)
+    number = min(number, -(-height * width // side**2))
+    tiles = sorted((whole.cropped(side, rng) for _ in range(2 * number)), key=lambda tile: -int(tile.counts.sum()))
+    return _with_targets(tiles[:number], networks)
+
+
+def _with_targets(clips: list[Clip], networks: nn.ModuleDict) -> list[Clip]:
+    pairs = [[ClipPass(clip, PassOptions(backward, True)) for backward in (False, True)] for clip in clips]
+    results: dict[ClipPass, list] = {one: [] for pair in pairs for one in pair}
+    for one in finished_frames(networks, list(results)):
+        fusion = one.fusion
+        pictures = to_grey(fusion.picture()), to_grey(one.start.tone.picture(fusion.reference()))
+        results[one].append((pictures, fusion.errors[0].copy(), fusion.velocity))
+    labelled = []
+    for clip, (forward, backward) in zip(clips, pairs, strict=True):
+        truth, velocities = [], []
+        for ahead, back in zip(results[forward], results[backward][::-1], strict=True):
+            share = 1 / (1 + np.exp(_ERROR_GAIN * (back[1] - ahead[1])))  # Of the backward pass.
+            truth.append(ahead[0] + cv2.resize(share, None, fx=2, fy=2) * np.subtract(back[0], ahead[0], dtype=float))
+            velocities.append((ahead[2] - back[2]) / 2)
+        intervals = np.diff(clip.times_us)[:, None, None, None]
+        flow = np.stack([velocities * intervals[:-1], velocities * -intervals[1:]], 1)
+        labelled.append(replace(clip, truth=np.round(truth).astype(np.uint8), flow=flow.astype(np.float32)))
+    return labelled
+
+
+def _train(networks: nn.ModuleDict, clips: list[Path], steps: int, rng: np.random.Generator, track: Track) -> None:
+    side = min(_CROP, *(len(Clip.load(path).earlier) for path in clips))
+
+    def draw(rng: np.random.Generator) -> ClipPass:
+        options = PassOptions.random(rng)._replace(keyed=True, gain=1.0, asymmetry=0.0)
+        return ClipPass(Clip.load(clips[rng.integers(len(clips))]).cropped(side, rng), options)
+
+    stage = FusionStage(networks, draw, _BATCH, compile_it=False)
+    optimiser = Optimiser([*networks["step"].parameters()], _RATE, steps, True, has_bfloat16())
+    networks["seed"].requires_grad_(False)
+    for step in track(range(steps), "Training"):
+        optimiser.step(step, partial(stage.loss, step, rng))

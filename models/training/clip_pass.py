@@ -1,0 +1,128 @@
+"""Runs the application's own filter through clips, so that the network learns from the states that it brings about."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.reconstruction.fusion import Fusion
+from models.training.clips import Clip
+
+
+class PassOptions(NamedTuple):
+    backward: bool = False
+    hindsight: bool = False
+    keyed: bool = True
+    gain: float = 1.0  # An error in the thresholds.
+    asymmetry: float = 0.0
+
+    @staticmethod
+    def random(rng: np.random.Generator) -> "PassOptions":
+        backward, hindsight = rng.random(2) < 0.25
+        gain, asymmetry = rng.normal(0, [0.08, 0.02]) * (rng.random() < 0.4)
+        keyed = rng.random() > 0.04
+        return PassOptions(bool(backward), bool(backward or hindsight), keyed, float(np.exp(gain)), float(asymmetry))
+
+
+class ClipPass:
+    """One direction through a clip. `frame` is the clip's frame that is being made."""
+
+    def __init__(self, clip: Clip, options: PassOptions) -> None:
+        self.clip, self.options = clip, options
+        backward, hindsight = options.backward, options.hindsight
+        start = clip.start(backward, hindsight)
+        other = clip.start(not backward, True).picture if hindsight else clip.earlier / np.float32(255)
+        if not options.keyed:
+            start = start.unkeyed()
+            other = start.picture
+        self.start, self.fusion = start, Fusion(start, other, 1)
+        self._frames = iter(range(len(clip.truth))[:: -1 if backward else 1])
+        self._log_intensity = clip.code_table[int(backward)] - np.float32(self.fusion.white)
+        some = np.sort(clip.truth[:: len(clip.truth) // 9 + 1, 0], axis=0)
+        self.usual = cv2.LUT(some[len(some) // 2], self._log_intensity)  # The median picture.
+        self._keyframe, first = start.log_intensity - np.float32(self.fusion.white), clip.truth[-backward, 0]
+        self._photographed = options.keyed and np.array_equal(*clip.keyframes[0, :2])
+        self._first_codes = np.where(np.abs(self._log_intensity[first] - self._keyframe) < 0.15, first, np.int16(-1))
+        self.state: Tensor | None = None  # The network's.
+        self.finished, self.frame, self.passes_left, self._repeated = False, 0, 0, False
+        self._next_frame()
+
+    def inputs(self) -> tuple[np.ndarray, np.ndarray]:
+        clip, options = self.clip, self.options
+        thresholds = ContrastThresholds(*clip.thresholds[-1 if options.hindsight else self.frame + 1].tolist())
+        t_us = int(clip.times_us[self.frame + 1])
+        return self.fusion.predict(t_us, thresholds.scaled(options.gain, options.asymmetry), self._repeated)
+
+    def truth(self) -> np.ndarray:
+        """The scene and the reference, with white as 0."""
+        codes = self.clip.truth[self.frame]
+        truth = np.array([cv2.LUT(part, self._log_intensity) for part in codes])
+        if self._photographed:  # Until something changes, such a keyframe is the truth, with its grain.
+            np.copyto(truth[0], self._keyframe, where=codes[0] == self._first_codes)
+        return truth
+
+    def flows(self) -> np.ndarray:
+        """What the network should say of this frame and the next."""
+        clip, backward = self.clip, self.options.backward
+        intervals = np.diff(clip.times_us)[int(backward) :]
+        later = min(max(self.frame + (-1 if backward else 1), 0), len(clip.truth) - 1)
+        velocities = [
+            clip.flow[frame, int(backward)] / max(float(intervals[frame]), 1) for frame in (self.frame, later)
+        ]
+        return np.concatenate(velocities) * np.float32(self.fusion.interval_us)
+
+    def advance(self) -> None:
+        self.passes_left, self._repeated = self.passes_left - 1, True
+        if not self.passes_left:
+            self.fusion.commit()
+            self._next_frame()
+
+    def _next_frame(self) -> None:
+        frame = next(self._frames, None)
+        if frame is None:
+            self.finished = True
+            return
+        self.frame, self._repeated = frame, False
+        self.passes_left = self.fusion.passes
+        clip, events, index = self.clip, self.fusion.events, frame + self.options.backward
+        start_us, end_us = clip.times_us[index : index + 2].tolist()
+        counts = clip.counts[index]
+        number = 4 * cv2.resize(counts.sum(axis=0, dtype=np.float32), None, fx=0.5, fy=0.5)
+        events.counts += counts
+        events.times += np.abs(
+            clip.timing[index].astype(np.float32) * (end_us - start_us) + number * (start_us - events.from_us)
+        )
+
+
+def run_step(networks: nn.ModuleDict, passes: Sequence[ClipPass]) -> tuple[list[Tensor], Tensor]:
+    """Takes each pass as far as its `update`. Returns the network's maps and flows."""
+    device = next(networks.parameters()).device
+    for one in passes:
+        if one.state is None:
+            one.state = networks["seed"](torch.from_numpy(one.start.picture)[None, None].to(device))[0].float()
+    channels, context = (
+        torch.from_numpy(np.stack(parts)).to(device) for parts in zip(*(one.inputs() for one in passes), strict=True)
+    )
+    states = torch.stack([one.state for one in passes if one.state is not None])
+    states.requires_grad_(torch.is_grad_enabled())  # Or a compiler would need a second graph for detached ones.
+    *maps, flows, states = networks["step"](channels, [context, states])
+    arrays = [output.detach().contiguous().cpu().numpy() for output in (*maps, flows)]
+    for one, state, *outputs in zip(passes, states, *arrays, strict=True):
+        one.fusion.update(tuple(outputs[:-1]), outputs[-1])
+        one.state = state
+    return maps, flows
+
+
+@torch.no_grad()
+def finished_frames(networks: nn.ModuleDict, passes: Sequence[ClipPass]) -> Iterator[ClipPass]:
+    """Runs `passes` to their ends, yielding each whenever its `fusion` holds a finished frame."""
+    while passes := [one for one in passes if not one.finished]:
+        run_step(networks, passes)
+        for one in passes:
+            if one.passes_left == 1:
+                yield one
+            one.advance()

@@ -1,0 +1,119 @@
+"""The recurrent step's loss. As a Kalman filter does, it asks only for the best estimates of the present frame.
+
+So no gradient passes through the filter's pictures from one frame to the next, but only through the network's state.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from capture_app.reconstruction.fusion_inputs import LOG_ERRORS
+from capture_app.reconstruction.fusion_update import OFFSET_TERMS, SCENE_TERMS, offset_terms, scene_terms
+from capture_app.reconstruction.warp import BLOCK, compiled
+from models.training.clip_pass import ClipPass
+
+_SCENE, _TERMS = len(SCENE_TERMS), len(SCENE_TERMS) + len(OFFSET_TERMS)
+_GAMMA, _MOVING, _SHADOW_WEIGHT = 1.8, 0.06, 0.06
+_REFERENCE_WEIGHT, _FLOW_WEIGHT, _ERROR_WEIGHT, _UNKEYED_WEIGHT = 0.12, 0.02, 0.008, 0.4
+
+
+@compiled
+def _to_weights(
+    gradients: np.ndarray,
+    fixed: np.ndarray,
+    state: np.ndarray,
+    work: np.ndarray,
+    scene: np.ndarray,
+    threshold: np.float32,
+    out: np.ndarray,
+) -> None:
+    """Takes the gradients of the new scene and offset back to the terms' weights."""
+    height, width = scene.shape
+    terms, sums = np.empty((_TERMS, width), np.float32), np.zeros((_TERMS, width), np.float32)
+    for y in range(height):
+        scene_terms(y, fixed, state, work, threshold, terms)
+        offset_terms(y, scene[y], state, work, threshold, terms)
+        for term in range(_TERMS):
+            which = int(term >= _SCENE)
+            for x in range(width):
+                sums[term, x] += gradients[which, y, x] * terms[term, x]
+            if y % 2:
+                channel = 4 * term + y % BLOCK - 1
+                for x in range(width // BLOCK):
+                    out[channel, y // BLOCK, x] = sums[term, 4 * x] + sums[term, 4 * x + 1]
+                    out[channel + 1, y // BLOCK, x] = sums[term, 4 * x + 2] + sums[term, 4 * x + 3]
+        if y % 2:
+            sums[:] = 0
+
+
+def shown(log_intensity: Tensor) -> Tensor:
+    """A tone curve between those of linear and of ordinary pictures, with white at 1."""
+    return torch.exp(log_intensity.clamp(max=0) / _GAMMA) + 0.1 * F.relu(log_intensity)
+
+
+def estimates(passes: Sequence[ClipPass]) -> Tensor:
+    """Each pass's new scene and reference, with white as 0."""
+    pairs = np.empty((len(passes), *passes[0].fusion.state.shape), np.float32)
+    for pair, f in zip(pairs, (one.fusion for one in passes), strict=True):
+        pair[0], pair[1] = f.new_state[0], f.reference()
+        pair -= np.float32(f.white)
+    return torch.from_numpy(pairs)
+
+
+def _distance(error: Tensor) -> Tensor:
+    return 0.7 * error.abs().mean((1, 2)) + (error.square().mean((1, 2)) + 1e-6).sqrt()
+
+
+def _picture_loss(results: Tensor, truth: Tensor, usual: Tensor, trust: Tensor) -> Tensor:
+    true_picture = shown(truth[:, 0])
+    error = shown(results[:, 0]) - true_picture
+    edges = error.diff(dim=1).abs().mean((1, 2)) + error.diff(dim=2).abs().mean((1, 2))
+    # Moving things are few pixels, and what people look at.
+    distance = _distance(error * (1 + ((true_picture - shown(usual)).abs() > _MOVING))) + 0.6 * edges
+    distance = distance + _REFERENCE_WEIGHT * _distance((results[:, 1] - truth[:, 1]).clamp(-3, 3))
+    unseen = (results[:, 0].clamp(max=0.3) - truth[:, 0].clamp(max=0.3)).clamp(-3, 3)
+    distance = distance + _SHADOW_WEIGHT * _distance(unseen)  # An error in the dark shows once something bright passes.
+    return 0.12 * (trust * (distance + 0.03).log()).sum()  # As with PSNR, a hopeless clip does not outweigh the rest.
+
+
+def _network_loss(
+    maps: list[Tensor], to_weights: Tensor, flows: Tensor, true_flows: Tensor, missed: tuple[Tensor, Tensor, Tensor]
+) -> Tensor:
+    results, truth, trust = missed
+    weights, errors = torch.cat(maps, 1).split(4 * _TERMS, 1)
+    # The errors are forecast as a Laplace distribution's scale.
+    actual = F.pixel_unshuffle(F.avg_pool2d((results.clamp(max=0.3) - truth.clamp(max=0.3)).abs(), 2), 2)
+    log_errors = LOG_ERRORS[0] + (LOG_ERRORS[1] - LOG_ERRORS[0]) * errors
+    surprise = torch.log(actual + 0.01) - log_errors
+    likelihood = surprise.clamp(max=2).exp() + 7.4 * F.relu(surprise - 2) + log_errors
+    astray = (flows - true_flows).unflatten(1, (2, 2))
+    return (
+        (weights * to_weights).sum()
+        + _ERROR_WEIGHT * (trust * likelihood.mean((1, 2, 3))).sum()
+        + 2 * _FLOW_WEIGHT * torch.log1p(2 * (astray.square().sum(2) + 1e-4).sqrt()).mean()
+    )
+
+
+class FusionLoss:
+    def __init__(self, compile_it: bool) -> None:
+        self._picture_loss = torch.compile(_picture_loss, dynamic=False, disable=not compile_it)
+        self._network_loss = torch.compile(_network_loss, dynamic=False, disable=not compile_it)
+
+    def __call__(self, passes: Sequence[ClipPass], maps: list[Tensor], flows: Tensor) -> Tensor:
+        """Its gradient is right, but its value means nothing."""
+        truth, usual, true_flows = (
+            torch.from_numpy(np.array(parts))
+            for parts in zip(*((one.truth(), one.usual, one.flows()) for one in passes), strict=True)
+        )
+        known = [1 if one.start.keyed else _UNKEYED_WEIGHT for one in passes]
+        results, trust = estimates(passes).requires_grad_(), torch.tensor(known).float() / len(passes)
+        (gradients,) = torch.autograd.grad(self._picture_loss(results, truth, usual, trust), results)
+        to_weights = np.empty((len(passes), 4 * _TERMS, *maps[0].shape[2:]), np.float32)
+        for one, gradient, out in zip(passes, gradients.contiguous().numpy(), to_weights, strict=True):
+            f = one.fusion
+            _to_weights(gradient, f.fixed, f.state, f.work, f.new_state[0], f.threshold, out)
+        maps, missed = [group.cpu() for group in maps], (results.detach(), truth, trust)
+        return self._network_loss(maps, torch.from_numpy(to_weights), flows.cpu(), true_flows, missed)

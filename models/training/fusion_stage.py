@@ -1,0 +1,65 @@
+"""Trains the seed and the recurrent step together, on many clips side by side."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from models.training.clip_pass import ClipPass, PassOptions, finished_frames, run_step
+from models.training.clips import Clip
+from models.training.fusion_loss import FusionLoss, estimates, shown
+from models.training.run import Run
+
+ROUND_STEPS = 500  # All passes start afresh after so many steps, so that a run can be resumed there exactly.
+_GROUPS = 4  # They take turns, since one pass's neighbouring frames teach much the same.
+_UNROLLED = 3
+
+
+class FusionStage:
+    def __init__(
+        self, networks: nn.ModuleDict, draw: Callable[[np.random.Generator], ClipPass], batch: int, compile_it: bool
+    ) -> None:
+        step = torch.compile(networks["step"], dynamic=False) if compile_it else networks["step"]
+        self._networks = nn.ModuleDict({"seed": networks["seed"], "step": cast(nn.Module, step)})
+        self._draw, self._batch, self._loss = draw, batch, FusionLoss(compile_it)
+        self._groups: dict[int, list[ClipPass]] = {}
+
+    def loss(self, step: int, rng: np.random.Generator) -> Tensor:
+        group = step % ROUND_STEPS % _GROUPS
+        if step % ROUND_STEPS < _GROUPS:
+            self._groups[group] = [self._draw(rng) for _ in range(self._batch)]
+        passes, total = self._groups[group], torch.zeros(())
+        for _ in range(_UNROLLED):
+            passes[:] = [self._draw(rng) if one.finished else one for one in passes]
+            maps, flows = run_step(self._networks, passes)
+            with torch.autocast("cpu", enabled=False):
+                total = total + self._loss(passes, maps, flows) / _UNROLLED
+            for one in passes:
+                one.advance()
+        for one in passes:
+            one.state = one.state.detach() if one.state is not None else None
+        return total
+
+
+def train_fusion(run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_out: Sequence[Path]) -> None:
+    recipe = run.recipe
+
+    def draw(rng: np.random.Generator) -> ClipPass:
+        return ClipPass(
+            Clip.load(clips[int(rng.integers(len(clips)))]).cropped(recipe.crop, rng), PassOptions.random(rng)
+        )
+
+    def validate() -> Tensor:
+        """Returns the keyframe, the live picture and the truth, at each window's end."""
+        passes, columns = [ClipPass(Clip.load(path), PassOptions()) for path in held_out], []
+        for one in finished_frames(networks, passes):
+            if one.frame == len(one.clip.truth) - 1:
+                keyframe = one.start.log_intensity - one.fusion.white
+                columns.append([keyframe, estimates([one])[0, 0].numpy(), one.truth()[0]])
+        return shown(torch.from_numpy(np.array(columns))).transpose(0, 1)
+
+    stage, trained = FusionStage(networks, draw, recipe.batch, recipe.compile), [networks["seed"], networks["step"]]
+    run.optimise("recurrent network", trained, recipe.joint_steps, stage.loss, validate, round_steps=ROUND_STEPS)
