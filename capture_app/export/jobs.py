@@ -129,7 +129,8 @@ class Job:
             elif self.mode == "fit":
                 outcome = self._fit(source, draft.path, progress, announce)
             elif self.product in ("frames", "mp4"):
-                outcome = self._reconstruct(source, draft.path, Model(self.model, threads), labels, progress, announce)
+                model = Model(self.model, threads, tensorrt=True)
+                outcome = self._reconstruct(source, draft.path, model, labels, progress, announce)
             else:
                 outcome = self._export(source, draft.path, Model(self.model, threads), labels, progress)
             outcome.notes[:0] = source.file.notes
