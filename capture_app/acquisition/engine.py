@@ -110,7 +110,10 @@ class CaptureEngine:
         """A take keeps the iris cycling regardless."""
         self._paused, self._used = not cycling, self._clock.now()
 
-    def record(self, parent: Path, cycles: int | None = None, labels: Labels | None = None) -> Path:
+    def record(
+        self, parent: Path, cycles: int | None = None, labels: Labels | None = None, until_good: bool = False
+    ) -> Path:
+        """With `until_good` the take has no set end: a `TakeMonitor` counts its good cycles, and calls `complete`."""
         if self._fault:
             raise DeviceError(self._fault)
         if self._takes.sequencer:
@@ -122,7 +125,8 @@ class CaptureEngine:
             lens=self._rig.lens.info,
             simulation=self._rig.simulation,
             schedule=self._scheduler.wanted,
-            cycles_wanted=cycles,
+            cycles_wanted=None if until_good else cycles,
+            good_cycles_wanted=cycles if until_good else None,
         )
         calibration = self._calibration_for(take.schedule)
         sequencer = TakeSequencer(Recorder(parent, take, labels or Labels(), calibration, self._on_recorded))
@@ -139,12 +143,17 @@ class CaptureEngine:
                 sequencer.cut(Ending.STOPPED, self._clock.now())
             sequencer.stopping = True
 
-    def record_or_stop(self, parent: Path, cycles: int | None, labels: Labels) -> None:
+    def complete(self, take: Path) -> None:
+        """Ends this take with the opening that it has last had, if it is still being recorded."""
+        if (sequencer := self._takes.sequencer) and sequencer.recorder.folder == take:
+            sequencer.complete()
+
+    def record_or_stop(self, parent: Path, cycles: int | None, labels: Labels, until_good: bool = False) -> None:
         """The Record key. Only the engine knows for sure whether a take is running."""
         if self._takes.sequencer:
             self.stop()
         else:
-            self.record(parent, cycles, labels)
+            self.record(parent, cycles, labels, until_good)
 
     def configure_camera(self, settings: CameraSettings) -> None:
         self._rig.camera.configure(settings)
@@ -179,7 +188,8 @@ class CaptureEngine:
             commands=list(self._commands.copy()),
             openings=[commanded for commanded, _ in self._openings.copy()],
             bytes_per_second=self._bytes_per_second(),
-            takes=self._takes.statuses(),
+            takes=self._takes.statuses(self._clock.now()),
+            until_closing=max(scheduler.spare_time, 0),
         )
 
     def close(self) -> None:

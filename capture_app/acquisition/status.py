@@ -23,6 +23,9 @@ class TakeStatus:
     written_bytes: int
     ending: Ending
     closed: bool  # Comes a little after the recording ends.
+    good_cycles_wanted: int | None = None
+    last_hold: bool = False  # No closing is to come.
+    t_us: int | None = None  # Now, on the take's own clock, while it is being recorded.
     verdict: Verdict | None = None  # The engine gives none: whoever judges the take fills it in.
 
 
@@ -53,6 +56,7 @@ class CaptureStatus:
     openings: list[CommandedOpening]  # The latest few.
     bytes_per_second: float  # Over the latest whole cycles.
     takes: list[TakeStatus]  # The latest few, oldest first.
+    until_closing: float = math.inf  # Seconds. It is 0 in the blind time.
 
     def conditions(self, schedule: Schedule) -> DriftConditions:
         return DriftConditions.of(self.camera, self.lens, schedule.aperture, schedule.speed)

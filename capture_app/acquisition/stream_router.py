@@ -49,8 +49,9 @@ class StreamRouter:
                 self._file_entries(sequencer)
                 sequencer.recorder.finish(ending)
 
-    def statuses(self) -> list[TakeStatus]:
-        return [sequencer.status(recording=sequencer is self.sequencer) for sequencer in self._sequencers]
+    def statuses(self, host_s: float) -> list[TakeStatus]:
+        now_us = self._stream.sensor_us(host_s)
+        return [sequencer.status(sequencer is self.sequencer, now_us) for sequencer in self._sequencers]
 
     def join(self) -> None:
         """Waits until the takes that have ended are closed."""

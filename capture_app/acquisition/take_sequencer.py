@@ -53,11 +53,15 @@ class TakeSequencer:
         """With a backlog, the iris goes on to further cycles while the take's end is still being written."""
         return self.start_s is not None and (self.end_s is None or host_s <= self.end_s)
 
+    def complete(self) -> None:
+        """Ends the take in this hold, or in the next if the iris is moving."""
+        self._last_opening = 1
+
     def cut(self, ending: Ending, now: float) -> None:
         """Ends the take here, without a last opening."""
         self.ending, self.end_s = ending, now
 
-    def status(self, recording: bool) -> TakeStatus:
+    def status(self, recording: bool, now_us: int) -> TakeStatus:
         recorder, take = self.recorder, self.recorder.take
         return TakeStatus(
             folder=recorder.folder,
@@ -68,4 +72,7 @@ class TakeSequencer:
             written_bytes=recorder.written_bytes,
             ending=take.ending,
             closed=recorder.done,
+            good_cycles_wanted=take.good_cycles_wanted,
+            last_hold=self.end_s is not None,
+            t_us=now_us - take.clock_offset_us if recording and recorder.started else None,
         )

@@ -35,6 +35,8 @@ def record(
     name: Annotated[str, Option(help="The scene's. Its takes are numbered.")] = "",
     tags: Annotated[str, Option(help="With commas between them.")] = "",
     notes: Annotated[str, Option(help="Stored in the take.")] = "",
+    until_good: Annotated[bool, Option("--until-good", help="Go on until --cycles good ones are in.")] = False,
+    delay: Annotated[float, Option(min=0, max=3600, help="Seconds to wait once the rig is ready.")] = 0.0,
     adaptive: Annotated[bool, Option("--adaptive", help="Follow the light and the motion.")] = False,
     aperture_limits: Range = None,
     speed_limits: Range = None,
@@ -54,7 +56,12 @@ def record(
         AdaptiveLimits(**given) if adaptive else None,
     )
     schedule = Schedule(aperture, speed, period, dwell)
-    typer.echo(record_take(rig.over_profile(say), schedule, out, cycles, labels, limits, must_be_good=True))
+    choice = rig.over_profile(say)
+    typer.echo(
+        record_take(
+            choice, schedule, out, cycles, labels, limits, must_be_good=True, until_good=until_good, delay=delay
+        )
+    )
 
 
 def demo(
@@ -81,6 +88,8 @@ def record_take(
     limits: "AdaptiveLimits | None" = None,
     board: bool = False,
     must_be_good: bool = False,
+    until_good: bool = False,
+    delay: float = 0.0,
 ) -> Path:
     """Ctrl-C ends the take with one more opening; a second one ends it at once. Exits if the recording failed.
 
@@ -90,6 +99,7 @@ def record_take(
     from capture_app.acquisition.ring_buffer import RingBuffer
     from capture_app.acquisition.startup import running_engine
     from capture_app.core.controller_runner import ControllerRunner, sender
+    from capture_app.core.take_monitor import TakeMonitor
     from capture_app.core.warm_up import warm_up
     from capture_app.quality.judging import judge_recorded
     from capture_app.quality.recovery import recover_all
@@ -105,17 +115,27 @@ def record_take(
         engine = stack.enter_context(
             running_engine(choice, schedule, ring, calibrated=not board, adapt=board, on_recorded=recorded.append)
         )
+        if delay > 0:
+            say(f"Recording starts in {delay:g} s.")
+            time.sleep(delay)
         runner = ControllerRunner(engine, ring, AdaptiveController(sender(engine), limits)) if ring and limits else None
         endings = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
         handlers = {number: signal.signal(number, lambda *_: engine.stop()) for number in endings}
         try:
-            folder = engine.record(parent, cycles, labels)
+            folder = engine.record(parent, cycles, labels, until_good)
+            monitor = stack.enter_context(closing(TakeMonitor(folder, sender(engine), cycles))) if until_good else None
             with progress_bar("Recording") as progress:
-                started, cue = time.monotonic(), None
+                started, cue, told = time.monotonic(), None, {""}
                 while (status := engine.status()).takes[-1].recording:
                     if status.cue != cue:
                         say(cue := status.cue or "")
-                    progress((time.monotonic() - started) / (cycles * schedule.period + 1))
+                    if monitor:
+                        news = [*(str(cycle) for cycle in monitor.cycles if not cycle.good), monitor.problem]
+                        for line in (line for line in news if line not in told):
+                            say(line)
+                        told.update(news)
+                    elapsed = (time.monotonic() - started) / (cycles * schedule.period + 1)
+                    progress(monitor.good / cycles if monitor else elapsed)
                     try:
                         runner.turn() if runner else time.sleep(0.05)
                     except Exception as error:  # The take outranks its tuning.

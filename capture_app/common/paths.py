@@ -24,6 +24,10 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path(_NAME, appauthor=False)
 
 
+def review_cache_folder() -> Path:
+    return (config_folder() / "cache" if os.environ.get("AE2VID_CONFIG") else cache_folder()) / "review"
+
+
 def recordings_folder() -> Path:
     if (_CHECKOUT / "app.py").is_file() and (_CHECKOUT / "recordings").is_dir():
         return _CHECKOUT / "recordings"

@@ -12,13 +12,18 @@ from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.process import CaptureConfig
 from capture_app.calibration.run import Measurement, calibrate
 from capture_app.common.paths import recordings_folder
+from capture_app.core.label_editor import LabelEditor
 from capture_app.core.preview import iris_curve
 from capture_app.core.preview.feeds import ReplayFeed
 from capture_app.core.preview.worker import Preview, Snapshot
+from capture_app.core.review.session import ReviewSession
 from capture_app.core.rig_link import RigLink
 from capture_app.core.rig_profile import with_devices
 from capture_app.core.schedule_manager import ScheduleManager
 from capture_app.core.shot_list_progress import ShotListProgress
+from capture_app.core.take_control import TakeControl
+from capture_app.core.take_library import TakeLibrary
+from capture_app.core.undo import UndoHistory
 from capture_app.schema.settings import RigConfig, Settings, camera_key
 from capture_app.storage.source import Source
 from drivers.cameras.base import CameraInfo, CameraSettings
@@ -47,15 +52,22 @@ class CaptureCore:
         self._awaiting_preview = False
         self._simulated_focus: int | None = None
         self._retiring: list[Worker] = []
-        self.scheduling, self.shot_progress = (
-            ScheduleManager(settings, self.send),
-            ShotListProgress(settings, self.folder),
-        )
+        self.history, self.library = UndoHistory(), TakeLibrary(self.folder)
+        self.labels = LabelEditor(self.library, self.history)
+        self.scheduling = ScheduleManager(settings, self.send, self.history)
+        self.shot_progress = ShotListProgress(settings, self.library)
+        self.recording = TakeControl(settings, self.labels)
+        self.review = ReviewSession(model, round(settings.review_cache_gb * 1e9), self.library, self.labels)
         self.pinned: PinnedKeyframe | None = None
 
     @property
     def folder(self) -> Path:
         return self.settings.recordings or recordings_folder()
+
+    @property
+    def shooting(self) -> bool:
+        """From the start delay until the verdict."""
+        return self.recording.countdown is not None or bool(self.link and self.link.busy)
 
     @property
     def replay(self) -> ReplayFeed | None:
@@ -100,10 +112,33 @@ class CaptureCore:
             return
         old = (camera := self.link.status.camera).settings
         try:
-            camera.check(settings)
+            self._configure(camera, settings)
         except UserError as error:
             self.link.refusals.append(str(error))
             return
+        if settings != old:
+            undo, redo = (partial(self._configure, camera, one) for one in (old, settings))
+            self.history.add("changing the camera's settings", undo, redo)
+
+    def move_axis(self, name: str, position: int) -> None:
+        old = self.link.status.lens.axes[name].position if self.link and self.link.status else None
+        self.send(CaptureEngine.move_axis, name, position)
+        if old is not None and old != position:
+            undo, redo = (partial(self.send, CaptureEngine.move_axis, name, one) for one in (old, position))
+            self.history.add(f"moving the {name} from {old} to {position}", undo, redo)
+
+    def set_backlash(self, on: bool) -> None:
+        self.send(CaptureEngine.set_backlash, on)
+        undo, redo = (partial(self.send, CaptureEngine.set_backlash, one) for one in (not on, on))
+        self.history.add(f"turning the backlash correction {'on' if on else 'off'}", undo, redo)
+
+    def _configure(self, camera: CameraInfo, settings: CameraSettings) -> None:
+        if not (self.link and self.link.status) or camera_key(self.link.status.camera) != camera_key(camera):
+            raise UserError("That camera is not connected.")
+        camera.check(settings)
+        old = self.link.status.camera.settings
+        if self.link.busy and (settings.roi, settings.trigger) != (old.roi, old.trigger):
+            raise UserError("The region and the trigger input cannot change in a take.")
         self._claim_settings(camera)
         own = {camera_key(camera): replace(settings, masked=())}  # The mask is stored with the hot pixels.
         self._by_camera = self._by_camera | own
@@ -130,7 +165,9 @@ class CaptureCore:
     def record_or_stop(self) -> None:
         if not (self.link and self.link.take):
             self.scheduling.set_focusing(False)
-        self.send(CaptureEngine.record_or_stop, self.folder, self.settings.cycles or None, self.settings.labels)
+        if self.link:
+            self.recording.record_or_stop(self.link)
+        self.review.poll(self.shooting)
 
     def pin(self) -> None:
         if (snapshot := self.snapshot).keyframe is not None:
@@ -146,7 +183,8 @@ class CaptureCore:
         return f"{setting}{scores.fired:.1%} fired, noise {scores.noise:.1%}"
 
     def record_into(self, folder: Path) -> None:
-        self.settings.recordings = self.shot_progress.library.folder = folder
+        self.settings.recordings = self.library.folder = folder
+        self.library.rescan()
         if self.link:
             self.link.folder = folder
 
@@ -164,11 +202,15 @@ class CaptureCore:
         status = link.status if link and not link.lost else None
         self.scheduling.poll(status, None if self.replaying else self.preview)
         self.shot_progress.poll(status, self.scheduling)
+        self.recording.poll(link, can_record=bool(status and not status.fault and not self.scheduling.occupied))
+        self.review.poll(self.shooting)
 
     def close(self) -> None:
         self._retire_preview()
         self._release_rig()
-        self.shot_progress.library.close()
+        self.review.close()
+        self.recording.close()
+        self.library.close()
         for thread in self._retiring:
             thread.join()
 

@@ -1,4 +1,4 @@
-"""From one take to the next: the shot list, and keeping or rejecting."""
+"""From one take to the next, by the shot list."""
 
 from pathlib import Path
 
@@ -7,14 +7,14 @@ from capture_app.core.schedule_manager import ScheduleManager
 from capture_app.core.take_library import TakeLibrary
 from capture_app.schema.labels import Labels
 from capture_app.schema.settings import Settings
-from capture_app.storage.library import LibraryEntry, relabel
+from capture_app.storage.library import LibraryEntry
 from capture_app.storage.shot_list import Shot, ShotList, read_shot_list, takes_left
 from drivers.errors import UserError, explain
 
 
 class ShotListProgress:
-    def __init__(self, settings: Settings, folder: Path) -> None:
-        self.library = TakeLibrary(folder)
+    def __init__(self, settings: Settings, library: TakeLibrary) -> None:
+        self._library = library
         self.shot_list: ShotList | None = None
         self.shots: list[Shot] = []
         self.left: list[int] = []  # Takes still wanted of each shot.
@@ -40,22 +40,12 @@ class ShotListProgress:
     def skip(self, step: int) -> None:
         self.index = (self.index + step) % max(len(self.shots), 1)
 
-    def relabel(self, take: Path, **changes: object) -> None:
-        try:
-            relabel(take, **changes)
-        except (OSError, UserError) as error:
-            self.problem = explain(error)
-        self.library.rescan(take)
-
-    def entry_for(self, folder: Path) -> LibraryEntry | None:
-        return next((take for take in self.library.takes or () if take.folder == folder), None)
-
     def poll(self, status: CaptureStatus | None, scheduling: ScheduleManager) -> None:
         latest = status.takes[-1] if status and status.takes else None
         if latest and latest.verdict and latest.folder != self._judged:
             self._judged = latest.folder
-            self.library.rescan(latest.folder)
-        takes = self.library.takes
+            self._library.rescan(latest.folder)
+        takes = self._library.takes if self._library.complete else None
         if not self.shots or takes is None or (latest and latest.recording):
             return
         if takes is not self._counted:
@@ -65,7 +55,7 @@ class ShotListProgress:
             self._applied, settings = shot, self._settings
             settings.labels = Labels(scene=shot.scene, tags=shot.tags, notes=shot.notes, shot=shot.key)
             settings.cycles = shot.cycles or settings.cycles
-            scheduling.change(shot.schedule(settings.schedule))
+            scheduling.follow(shot.schedule(settings.schedule))
 
     def _advance(self, left: list[int]) -> None:
         """Goes on when a shot is done, and back to one whose take was rejected."""

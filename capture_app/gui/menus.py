@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 from capture_app.acquisition.engine import CaptureEngine
+from capture_app.gui.review_menu import build_review_menu
 from capture_app.gui.shoot.pane import VIEWS
 from capture_app.gui.widgets.dialogs import ask_path, ask_rig, show_shot_list
+from capture_app.gui.widgets.fields import add_action
 from capture_app.schema.take import EVENTS, METADATA
 from drivers.datasets.containers import ReadOptions
 from drivers.datasets.readers import FORMATS, SUFFIXES
@@ -21,14 +22,6 @@ if TYPE_CHECKING:
     from capture_app.gui.window import MainWindow
 
 _SIZES = ((320, 180), (640, 360), (1280, 720))
-
-
-def _add(menu: QMenu, title: str, act: Callable[[], object], key: str = "") -> QAction:
-    action = menu.addAction(title)
-    action.setShortcut(QKeySequence(key))
-    action.setAutoRepeat(key in ("Left", "Right"))  # A held R must not start and stop takes.
-    action.triggered.connect(lambda: act())
-    return action
 
 
 def _recording_filters() -> str:
@@ -61,13 +54,13 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
         core.show_rig(replace(core.choice, camera="sim", lens=None, simulation=simulation))
 
     menu = window.menuBar().addMenu("&File")
-    _add(
+    add_action(
         menu,
         "Open a &take or a data set's folder…",
         lambda: ask("Open a take or a data set's folder", core.show_recording),
         "Ctrl+T",
     )
-    _add(
+    add_action(
         menu,
         "&Open a file…",
         lambda: ask("Open a recording", open_file, _recording_filters()),
@@ -75,62 +68,80 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
     )
     units = menu.addMenu("Reopen with its times i&n")
     for unit, name in UNIT_NAMES.items():
-        _add(units, name.capitalize(), partial(reopen, unit))
-    _add(menu, "Record &into…", lambda: ask("Folder for new takes", core.record_into))
-    _add(
+        add_action(units, name.capitalize(), partial(reopen, unit))
+    add_action(menu, "Record &into…", lambda: ask("Folder for new takes", core.record_into))
+    add_action(
         menu,
         "Open a &shot list…",
         lambda: ask("Open a shot list", open_shot_list, "Shot lists (*.xlsx *.csv *.tsv *.txt)"),
     )
-    _add(menu, "&Close the shot list", lambda: core.shot_progress.open_list(None))
-    _add(menu, "&Library, or back", window.toggle_library, "L")
-    _add(menu, "&Quit", window.close, "Ctrl+Q")
+    add_action(menu, "&Close the shot list", lambda: core.shot_progress.open_list(None))
+    add_action(menu, "&Library, or back", window.toggle_library, "L")
+    add_action(menu, "&Quit", window.close, "Ctrl+Q")
+
+    menu = window.menuBar().addMenu("&Edit")
+    undo, redo = (
+        add_action(menu, "&Undo", window.undo, "Ctrl+Z"),
+        add_action(menu, "&Redo", window.redo, "Ctrl+Shift+Z"),
+    )
+
+    def name_actions() -> None:
+        for action, verb, actions in ((undo, "&Undo", core.history.done), (redo, "&Redo", core.history.undone)):
+            action.setText(f"{verb} {actions[-1].name.replace('&', '&&')}" if actions else verb)
+
+    menu.aboutToShow.connect(name_actions)
+    menu.addSeparator()
+    add_action(menu, "&Find takes", window.find_takes, "Ctrl+F")
+    add_action(menu, "Move to the &trash…", window.ask_to_trash, "Del")
 
     menu = window.menuBar().addMenu("&Capture")
-    _add(menu, "&Record or stop", window.toggle_recording, "R")
-    _add(menu, "&Keep the take", partial(window.choose, "keep"), "K")
-    _add(menu, "Re&ject the take", partial(window.choose, "reject"), "X")
-    _add(menu, "&Next shot", partial(core.shot_progress.skip, 1), "N")
-    _add(menu, "&Previous shot", partial(core.shot_progress.skip, -1), "B")
+    add_action(menu, "&Record or stop", window.toggle_recording, "R")
+    add_action(menu, "&Keep the take", partial(window.choose, "keep"), "K")
+    add_action(menu, "Re&ject the take", partial(window.choose, "reject"), "X")
+    add_action(menu, "&Next shot", partial(core.shot_progress.skip, 1), "N")
+    add_action(menu, "&Previous shot", partial(core.shot_progress.skip, -1), "B")
     menu.addSeparator()
-    _add(menu, "Test &opening", lambda: core.send(CaptureEngine.open_soon), "O")
-    _add(menu, "P&in the keyframe, and compare", window.viewer.pin, "P")
-    _add(menu, "&Undo the last change of schedule", core.scheduling.undo, "Ctrl+Z")
-    _add(menu, "&Tune…", window.schedule_panel.tune.click, "T")
-    _add(menu, "&Focus mode", window.schedule_panel.focus.click, "M")
+    add_action(menu, "Test &opening", lambda: core.send(CaptureEngine.open_soon), "O")
+    add_action(menu, "P&in the keyframe, and compare", window.viewer.pin, "P")
+    add_action(menu, "&Tune…", window.schedule_panel.tune.click, "T")
+    add_action(menu, "&Focus mode; in a take, set a marker", window.mark_or_focus, "M")
     menu.addSeparator()
-    _add(menu, "Go &live, or reconnect", core.show_rig, "Ctrl+L")
+    add_action(menu, "Go &live, or reconnect", core.show_rig, "Ctrl+L")
 
     rig = window.menuBar().addMenu("&Rig")
-    _add(rig, "&Choose the camera and lens…", lambda: ask_rig(window, core.choice, core.show_rig))
-    _add(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(core.show_rig, calibrate_first="iris"))
-    _add(rig, "Calibrate the &drift…", window.schedule_panel.calibrate.click)
-    _add(rig, "&Autofocus…", window.lens_panel.autofocus.click)
-    _add(rig, "Find &hot pixels", partial(core.show_rig, calibrate_first="hot-pixels"))
+    add_action(rig, "&Choose the camera and lens…", lambda: ask_rig(window, core.choice, core.show_rig))
+    add_action(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(core.show_rig, calibrate_first="iris"))
+    add_action(rig, "Calibrate the &drift…", window.schedule_panel.calibrate.click)
+    add_action(rig, "&Autofocus…", window.lens_panel.autofocus.click)
+    add_action(rig, "Find &hot pixels", partial(core.show_rig, calibrate_first="hot-pixels"))
     if earlier := core.settings.unassigned_camera_settings:
-        _add(rig, "Give this camera the &settings from version 0.1", partial(core.configure_camera, earlier))
+        add_action(rig, "Give this camera the &settings from version 0.1", partial(core.configure_camera, earlier))
 
     menu = window.menuBar().addMenu("&View")
     for number, (view, title) in enumerate(VIEWS.items(), 1):
-        _add(menu, title, partial(window.viewer.main.choose, view), str(number))
-    _add(menu, "&Side by side", window.viewer.side_by_side.toggle, "S")
-    _add(menu, "&Fit", window.viewer.main.fit, "F")
-    _add(menu, "Light or dark &theme", window.restyle_requested.emit, "Ctrl+D")
+        add_action(menu, title, partial(window.viewer.main.choose, view), str(number))
+    add_action(menu, "&Side by side", window.viewer.side_by_side.toggle, "S")
+    add_action(menu, "&Fit", window.viewer.main.fit, "F")
+    add_action(menu, "Light or dark &theme", window.restyle_requested.emit, "Ctrl+D")
     menu.addSeparator()
-    _add(menu, "&Pause or play", window.playback.toggle, "Space")
-    _add(menu, "&Back one second", partial(window.playback.step, -1), "Left")
-    _add(menu, "F&orward one second", partial(window.playback.step, 1), "Right")
-    _add(menu, "Previous c&ycle", partial(window.playback.skip, False), "PgUp")
-    _add(menu, "&Next cycle", partial(window.playback.skip, True), "PgDown")
+    add_action(menu, "&Pause or play", window.playback.toggle, "Space")
+    add_action(menu, "&Back one second", partial(window.playback.step, -1), "Left")
+    add_action(menu, "F&orward one second", partial(window.playback.step, 1), "Right")
+    add_action(menu, "Previous c&ycle", partial(window.playback.skip, False), "PgUp")
+    add_action(menu, "&Next cycle", partial(window.playback.skip, True), "PgDown")
+
+    build_review_menu(window)
 
     menu = window.menuBar().addMenu("&Simulator")
     for scene, title in (("demo", "&Demo scene"), ("white", "&White board"), ("dark", "Dar&kness")):
-        _add(menu, title, partial(simulate, scene=scene))
-    _add(menu, "&Picture or video…", lambda: ask("Choose a scene", lambda path: simulate(scene=str(path)), "All (*)"))
+        add_action(menu, title, partial(simulate, scene=scene))
+    add_action(
+        menu, "&Picture or video…", lambda: ask("Choose a scene", lambda path: simulate(scene=str(path)), "All (*)")
+    )
     menu.addSeparator()
     for light, title in ((1 / 16, "Di&m light"), (1, "&Usual light"), (8, "&Bright light")):
-        _add(menu, title, partial(simulate, light=light))
+        add_action(menu, title, partial(simulate, light=light))
     menu.addSeparator()
     for width, height in _SIZES:
-        _add(menu, f"{width}×{height}", partial(simulate, width=width, height=height))
+        add_action(menu, f"{width}×{height}", partial(simulate, width=width, height=height))
     return [rig, menu]

@@ -4,15 +4,15 @@ import time
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QLabel, QMainWindow, QScrollArea, QTabWidget, QWidget
+from PySide6.QtGui import QCloseEvent, QResizeEvent
+from PySide6.QtWidgets import QLabel, QMainWindow, QTabWidget, QWidget
 
-from capture_app.acquisition.engine import CaptureEngine
 from capture_app.core.capture_core import CaptureCore
 from capture_app.gui.menus import build_menus
 from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.review.library import LibraryPage
 from capture_app.gui.review.playback import PlaybackControls
+from capture_app.gui.review.review_page import ReviewPage
 from capture_app.gui.review.take_report import TakeReport
 from capture_app.gui.setup.camera_panel import CameraPanel
 from capture_app.gui.setup.lens_panel import LensPanel
@@ -22,15 +22,18 @@ from capture_app.gui.shoot.banner import Banner
 from capture_app.gui.shoot.openings_panel import OpeningsPanel, advice
 from capture_app.gui.shoot.record_panel import RecordPanel
 from capture_app.gui.shoot.status_line import StatusLine
+from capture_app.gui.shoot.take_display import TakeDisplay
 from capture_app.gui.shoot.timeline import Timeline
 from capture_app.gui.shoot.viewer import Viewer
 from capture_app.gui.widgets.dialogs import confirm
-from capture_app.gui.widgets.fields import column, row
+from capture_app.gui.widgets.fields import TextField, WheelGuard, column, row, scrolling
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.labels import Choice
 
 _PICTURE_MS = 8
 _PANEL_SECONDS = 0.1
+_VERDICT_SECONDS = 6  # For which it stays large.
+_CHARTS_HEIGHT, _CHARTS_SHARE = 172, 0.22
 
 
 def _tabs(**pages: QWidget) -> QTabWidget:
@@ -38,14 +41,6 @@ def _tabs(**pages: QWidget) -> QTabWidget:
     for title, page in pages.items():
         tabs.addTab(page, title)
     return tabs
-
-
-def _scrolling(panel: QWidget) -> QScrollArea:
-    area = QScrollArea(widgetResizable=True)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setFrameShape(QScrollArea.Shape.NoFrame)
-    area.setWidget(panel)
-    return area
 
 
 class MainWindow(QMainWindow):
@@ -60,25 +55,32 @@ class MainWindow(QMainWindow):
         self.openings, self.advice = OpeningsPanel(), Text(wrap=True)
         self.record_panel, self.schedule_panel = RecordPanel(core), SchedulePanel(core)
         self.camera_panel, self.lens_panel, self.report = CameraPanel(), LensPanel(), TakeReport(core)
+        self.review, self.take_display = ReviewPage(core), TakeDisplay(core)
         self._lay_out()
+        WheelGuard(self)
         self._idle_menus = build_menus(self)
 
         self.report.refuse(notice or core.shot_progress.problem)
         self.record_panel.pressed.connect(self.toggle_recording)
         for panel in (self.report, self.library):
             panel.replay_requested.connect(self._replay)
+            panel.review_requested.connect(self._review)
+        self.review.moved.connect(self.library.table.select)
+        self.pages.currentChanged.connect(self._enter_page)
         self.camera_panel.changed.connect(core.configure_camera)
-        self.lens_panel.axis_moved.connect(lambda name, position: core.send(CaptureEngine.move_axis, name, position))
+        self.lens_panel.axis_moved.connect(core.move_axis)
         self.lens_panel.autofocus.clicked.connect(lambda: AutofocusDialog(self, core).open())
-        self.lens_panel.backlash_set.connect(lambda on: core.send(CaptureEngine.set_backlash, on))
+        self.lens_panel.backlash_set.connect(core.set_backlash)
 
         self._shown_us = 0
         self._panels_due = 0.0
+        self._chart_before: tuple[int, float] | None = None  # A take displaces it, until that time.
         self._sure = self._was_focusing = False
         self._timer = QTimer(self, interval=_PICTURE_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._refresh)
         self._timer.start()
         self.viewer.setFocus()
+        self.pages.setCurrentWidget(self.review if core.review.watched else self.shoot_page)  # After a change of theme.
         self.resize(1340, 700)
         self.restoreGeometry(QByteArray.fromBase64(core.settings.geometry.encode()))
         self._refresh()
@@ -87,16 +89,48 @@ class MainWindow(QMainWindow):
         if not self.record_panel.button.isEnabled():
             return
         self.schedule_panel.commit()
-        self.record_panel.cycles.interpretText()
+        self.record_panel.commit()
         self.report.refuse("")
         self.pages.setCurrentIndex(0)
         self.core.record_or_stop()
 
     def toggle_library(self) -> None:
-        self.pages.setCurrentIndex(1 - self.pages.currentIndex())
+        self.pages.setCurrentWidget(self.shoot_page if self.library.isVisible() else self.library)
+
+    def toggle_review(self) -> None:
+        if self.review.isVisible():
+            self.pages.setCurrentWidget(self.shoot_page)
+            return
+        selected = self.library.selected if self.library.isVisible() else []
+        self._review(selected[0].folder if selected else self.report.take)
+
+    def find_takes(self) -> None:
+        self.pages.setCurrentWidget(self.library)
+        self.library.filters.search.setFocus()
+        self.library.filters.search.selectAll()
+
+    def ask_to_trash(self) -> None:
+        if self.library.isVisible():
+            self.library.ask_to_trash()
 
     def choose(self, choice: Choice) -> None:
-        (self.library if self.library.isVisible() else self.report).choose(choice)
+        page = self.pages.currentWidget()
+        (page if isinstance(page, LibraryPage | ReviewPage) else self.report).choose(choice)
+
+    def mark_or_focus(self) -> None:
+        if (link := self.core.link) and (take := link.take):
+            self.core.recording.mark(link)
+            self.status_line.announce(
+                f"Markers in this take: {len(self.core.library.shown_labels(take.folder).markers)}."
+            )
+        else:
+            self.schedule_panel.focus.click()
+
+    def undo(self) -> None:
+        self.status_line.announce(self.core.history.undo())
+
+    def redo(self) -> None:
+        self.status_line.announce(self.core.history.redo())
 
     def close_without_asking(self) -> None:
         self._sure = True
@@ -114,10 +148,46 @@ class MainWindow(QMainWindow):
             confirm(self, question, "Stop and quit", "Go on", self.close_without_asking)
             return
         self._timer.stop()
+        for field in self.findChildren(TextField):
+            field.commit()
         settings = self.core.settings
         settings.main_view, settings.side_view = self.viewer.views
         settings.geometry = self.saveGeometry().toBase64().toStdString()
         super().closeEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.charts.setFixedHeight(max(_CHARTS_HEIGHT, round(_CHARTS_SHARE * self.height())))
+        super().resizeEvent(event)
+
+    def _review(self, take: Path | None) -> None:
+        """The takes are gone through as the library lists them now, whatever is decided about them meanwhile."""
+        self.library.refresh()
+        takes = [entry.folder for entry in self.library.table.takes]
+        self.core.review.open(take or next(iter(takes), None), takes)
+        self.pages.setCurrentWidget(self.review)
+
+    def _enter_page(self) -> None:
+        review, page = self.core.review, self.pages.currentWidget()
+        review.watched = page is self.review
+        if review.watched and not (review.take and review.take.exists()):
+            self.library.refresh()
+            takes = [entry.folder for entry in self.library.table.takes]
+            review.open(next((entry.folder for entry in self.library.selected), None), takes)
+        (self.viewer if page is self.shoot_page else page).setFocus()
+        self._refresh_panels()
+
+    def _follow_take(self) -> None:
+        """Shows the large display from a take's delay until a little after its verdict."""
+        before, now = self._chart_before, time.monotonic()
+        if self.core.shooting:
+            self._chart_before = before[0] if before else self.charts.currentIndex(), now + _VERDICT_SECONDS
+            if not before:
+                self.charts.setCurrentWidget(self.take_display)
+        elif before and now > before[1]:
+            self._chart_before = None
+            if self.take_display.isVisibleTo(self.charts):
+                self.charts.setCurrentIndex(before[0])
+        self.take_display.refresh()
 
     def _replay(self, take: Path) -> None:
         self.pages.setCurrentIndex(0)
@@ -125,17 +195,18 @@ class MainWindow(QMainWindow):
         self.core.show_recording(take)
 
     def _lay_out(self) -> None:
-        self.charts = _tabs(Timeline=self.timeline, Openings=self.openings)
-        self.charts.setFixedHeight(172)
+        self.charts = _tabs(Timeline=self.timeline, Openings=self.openings, Take=self.take_display)
+        self.charts.setFixedHeight(_CHARTS_HEIGHT)
         self.charts.setCornerWidget(legend := QLabel(Timeline.legend()))
         self.charts.currentChanged.connect(lambda index: legend.setVisible(index == 0))
         below = row(self.advice, self.viewer.controls, grow=(self.advice,))
         left = column(self.viewer, self.playback, below, self.charts, grow=(self.viewer,))
-        panels = _tabs(Iris=_scrolling(self.schedule_panel), Camera=_scrolling(self.camera_panel), Lens=self.lens_panel)
+        panels = _tabs(Iris=scrolling(self.schedule_panel), Camera=scrolling(self.camera_panel), Lens=self.lens_panel)
         right = column(self.record_panel, panels, self.report, grow=(panels,))
         right.setFixedWidth(290)
         left.setContentsMargins(6, 0, 0, 0)
-        self.pages = _tabs(**{"Shoot": row(left, right, grow=(left,)), "Library (L)": self.library})
+        self.shoot_page = row(left, right, grow=(left,))
+        self.pages = _tabs(**{"Shoot": self.shoot_page, "Library (L)": self.library, "Review (V)": self.review})
         self.pages.setTabPosition(QTabWidget.TabPosition.West)
         whole = column(self.banner, self.pages, grow=(self.pages,))
         whole.setContentsMargins(6, 4, 6, 0)
@@ -146,6 +217,8 @@ class MainWindow(QMainWindow):
         self.core.poll()
         snapshot = self.core.snapshot
         self.viewer.refresh(snapshot)
+        if self.review.isVisible():
+            self.review.refresh_pictures()
         if snapshot.t_us != self._shown_us:
             self._shown_us = snapshot.t_us
             self.status_line.frame_drawn()
@@ -176,6 +249,9 @@ class MainWindow(QMainWindow):
             self.timeline.refresh(snapshot, pixels, core.iris, core.replay.seconds if core.replay else None)
         if self.library.isVisible():
             self.library.refresh()
+        if self.review.isVisible():
+            self.review.refresh()
+        self._follow_take()
         backlog_us = status.backlog_us if status and not core.replaying else 0
         free_bytes, rate = link.free_bytes if link else None, status.bytes_per_second if status else 0
         self.status_line.refresh(snapshot, pixels, backlog_us, free_bytes, rate)

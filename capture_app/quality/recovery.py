@@ -1,5 +1,6 @@
 """Gives a verdict to a take whose recorder never got to, and holds a stored one against the file."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from capture_app.common.progress import Progress
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality.verdict import current_verdict, judge
 from capture_app.schema.take import EVENTS, LOCK, METADATA, RESERVE, Ending, Take
-from capture_app.storage.library import read_entry, take_folders
+from capture_app.storage.library import LibraryEntry, read_entry, take_folders
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.checksums import Checksums
@@ -58,8 +59,12 @@ def checked_take(folder: Path, progress: Progress | None = None) -> Take | None:
 
 def recover_all(parent: Path, progress: Progress | None = None) -> dict[str, Take]:
     """Returns the takes that had been cut off, by name."""
+    return recover_entries(map(read_entry, take_folders(parent)), progress)
+
+
+def recover_entries(entries: Iterable[LibraryEntry], progress: Progress | None = None) -> dict[str, Take]:
     recovered = {}
-    for item in map(read_entry, take_folders(parent)):
+    for item in entries:
         if item.take and not item.take.verdict and not being_recorded(item.folder):
             with suppress(OSError, UserError):  # One damaged take must not hold up a shoot. The library shows it.
                 recovered[item.folder.name] = recover(item.folder, progress) or item.take

@@ -23,6 +23,7 @@ from drivers.formats.files import EventFile
 
 _MAX_FLICKER = 0.5  # Seconds.
 _THUMBNAIL_SIDE = 192
+_FLICKER = "The light flickers with the mains: use daylight or a steady lamp."
 
 
 def _save_thumbnail(keyframe: Keyframe, path: Path) -> None:
@@ -58,13 +59,22 @@ def _drift_mismatches(source: Source, take: Take) -> list[str]:
     return list(dict.fromkeys(mismatches))
 
 
+def _has_enough_good_cycles(take: Take, index: RecordingIndex) -> bool:
+    """Such a take has made up for its bad cycles, so what spoilt those is no reason to shoot it again."""
+    if not take.good_cycles_wanted or any(one.kind == "checksum" for one in index.damage):
+        return False
+    return sum(cycle.good for cycle in index.cycle_verdicts) >= take.good_cycles_wanted
+
+
 def current_verdict(index: RecordingIndex) -> Verdict | None:
     """The take's stored verdict, with what a finished index found in the file as it is now."""
     source = index.source
     if not (source.take and (stored := source.take.verdict)):
         return None
     faults, cycles = list(dict.fromkeys([*stored.faults, *_data_faults(index)])), index.cycle_verdicts
-    if not faults:
+    if _has_enough_good_cycles(source.take, index):
+        faults = stored.faults
+    elif not faults:
         faults = [str(cycle) for cycle in cycles if not cycle.good][:1]
     warnings = stored.warnings
     if source.take.checksummed and isinstance(source.file, EventFile):
@@ -88,11 +98,12 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     faults = list(dict.fromkeys([*known_faults, *journalled]))
     if take.ending is Ending.UNFINISHED:
         faults.append("The recording was cut off.")
+    of_whole_take = [*faults, _FLICKER]
     faults += _data_faults(index)
     if saturated:
         faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
     if pipeline.segmenter.flicker.seconds > _MAX_FLICKER:
-        faults.append("The light flickers with the mains: use daylight or a steady lamp.")
+        faults.append(_FLICKER)
     if missed := index.missed_openings:
         faults.append(f"{len(missed)} commanded opening(s) never came, the first at {missed[0] / 1e6:.2f} s.")
     elif len(index.cycles) < 2:
@@ -101,6 +112,9 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         faults.append(f"{1 - fired:.0%} of the pixels stayed dark in an opening: raise A_E or add light.")
 
     warnings = rig_warnings(take.camera, take.lens)
+    if _has_enough_good_cycles(take, index):
+        warnings += [fault for fault in faults if fault not in of_whole_take]
+        faults = [fault for fault in faults if fault in of_whole_take]
     warnings += dict.fromkeys(entry.details["message"] for entry in source.journal if entry.kind == "warning")
     if any(entry.kind == "camera" for entry in source.journal):
         warnings.append("The camera's settings changed in mid-take.")

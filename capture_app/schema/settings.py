@@ -17,6 +17,7 @@ from drivers.errors import UserError
 from drivers.sim.rig import Simulation
 
 IDLE_MINUTES = 5.0
+MAX_START_DELAY = 3600
 View = Literal["live", "events", "keyframe", "full", "pinned", "magnifier"]
 
 
@@ -76,6 +77,10 @@ class Settings(VersionedJson):
     adaptive: bool = False
     limits: AdaptiveLimits = AdaptiveLimits()
     cycles: int = Field(default=0, ge=0)  # Per take; 0 records until stopped.
+    until_good: bool = False  # Whether only good cycles count.
+    start_delay: float = Field(default=0, ge=0, le=MAX_START_DELAY)
+    sounds: bool = False
+    review_cache_gb: float = Field(default=4, ge=0.1)
     recordings: Path | None = None
     labels: Labels = Labels()  # For the next take.
     shot_list: Path | None = None

@@ -66,6 +66,7 @@ class Take(VersionedJson):
     simulation: StoredSimulation | None = None  # What a simulated camera was looking at.
     schedule: Schedule  # At the first opening. The journal has the changes.
     cycles_wanted: int | None
+    good_cycles_wanted: int | None = None  # In place of that, if it was to go on until so many were good.
     clock_offset_us: int = 0  # The camera's running clock minus this file's: whole wraps.
     checksummed: bool = False  # Whether it was recorded with checksums.
     ending: Ending = Ending.UNFINISHED

@@ -3,24 +3,23 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPixmap
-from PySide6.QtWidgets import QComboBox, QHeaderView, QLabel, QScrollArea, QTableView, QVBoxLayout, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
+from capture_app.gui.review.filter_bar import FilterBar
 from capture_app.gui.review.jobs import JobQueue
-from capture_app.gui.review.take_report import CHOSEN, verdict_colour
+from capture_app.gui.review.label_fields import LabelFields
+from capture_app.gui.review.take_table import TakeTable, verdict_text
 from capture_app.gui.widgets import theme
-from capture_app.gui.widgets.dialogs import ask_path
-from capture_app.gui.widgets.fields import TextField, button, row
+from capture_app.gui.widgets.dialogs import ask_path, confirm
+from capture_app.gui.widgets.fields import button, row
 from capture_app.gui.widgets.pictures import film_strip
 from capture_app.gui.widgets.theme import Text
-from capture_app.schema.labels import Choice, split_tags
+from capture_app.schema.labels import Choice
 from capture_app.storage.library import LibraryEntry
 
-Index = QModelIndex | QPersistentModelIndex
-
-_THUMBNAIL = QSize(80, 45)
+_STRIP_HEIGHT = 64
 _PRODUCTS = {  # The command, the ending of one take's output, and the options.
     "Video": ("reconstruct", ".mp4", "--video"),
     "Frames, and HDR keyframes": ("reconstruct", "_frames", "--hdr"),
@@ -31,162 +30,112 @@ _PRODUCTS = {  # The command, the ending of one take's output, and the options.
 }
 
 
-def _verdict(item: LibraryEntry) -> str:
-    return item.problem or str((item.take and item.take.verdict) or "No verdict yet.")
-
-
-def _length(item: LibraryEntry) -> str:
-    verdict = item.take and item.take.verdict
-    cycles = f"Cycles: {max(len(verdict.openings) - 1, 0)}, {verdict.seconds:.1f} s\n" if verdict else ""
-    return f"{cycles}{item.size_bytes / 1e6:,.0f} MB"
-
-
-_COLUMNS: dict[str, tuple[int, Callable[[LibraryEntry], str]]] = {
-    "Take": (290, lambda item: item.folder.name + (f"\n{item.take.started:%Y-%m-%d %H:%M}" if item.take else "")),
-    "Length": (130, _length),
-    "Choice": (90, lambda item: CHOSEN[item.labels.choice]),
-    "Tags and notes": (260, lambda item: "\n".join(filter(None, [", ".join(item.labels.tags), item.labels.notes]))),
-    "Verdict": (200, _verdict),
-}
-
-
-class _Takes(QAbstractTableModel):
-    def __init__(self) -> None:
-        super().__init__()
-        self.takes: list[LibraryEntry] = []
-
-    def replace(self, takes: list[LibraryEntry]) -> None:
-        self.beginResetModel()
-        self.takes = takes
-        self.endResetModel()
-
-    def rowCount(self, _: Index | None = None) -> int:
-        return len(self.takes)
-
-    def columnCount(self, _: Index | None = None) -> int:
-        return len(_COLUMNS)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
-        titled = orientation is Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
-        return list(_COLUMNS)[section] if titled else None
-
-    def data(self, index: Index, role: int = 0) -> object:
-        item, title = self.takes[index.row()], list(_COLUMNS)[index.column()]
-        if role == Qt.ItemDataRole.DisplayRole:
-            return _COLUMNS[title][1](item)
-        if role == Qt.ItemDataRole.DecorationRole and title == "Take" and item.thumbnails:
-            smooth = Qt.TransformationMode.SmoothTransformation
-            return QPixmap(str(item.thumbnails[0])).scaled(_THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio, smooth)
-        if role == Qt.ItemDataRole.ForegroundRole and title == "Verdict" and item.take and item.take.verdict:
-            return QColor(verdict_colour(item.take.verdict))
-        return None
-
-
 class LibraryPage(QWidget):
     replay_requested = Signal(Path)
+    review_requested = Signal(Path)
 
     def __init__(self, core: CaptureCore, jobs: JobQueue) -> None:
         super().__init__()
-        self._core, self.jobs, self._model = core, jobs, _Takes()
-        self.table = QTableView(showGrid=False)
-        self.table.setTabKeyNavigation(False)
-        self.table.setModel(self._model)
-        self.table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.table.verticalHeader().hide()
-        self.table.verticalHeader().setDefaultSectionSize(_THUMBNAIL.height() + 6)
-        self.table.horizontalHeader().setSectionResizeMode(len(_COLUMNS) - 1, QHeaderView.ResizeMode.Stretch)
-        self.table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        for place, (width, _) in enumerate(_COLUMNS.values()):
-            self.table.setColumnWidth(place, width)
-        self.table.selectionModel().selectionChanged.connect(self._show_selected)
-        self.table.doubleClicked.connect(self._replay)
-        self._summary, self._details, self._strip = Text(wrap=True), Text(wrap=True), QLabel()
-        strip = QScrollArea(widgetResizable=True)
-        strip.setWidget(self._strip)
-        strip.setFixedHeight(112)
-        self.tags, self.notes = TextField("Tags"), TextField("Notes")
-        self.tags.editingFinished.connect(lambda: self._edited(self.tags, tags=split_tags(self.tags.text())))
-        self.notes.editingFinished.connect(lambda: self._edited(self.notes, notes=self.notes.text()))
-        self._editing: Path | None = None
+        self._core, self.jobs = core, jobs
+        self._listed: list[LibraryEntry] | None = None
+        self.filters, self.table, self.fields = FilterBar(), TakeTable(), LabelFields(core)
+        self.filters.changed.connect(self._show_takes)
+        self.table.selection_changed.connect(self._show_selected)
+        self.table.activated.connect(lambda: self._open(self.review_requested.emit))
+        for field in (self.filters.search, self.fields.scene, self.fields.tags, self.fields.notes):
+            field.returnPressed.connect(self.table.setFocus)
+        self.setFocusProxy(self.table)
+        self.summary, self._details, self._strip = Text(wrap=True), Text(wrap=True), QLabel()
+        self._strip.setFixedHeight(_STRIP_HEIGHT)
         self.product = QComboBox()
         self.product.addItems(list(_PRODUCTS))
-        choices = button("Keep (K)", lambda: self.choose("keep")), button("Reject (X)", lambda: self.choose("reject"))
-        self._for_selected = row(button("Replay", self._replay), *choices, self.tags, self.notes, grow=(self.notes,))
+        self.replay = button("Replay", lambda: self._open(self.replay_requested.emit), "The live picture, as it was")
+        self._actions = row(
+            button("Review (Enter)", lambda: self._open(self.review_requested.emit), "The full result"),
+            self.replay,
+            button("Keep (K)", lambda: self.choose("keep")),
+            button("Reject (X)", lambda: self.choose("reject")),
+            button("Trash… (Del)", self.ask_to_trash),
+        )
         self._make_some = button("Make for the selected…", lambda: self._ask(self.make_selected))
         self._make_all = button("Make for all but the rejected…", lambda: self._ask(self.make_all), "With a manifest")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 0, 0, 0)
         for widget in (
-            row(self._summary, self.product, self._make_some, self._make_all, grow=(self._summary,)),
-            *(self.table, strip, self._details, self._for_selected, jobs),
+            *(self.filters, self.table, row(self._strip, self._details, grow=(self._details,))),
+            row(self._actions, *self.fields.widgets, grow=self.fields.widgets),
+            row(self.summary, self.product, self._make_some, self._make_all, grow=(self.summary,)),
+            jobs,
         ):
             layout.addWidget(widget, stretch=widget is self.table)
         self._show_selected()
 
     @property
     def selected(self) -> list[LibraryEntry]:
-        return [self._model.takes[index.row()] for index in self.table.selectionModel().selectedRows()]
+        return self.table.selected
 
     def choose(self, choice: Choice) -> None:
-        again = all(item.labels.choice == choice for item in self.selected)
-        for item in self.selected:
-            self._core.shot_progress.relabel(item.folder, choice="undecided" if again else choice)
+        if takes := [entry.folder for entry in self.selected]:
+            self._core.labels.choose(takes, choice)
+            self.refresh()
+
+    def ask_to_trash(self) -> None:
+        takes, link = [entry.folder for entry in self.selected], self._core.link
+        unfinished = [take.folder for take in link.status.takes if not take.verdict] if link and link.status else []
+        if busy := [take.name for take in takes if take in unfinished and link and link.busy]:
+            self._core.library.problem = f"{busy[0]} is still being recorded or checked."
+        elif takes:
+            kept = sum(entry.labels.choice == "keep" for entry in self.selected)
+            which = takes[0].name if len(takes) == 1 else f"{len(takes):,} takes"
+            question = f"Move {which} to the system's trash?" + f" Marked as kept: {kept:,}." * bool(kept)
+            confirm(self, question, "&Move to the trash", "Cancel", lambda: self._core.labels.trash(takes))
 
     def make_selected(self, out: Path) -> None:
         command, ending, *options = _PRODUCTS[title := self.product.currentText()]
-        for name, folder in ((item.folder.name, item.folder.absolute()) for item in self.selected):
+        self._core.library.flush()
+        for name, folder in ((entry.folder.name, entry.folder.absolute()) for entry in self.selected):
             self.jobs.add(f"{title}, {name}", command, folder, "--out", out / f"{name}{ending}", *options)
 
     def make_all(self, out: Path) -> None:
         command, ending, *options = _PRODUCTS[title := self.product.currentText()]
         folder = self._core.folder.absolute()
+        self._core.library.flush()
         self.jobs.add(title, command, folder, "--out", out / (folder.name + ending.replace(".", "_")), *options)
 
     def refresh(self) -> None:
-        takes = self._core.shot_progress.library.takes or []
-        usable = sum(item.usable for item in takes)
-        summary = f"{len(takes)} take{'s' * (len(takes) != 1)}, {usable} usable, in {self._core.folder}"
-        self._summary.show_text(self._core.shot_progress.problem or summary)
-        self._make_all.setEnabled(bool(takes))
-        if (
-            takes is self._model.takes
-            or not (takes or self._model.takes)
-            or self.tags.hasFocus()
-            or self.notes.hasFocus()
-        ):
-            return
-        chosen = {item.folder for item in self.selected} or {item.folder for item in takes[:1]}
-        scrolled = self.table.verticalScrollBar().value()
-        self._model.replace(takes)
-        selection = self.table.selectionModel()
-        for index in (self._model.index(place, 0) for place, item in enumerate(takes) if item.folder in chosen):
-            selection.setCurrentIndex(index, selection.SelectionFlag.Select | selection.SelectionFlag.Rows)
-        self.table.verticalScrollBar().setValue(scrolled)
-        self._show_selected()
+        library = self._core.library
+        if library.takes is not self._listed:
+            self._listed = library.takes
+            self.filters.offer(self._listed or [])
+            self._show_takes()
+        problem = library.problem or self._core.shot_progress.problem
+        self.summary.show_text(problem or self._counts(), theme.colours.bad if problem else theme.colours.text)
+        self._make_all.setEnabled(bool(self._listed))
+
+    def _counts(self) -> str:
+        takes, shown = self._listed or [], len(self.table.takes)
+        kept, undecided = (sum(entry.labels.choice == choice for entry in takes) for choice in ("keep", "undecided"))
+        some = f"Showing {shown:,} of " * (shown != len(takes))
+        reading = "" if self._core.library.complete else "Reading… "
+        counted = f"{len(takes):,} take{'s' * (len(takes) != 1)}: {kept:,} kept, {undecided:,} undecided"
+        return f"{reading}{some}{counted}, in {self._core.folder}"
+
+    def _show_takes(self) -> None:
+        self.table.show_takes(self.filters.filter.apply(self._listed or []))
 
     def _ask(self, then: Callable[[Path], None]) -> None:
         ask_path(self, "Where to put the result", then, start=self._core.folder.parent)
 
-    def _replay(self) -> None:
-        if self.selected:
-            self.replay_requested.emit(self.selected[0].folder)
-
-    def _edited(self, field: TextField, **changes: object) -> None:
-        if self._editing and field.isModified():
-            field.setModified(False)
-            self._core.shot_progress.relabel(self._editing, **changes)
+    def _open(self, request: Callable[[Path], None]) -> None:
+        if selected := self.selected:
+            request(selected[0].folder)
 
     def _show_selected(self) -> None:
         selected = self.selected
-        item = selected[0] if len(selected) == 1 else None
-        for widget in (self._for_selected, self._make_some):
+        entry = selected[0] if len(selected) == 1 else None
+        for widget in (self._actions, self._make_some):
             widget.setEnabled(bool(selected))
-        self._editing = item.folder if item else None
-        self._strip.setPixmap(film_strip(item.thumbnails if item else (), 90))
-        self._details.show_text(_verdict(item) if item else "", theme.colours.text)
-        for field, text in (
-            (self.tags, item and ", ".join(item.labels.tags)),
-            (self.notes, item and item.labels.notes),
-        ):
-            field.setEnabled(item is not None)
-            field.setText(text or "")
+        self._strip.setPixmap(film_strip(entry.thumbnails if entry else (), _STRIP_HEIGHT, self.width() // 2))
+        many = f"{len(selected):,} takes are selected." * bool(selected)
+        self._details.show_text(verdict_text(entry) if entry else many, theme.colours.text)
+        self.fields.show([one.folder for one in selected])

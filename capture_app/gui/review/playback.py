@@ -7,7 +7,13 @@ from capture_app.core.preview.feeds import ReplayFeed
 from capture_app.gui.widgets.fields import button
 from capture_app.gui.widgets.theme import Text
 
-_SLOWINGS = (1, 2, 4, 10)
+SLOWINGS = (1, 2, 4, 10)
+
+
+def speed_chooser() -> QComboBox:
+    box = QComboBox()
+    box.addItems([f"1/{divisor} speed" if divisor > 1 else "Real time" for divisor in SLOWINGS])
+    return box
 
 
 class _JumpOnClick(QProxyStyle):
@@ -30,9 +36,8 @@ class PlaybackControls(QWidget):
         self.slider.setStyle(style)
         self.slider.valueChanged.connect(self._seek)
         self._time = Text()
-        self.speed = QComboBox()
-        self.speed.addItems([f"1/{divisor} speed" if divisor > 1 else "Real time" for divisor in _SLOWINGS])
-        self.speed.activated.connect(lambda index: self._feed and self._feed.set_speed(1 / _SLOWINGS[index]))
+        self.speed = speed_chooser()
+        self.speed.activated.connect(lambda index: self._feed and self._feed.set_speed(1 / SLOWINGS[index]))
         back, onward = (
             button("◀ Cycle", lambda: self.skip(False), "Page Up"),
             button("Cycle ▶", lambda: self.skip(True), "Page Down"),
@@ -60,7 +65,7 @@ class PlaybackControls(QWidget):
             return
         first_us, last_us = feed.index.first_t_us or 0, feed.index.last_t_us or 0
         elapsed_us = min((feed.position_us or first_us), last_us) - first_us
-        self.speed.setCurrentIndex(_SLOWINGS.index(round(1 / feed.speed)))
+        self.speed.setCurrentIndex(SLOWINGS.index(round(1 / feed.speed)))
         self.play.setText("▶ Play (Space)" if feed.paused else "❚❚ Pause (Space)")
         self._time.show_text(f"{elapsed_us / 1e6:.2f} / {feed.seconds:.2f} s")
         with QSignalBlocker(self.slider):

@@ -38,6 +38,7 @@ def _report(folder: Path, verdict: Verdict) -> tuple[str, str]:
 
 class TakeReport(QWidget):
     replay_requested = Signal(Path)
+    review_requested = Signal(Path)
 
     def __init__(self, core: CaptureCore) -> None:
         super().__init__()
@@ -46,7 +47,10 @@ class TakeReport(QWidget):
         self._keep = button("", lambda: self.choose("keep"), checkable=True)
         self._reject = button("", lambda: self.choose("reject"), checkable=True)
         self.replay = button("Replay", self._replay)
-        self._saved = column(self._strip, row(self._keep, self._reject, self.replay))
+        self.review = button("Review (V)", lambda: self.review_requested.emit(self.take), "Its full result")
+        self._saved = column(
+            row(self._strip, self.replay, grow=(self._strip,)), row(self._keep, self._reject, self.review)
+        )
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.words)
@@ -55,21 +59,23 @@ class TakeReport(QWidget):
         self._shown: LibraryEntry | None = None
         self._refusal = ""
 
+    @property
+    def take(self) -> Path | None:
+        return self._shown.folder if self._shown else None
+
     def refuse(self, reason: str) -> None:
-        self._refusal, self._core.shot_progress.problem = reason, ""
+        self._refusal, self._core.shot_progress.problem, self._core.library.problem = reason, "", ""
 
     def choose(self, choice: Choice) -> None:
         """Choosing the same again takes it back."""
         if take := self._shown:
-            self._core.shot_progress.relabel(
-                take.folder, choice="undecided" if take.labels.choice == choice else choice
-            )
+            self._core.labels.choose([take.folder], choice)
 
     def refresh(self) -> None:
         core, link = self._core, self._core.link
         self._last = link.status.takes[-1] if link and link.status and link.status.takes else self._last
         folder = None if link and link.take else core.replaying or (self._last.folder if self._last else None)
-        before, self._shown = self._shown, core.shot_progress.entry_for(folder) if folder else None
+        before, self._shown = self._shown, core.library.entry(folder) if folder else None
         self.words.show_text(*self._describe())
         self._saved.setVisible(self._shown is not None)
         if shown := self._shown:
@@ -77,7 +83,9 @@ class TakeReport(QWidget):
                 control.setChecked(shown.labels.choice == choice)
                 control.setText(CHOSEN[choice] if control.isChecked() else title)
             if shown is not before:
-                self._strip.setPixmap(film_strip(shown.thumbnails, 36, self.width()))
+                self._strip.setPixmap(
+                    film_strip(shown.thumbnails, 36, self.width() - self.replay.sizeHint().width() - 8)
+                )
 
     def _replay(self) -> None:
         if self._shown:
@@ -85,7 +93,7 @@ class TakeReport(QWidget):
 
     def _describe(self) -> tuple[str, str]:
         core, link, last, shown, colours = self._core, self._core.link, self._last, self._shown, theme.colours
-        if problem := self._refusal or core.shot_progress.problem:
+        if problem := self._refusal or core.shot_progress.problem or core.library.problem:
             return problem, colours.bad
         if link and (take := link.take):
             wanted = f" of {take.cycles_wanted}" if take.cycles_wanted else ""

@@ -30,7 +30,6 @@ class SchedulePanel(QWidget):
         self.presets.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.presets.textActivated.connect(lambda name: scheduling.change(self._presets()[name]))
         self.store = button("Save…", self._save_or_delete)
-        self.undo = button("Undo", scheduling.undo, "Ctrl+Z")
         self.fields = {
             "aperture": NumberField(0, _BEYOND_ANY_LENS, 0.05, 3, tip="Fraction of the travel from first light"),
             "speed": NumberField(0, _BEYOND_ANY_LENS, 0.1, 3, tip="Fraction of the lens's top speed"),
@@ -58,7 +57,7 @@ class SchedulePanel(QWidget):
 
         self._form = QFormLayout(self, verticalSpacing=4)
         self._form.setContentsMargins(4, 6, 4, 0)
-        self._form.addRow(row(self.presets, self.store, self.undo, grow=(self.presets,)))
+        self._form.addRow(row(self.presets, self.store, grow=(self.presets,)))
         titles = "Aperture A_E", "Speed v_A", "Period τ", "Dark dwell"
         for title, field in zip(titles, self.fields.values(), strict=True):
             self._form.addRow(title, field)
@@ -88,7 +87,6 @@ class SchedulePanel(QWidget):
             control.setEnabled(idle and core.scheduling.can_control)
         for control in (self._test, self._rest):
             control.setEnabled(not (core.link and core.link.take))
-        self.undo.setEnabled(bool(core.scheduling.history))
         self.focus.setChecked(core.scheduling.focusing)
         self._rest.setText("Resume" if status and not status.cycling else "Rest iris")
         if not (status and core.link):

@@ -24,7 +24,7 @@ def _describe(core: CaptureCore) -> tuple[str, str]:
     else:
         words = f"LIVE  {camera.model} {camera.serial}, {status.lens.model}."
     colour = theme.colours.warning if camera.simulated or status.warnings else theme.colours.good
-    return "  ".join([words, *status.warnings, link.result, core.shot_progress.library.news]).strip(), colour
+    return "  ".join([words, *status.warnings, link.result, core.library.news]).strip(), colour
 
 
 class Banner(QWidget):

@@ -4,13 +4,13 @@ import time
 from typing import cast
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Qt, Signal
-from PySide6.QtWidgets import QComboBox, QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtCore import QPointF, Signal
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.preview.worker import Snapshot
 from capture_app.gui.widgets import theme
+from capture_app.gui.widgets.picture_view import EVENT_COLOURS, EVENT_LEGEND, PictureView
 from capture_app.gui.widgets.theme import Text
 from capture_app.processing.segmentation.segmenter import Phase
 from capture_app.schema.settings import View
@@ -24,8 +24,6 @@ VIEWS: dict[View, str] = {
     "magnifier": "Magnifier",
 }
 
-_EVENT_COLOURS = np.zeros((256, 3), np.uint8)
-_EVENT_COLOURS[:3] = [pg.mkColor(colour).getRgb()[:3] for colour in ("#000000", theme.DARK.off, theme.DARK.on)]
 _MAGNIFICATION = 5
 _NO_KEYFRAME = "No keyframe: the iris has not been seen to open. Showing events."
 
@@ -49,16 +47,9 @@ class Pane(QWidget):
         fit.setToolTip("Scroll to zoom, drag to pan")
         fit.clicked.connect(self.fit)
 
-        self._image = pg.ImageItem(axisOrder="row-major")
-        self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
-        self.box.addItem(self._image)
-        canvas = pg.GraphicsView(background=theme.colours.background)
-        canvas.setCentralItem(self.box)
-        canvas.scene().sigMouseClicked.connect(
-            lambda click: self.clicked.emit(self.box.mapSceneToView(click.scenePos()))
-        )
-        self.message = Text(wrap=True)
-        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.canvas = PictureView()
+        self.canvas.clicked.connect(self.clicked)
+        self.message = self.canvas.message
         self.picture: np.ndarray | None = None
         self._lut: np.ndarray | None = None
         self._spot: QPointF | None = None
@@ -66,13 +57,10 @@ class Pane(QWidget):
         header = QHBoxLayout()
         for widget in (self._chooser, self._again, self.caption, fit):
             header.addWidget(widget, stretch=widget is self.caption)
-        stack = QGridLayout()
-        stack.addWidget(canvas, 0, 0)
-        stack.addWidget(self.message, 0, 0)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(header)
-        layout.addLayout(stack, stretch=1)
+        layout.addWidget(self.canvas, stretch=1)
 
     @property
     def view(self) -> View:
@@ -82,7 +70,7 @@ class Pane(QWidget):
         self._chooser.setCurrentIndex(list(VIEWS).index(view))
 
     def fit(self) -> None:
-        self.box.enableAutoRange()
+        self.canvas.fit()
 
     def magnify(self, spot: QPointF) -> None:
         self._spot, self._lut = spot, None
@@ -93,18 +81,12 @@ class Pane(QWidget):
         message = snapshot.message or (caption if picture is None else "")
         self._again.setVisible(self.view == "full")
         self.caption.show_text("" if message else caption, colour)
-        self.message.show_text(message)
-        self.message.setVisible(bool(message))
         if snapshot.message or picture is None:
-            self._image.clear()
+            self.canvas.show_message(message)
             picture = None
         elif picture is not self.picture or lut is not self._lut:
             shown = self._magnified(picture) if self.view == "magnifier" else picture
-            colours = _EVENT_COLOURS if picture is snapshot.events else lut
-            self._image.setImage(shown, autoLevels=False, levels=(0, 255), lut=colours)
-            self._image.setRect(0, 0, *picture.shape[::-1])
-            if self.picture is None or self.picture.shape != picture.shape:
-                self.fit()
+            self.canvas.show_picture(shown, EVENT_COLOURS if picture is snapshot.events else lut, picture.shape)
         self.picture, self._lut = picture, lut
 
     def _magnified(self, picture: np.ndarray) -> np.ndarray:
@@ -117,7 +99,7 @@ class Pane(QWidget):
     def _content(self, core: CaptureCore, snapshot: Snapshot) -> tuple[np.ndarray | None, str, str]:
         faint = theme.colours.faint
         if self.view == "events":
-            return snapshot.events, "Orange is ON, blue is OFF", faint
+            return snapshot.events, EVENT_LEGEND, faint
         if self.view == "pinned":
             return (*core.pinned, faint) if core.pinned else (None, "Press P to pin a keyframe.", faint)
         if self.view == "full" and core.preview:

@@ -10,6 +10,7 @@ from capture_app.core.preview.worker import Snapshot
 from capture_app.gui.widgets.theme import Text
 
 _SECOND_OF_TICKS = 500
+_ANNOUNCE_MS = 6000
 
 
 class StatusLine(QStatusBar):
@@ -19,6 +20,10 @@ class StatusLine(QStatusBar):
         for figure in self.figures.values():
             self.addWidget(figure, stretch=1)
         self._drawn: deque[float] = deque(maxlen=240)
+
+    def announce(self, words: str) -> None:
+        """In place of the figures, for a few seconds."""
+        self.showMessage(words, _ANNOUNCE_MS)
 
     def frame_drawn(self) -> None:
         self._drawn.append(time.monotonic())

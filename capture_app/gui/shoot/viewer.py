@@ -23,8 +23,7 @@ class Viewer(QWidget):
         super().__init__()
         self._core, settings = core, core.settings
         self.main, self.side = Pane(settings.main_view), Pane(settings.side_view or "events")
-        self.side.box.setXLink(self.main.box)
-        self.side.box.setYLink(self.main.box)
+        self.side.canvas.follow(self.main.canvas)
         for pane, other in ((self.main, self.side), (self.side, self.main)):
             pane.full_requested.connect(core.request_full_result)
             pane.clicked.connect(other.magnify)

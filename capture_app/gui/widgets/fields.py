@@ -2,9 +2,23 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent, QValidator
-from PySide6.QtWidgets import QBoxLayout, QDoubleSpinBox, QHBoxLayout, QLineEdit, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QValidator
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QBoxLayout,
+    QComboBox,
+    QDoubleSpinBox,
+    QHBoxLayout,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QScrollArea,
+    QSlider,
+    QTabBar,
+    QVBoxLayout,
+    QWidget,
+)
 
 
 class NumberField(QDoubleSpinBox):
@@ -28,14 +42,45 @@ class NumberField(QDoubleSpinBox):
 
 
 class TextField(QLineEdit):
+    """Never disable one that may have the keyboard: what is typed next would fire shortcuts."""
+
+    entered = Signal(str)  # Once for each edit, when it is left.
+
     def __init__(self, hint: str = "") -> None:
         super().__init__(placeholderText=hint)
         self.returnPressed.connect(self.clearFocus)
+        self.editingFinished.connect(self.commit)
+
+    def commit(self) -> None:
+        if self.isModified():
+            self.setModified(False)
+            self.entered.emit(self.text())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self.clearFocus() if event.key() == Qt.Key.Key_Escape else super().keyPressEvent(event)
 
     def show_text(self, text: str) -> None:
-        if text != self.text() and not self.hasFocus():
+        if text != self.text() and not self.isModified():
             self.setText(text)
             self.setCursorPosition(0)
+
+
+class WheelGuard(QObject):
+    """Has the wheel scroll the panel under the pointer, and change no control in `root`."""
+
+    def __init__(self, root: QWidget) -> None:
+        super().__init__(root)
+        for kind in (QAbstractSpinBox, QComboBox, QSlider, QTabBar):
+            for control in root.findChildren(kind):
+                control.installEventFilter(self)
+                if control.focusPolicy() == Qt.FocusPolicy.WheelFocus:
+                    control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def eventFilter(self, _: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel:
+            event.ignore()
+            return True
+        return False
 
 
 def button(title: str, act: Callable[[], object], tip: str = "", checkable: bool = False) -> QPushButton:
@@ -46,6 +91,22 @@ def button(title: str, act: Callable[[], object], tip: str = "", checkable: bool
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: act())
     return made
+
+
+def add_action(menu: QMenu, title: str, act: Callable[[], object], key: str = "") -> QAction:
+    action = menu.addAction(title)
+    action.setShortcut(QKeySequence(key))
+    action.setAutoRepeat(key.endswith(("Left", "Right")))  # A held R must not start and stop takes.
+    action.triggered.connect(lambda: act())
+    return action
+
+
+def scrolling(panel: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setWidget(panel)
+    return area
 
 
 def _stack(kind: Callable[[QWidget], QBoxLayout], parts: tuple[QWidget, ...], grow: tuple[QWidget, ...]) -> QWidget:

@@ -1,0 +1,1 @@
+"""Looking at a take's full result, and labelling its cycles."""

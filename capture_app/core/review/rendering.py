@@ -1,0 +1,75 @@
+"""Renders a take's full result into its cache, beginning with the cycle that the operator is looking at."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+from capture_app.core.preview.event_image import paint
+from capture_app.core.review.frame_cache import CacheWriter
+from capture_app.core.review.outline import FPS, TakeOutline
+from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.reconstruction.frame import keyframe_picture
+from capture_app.reconstruction.offline import frames_of
+from capture_app.reconstruction.runtime import Model
+from capture_app.storage.source import Source
+from drivers.errors import UserError
+from drivers.formats.events import Events
+
+
+class TakeRenderer:
+    """The frames are those of `reconstruct`. `playhead` is called often, and may raise to call the work off."""
+
+    def __init__(self, source: Source, cache: CacheWriter, model: Model, playhead: Callable[[], int]) -> None:
+        self._source, self._cache, self._model, self._playhead = source, cache, model, playhead
+        if (outline := cache.outline()) is None:
+            cache.set_outline(outline := TakeOutline.of(source))
+        self._outline = outline
+
+    def run(self) -> None:
+        """Returns when every frame is rendered, or as many as the cache holds."""
+        tried: set[int] = set()
+        while (t_us := self._next_missing()) is not None and t_us not in tried:
+            tried.add(t_us)
+            if not self._render_from(self._outline.cycle_at(t_us)):
+                if t_us not in self._cache.rendered() and t_us == self._playhead_frame():
+                    raise UserError("There is no room for the rendered frames. Free some disk space.")
+                return
+
+    def _playhead_frame(self) -> int:
+        times = self._outline.times
+        return times[min(bisect_left(times, self._playhead()), len(times) - 1)]
+
+    def _next_missing(self) -> int | None:
+        rendered, times = self._cache.rendered(), self._outline.times
+        start = bisect_left(times, self._playhead())
+        return next((t_us for t_us in (*times[start:], *times[:start]) if t_us not in rendered), None)
+
+    def _render_from(self, cycle: int) -> bool:
+        """Returns False if the cache is full."""
+        keyframes = iter(self._outline.keyframe_times[cycle:])
+        for result in frames_of(self._items_from(cycle), self._model, live=False):
+            if isinstance(result, Keyframe):
+                self._cache.put("keyframe", next(keyframes, result.t_us), keyframe_picture(result), self._playhead())
+            elif not self._cache.put("full", result.t_us, result.picture, self._playhead()):
+                return False
+        return True
+
+    def _items_from(self, first: int) -> Iterator[PipelineItem]:
+        """Reads from the start, since each keyframe inherits its thresholds and its tone. It goes on for as long as the
+        next cycle is the one most wanted."""
+        source, cycle = self._source, -1
+        unpainted: list[Events] = []
+        for item in pipeline_for(source, FPS, self._model.denoise).run(source.packets()):
+            cycle += isinstance(item, Keyframe)
+            playhead_us = self._playhead()
+            if cycle < first:
+                continue
+            yield item
+            if isinstance(item, FrameRequest):
+                self._cache.put("events", item.t_us, paint(unpainted, source.size), playhead_us)
+                unpainted = []
+            elif isinstance(item, Events):
+                unpainted.append(item)
+            elif cycle > first and ((t_us := self._next_missing()) is None or self._outline.cycle_at(t_us) != cycle):
+                return

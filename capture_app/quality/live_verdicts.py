@@ -1,0 +1,71 @@
+"""Cycle verdicts from a take's file while it is still being written, by the rules of the final verdict."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from capture_app.common.progress import Progress
+from capture_app.processing.damage import judge_cycles
+from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.pipeline import AperturePipeline, FrameRequest
+from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.segmentation.segmenter import Cycle, Phase
+from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict
+from capture_app.schema.journal import JournalEntry, read_journal
+from capture_app.schema.take import EVENTS, JOURNAL
+from capture_app.storage.source import Source
+from drivers.formats.events import EventPacket
+from drivers.formats.evt3 import Evt3Decoder
+from drivers.formats.files import CHUNK_BYTES
+from drivers.formats.header import read_header
+from drivers.formats.reader import Bookmark
+
+_LOOKS_PER_SECOND = 4
+_OVERDUE = 0.4  # Seconds after its ramp, by which an opening has shown if it ever will.
+
+
+class LiveVerdicts(NamedTuple):
+    cycles: list[CycleVerdict]  # The whole ones.
+    fault: str  # What has already spoilt the cycle under way.
+    bad_in_a_row: int  # As commanded, so that it also rises when the iris is stuck.
+
+
+class _GrowingSource(Source):
+    def __init__(self, take: Path, pause: Callable[[bool], None]) -> None:
+        super().__init__(take)
+        self._pause = pause
+
+    def read(
+        self, progress: Progress | None = None, start: Bookmark | None = None
+    ) -> Iterator[tuple[EventPacket, Bookmark]]:
+        decoder = Evt3Decoder(self.file.size)
+        with (self.path / EVENTS).open("rb") as file:
+            read_header(file)
+            while True:
+                if data := file.read(CHUNK_BYTES):
+                    packet = decoder.feed(data)
+                    yield self.roi.crop(packet) if self.roi else packet, Bookmark()
+                self._pause(len(data) < CHUNK_BYTES)
+
+
+def _due_us(opening: JournalEntry) -> float:
+    return opening.t_us + 1e6 * (opening.details["ramp_s"] + opening.details.get("delay_s", 0) + _OVERDUE)
+
+
+def follow(take: Path, pause: Callable[[bool], None]) -> Iterator[LiveVerdicts]:
+    """Ends only when `pause` raises. That is called after each read, with whether it reached the file's end."""
+    source, journal, journal_bytes = _GrowingSource(take, pause), [], 0
+    index, pipeline = RecordingIndex(source), AperturePipeline(source.size, _LOOKS_PER_SECOND, KeyframeMaker())
+    for item in index.items(pipeline, index.packets()):
+        if not (isinstance(item, Keyframe) or (isinstance(item, FrameRequest) and item.phase is not Phase.OPENING)):
+            continue
+        if journal_bytes != (journal_bytes := (take / JOURNAL).stat().st_size):
+            journal = read_journal(take / JOURNAL)
+        source.journal = [entry for entry in journal if entry.kind != "opening" or _due_us(entry) < item.t_us]
+        scored = index.cycles[: len(index.openings)]  # Segmentation runs up to a packet ahead of the keyframes.
+        verdicts = judge_cycles([*scored, Cycle(END_OF_TIME_US, END_OF_TIME_US)], damage := index.damage)
+        cycles, spoilers = verdicts[:-1], verdicts[-1].damage if verdicts else damage
+        since_us = max((cycle.end_us for cycle in cycles if cycle.good), default=None)
+        commanded = [entry.t_us for entry in source.journal if entry.kind == "opening"]
+        bad = max(len(commanded) - 1, 0) if since_us is None else sum(t_us > since_us for t_us in commanded)
+        yield LiveVerdicts(cycles, spoilers[0].reason if spoilers else "", bad)
