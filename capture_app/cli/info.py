@@ -1,27 +1,37 @@
 """`info`: says what a recording holds."""
 
 import json
+from itertools import chain, repeat
+from typing import Annotated
 
 import typer
 
 from capture_app.cli.console import progress_bar
-from capture_app.cli.options import Json, SourceArgument, TimeUnitOption, Topic
+from capture_app.cli.options import Json, KeyframeEvery, SourceArgument, TimeUnitOption, Topic
 
 
-def info(source: SourceArgument, as_json: Json = False, time_unit: TimeUnitOption = None, topic: Topic = None) -> None:
-    """Count a recording's events and judge its iris cycles."""
+def info(
+    source: SourceArgument,
+    as_json: Json = False,
+    time_unit: TimeUnitOption = None,
+    topic: Topic = None,
+    keyframe_every: KeyframeEvery = None,
+    closure: Annotated[bool, typer.Option(help="Measure the closure scores that are not stored.")] = True,
+) -> None:
+    """Count a recording's events and judge and score its iris cycles."""
     from capture_app.processing.recording_index import RecordingIndex
+    from capture_app.quality.closure_scorer import scored_index
     from capture_app.quality.recovery import recover
     from capture_app.quality.verdict import current_verdict
-    from capture_app.schema.damage import summary
+    from capture_app.schema.damage import closure_summary, summary
     from capture_app.storage.source import Source
     from drivers.datasets.containers import ReadOptions
 
-    opened = Source(source, options=ReadOptions(time_unit, topic))
+    opened = Source(source, keyframe_every=keyframe_every, options=ReadOptions(time_unit, topic))
     with progress_bar("Reading") as progress:
         if opened.take and not opened.take.verdict:
             opened.take = recover(source, progress)
-        index = RecordingIndex.with_keyframes(opened, progress)
+        index = (scored_index if closure else RecordingIndex.with_keyframes)(opened, progress)
     if opened.take:
         opened.take.verdict = current_verdict(index)
     if as_json:
@@ -48,17 +58,21 @@ def info(source: SourceArgument, as_json: Json = False, time_unit: TimeUnitOptio
         lines.append(f"Pictures   {len(opened.dataset.frame_times):,}")
     else:
         lines.append(f"Openings   {len(index.cycles) or 'none, so no keyframe'}")
-    for cycle in index.cycles:
+    scores = [one.db for one in index.closures] if opened.dataset else [one.closure_db for one in index.cycle_verdicts]
+    for cycle, db in zip(index.cycles, chain(scores, repeat(None)), strict=False):
         closes = "" if cycle.close_t_us is None else f", closes at {_seconds(cycle.close_t_us)}"
+        closes += "" if db is None else f", closure {db:.1f} dB"
         lines.append(f"  opens at {_seconds(cycle.open_t_us)}, motion from {_seconds(cycle.motion_t_us)}{closes}")
     lines += (f"  commanded at {_seconds(t_us)}, but never came" for t_us in index.missed_openings)
     if verdicts := index.cycle_verdicts:
         lines.append(f"Cycles     {sum(verdict.good for verdict in verdicts)} good, of {len(verdicts)}")
         lines += (f"  {verdict}" for verdict in verdicts if not verdict.good)
+    if in_brief := closure_summary(scores, "interval" if opened.dataset else "cycle"):
+        lines.append(f"Closure    {in_brief}")
     placed = {one for verdict in verdicts for one in verdict.damage}
     if elsewhere := [one for one in index.damage if one not in placed]:
         lines.append(f"Damage     Outside the whole cycles: {summary(elsewhere)}.")
-    lines += (f"Note       {note}" for note in opened.file.notes)
+    lines += (f"Note       {note}" for note in index.notes)
     typer.echo("\n".join(lines))
 
 

@@ -26,7 +26,7 @@ def tune(
     as_json: options.Json = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Sweep A_E and v_A on the scene in view, write a contact sheet, and recommend a setting."""
+    """Sweep A_E and v_A on the scene in view, write a contact sheet, and recommend a setting and τ."""
     from capture_app.acquisition.ring_buffer import RingBuffer
     from capture_app.acquisition.startup import running_engine
     from capture_app.common.image_file import write_picture
@@ -50,20 +50,31 @@ def tune(
             progress_bar("Tuning") as progress,
         ):
             say("Keep the camera still. This takes about a minute.")
-            sweep = Sweep(sender(engine))
-            ControllerRunner(engine, ring, sweep, Model().denoise).run(progress)
+            sweep, cued = Sweep(sender(engine)), False
+
+            def report(share: float) -> None:
+                nonlocal cued
+                if sweep.holds and not cued:
+                    cued = True
+                    say("Choosing τ. Now let things move as they will in a take.")
+                progress(share)
+
+            ControllerRunner(engine, ring, sweep, Model().denoise).run(report)
         write_picture(draft.path, contact_sheet(sweep.trials, sweep.best))
     if not sweep.best:
         raise UserError(f"{sweep.message} See {out}.")
+    closures = sweep.holds.closures if sweep.holds else []
     if as_json:
         trials = [
             trial.setting._asdict() | {"estimated_psnr": trial.psnr, "openings": list(map(asdict, trial.scores))}
             for trial in sweep.trials
         ]
-        typer.echo(
-            json.dumps({"recommended": sweep.best.setting._asdict(), "sheet": str(out), "trials": trials}, indent=2)
-        )
+        holds = [{"seconds": closure.seconds, "closure_db": closure.db} for closure in closures]
+        result = {"recommended": sweep.best.setting._asdict(), "period": sweep.period, "sheet": str(out)}
+        typer.echo(json.dumps(result | {"trials": trials, "holds": holds}, indent=2))
         return
     for trial in sweep.trials:
         typer.echo(f"{trial.setting!s:45} {trial.outcome}")
+    for closure in closures:
+        typer.echo(f"{f'Hold of {closure.seconds:.1f} s':45} closure {closure.db:.1f} dB")
     typer.echo(f"{sweep.message}. The contact sheet is {out}")

@@ -6,10 +6,10 @@ from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.common.progress import Progress
 from capture_app.core.preview.feeds import Discontinuity, RigFeed
 from capture_app.processing.keyframes.maker import Denoiser, Keyframe, undenoised
+from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import DeviceError
 
-_LOOKS_PER_SECOND = 1
 _MAX_BYTES = 1 << 20
 
 
@@ -19,23 +19,28 @@ def sender(engine: CaptureEngine) -> Send:
 
 class ControllerRunner:
     def __init__(
-        self, engine: CaptureEngine, ring: RingBuffer, controller: ScheduleController, denoise: Denoiser = undenoised
+        self, engine: CaptureEngine, ring: RingBuffer, controller: ScheduleController, denoise: Denoiser | None = None
     ) -> None:
         """`ring` is the one that the engine writes to."""
-        self._engine, self._controller, self._denoise = engine, controller, denoise
+        self._engine, self._controller = engine, controller
         self._feed = RigFeed(ring, engine.status, engine.calibrations)
-        self._pipeline = self._feed.pipeline(_LOOKS_PER_SECOND, denoise, 0)
+        self._scorer = ClosureScorer(self._feed.size) if controller.NEEDS_CLOSURES else None
+        self._denoise = denoise or (self._scorer.denoise if self._scorer else undenoised)
+        self._pipeline = self._feed.pipeline(LOOKS_PER_SECOND, self._denoise, 0)
 
     def turn(self) -> None:
         """Processes what has arrived, or sleeps briefly."""
         packet = self._feed.read(_MAX_BYTES)
         if isinstance(packet, Discontinuity):
-            self._pipeline = self._feed.pipeline(_LOOKS_PER_SECOND, self._denoise, 0)
+            self._pipeline = self._feed.pipeline(LOOKS_PER_SECOND, self._denoise, 0)
             self._controller.events_lost()
+            if self._scorer:
+                self._scorer.interrupt()
         elif packet:
             for item in self._pipeline.feed(packet):
+                closure = self._scorer.feed(item) if self._scorer else None
                 if isinstance(item, Keyframe):
-                    self._controller.add_keyframe(item)
+                    self._controller.add_keyframe(item, closure)
             self._controller.steer(self._engine.status(), packet.until_us)
 
     def run(self, progress: Progress) -> None:

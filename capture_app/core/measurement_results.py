@@ -9,10 +9,11 @@ from capture_app.tuning.ranking import SweepSetting
 from drivers.errors import DeviceError
 
 
-def use_setting(core: CaptureCore, setting: SweepSetting) -> None:
+def use_setting(core: CaptureCore, setting: SweepSetting, period: float | None) -> None:
     if core.link and core.link.status:
         settings = core.link.status.camera.settings
-        core.scheduling.adjust(aperture=setting.aperture, speed=setting.speed, dwell=setting.dwell)
+        period = period or core.settings.schedule.period
+        core.scheduling.adjust(aperture=setting.aperture, speed=setting.speed, dwell=setting.dwell, period=period)
         core.configure_camera(replace(settings, biases=settings.biases | {"bias_diff_on": setting.bias_diff_on}))
 
 

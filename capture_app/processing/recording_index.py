@@ -15,7 +15,7 @@ from capture_app.processing.segmentation.segmenter import Cycle, Segmenter
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.labels import Labels
-from capture_app.schema.scores import MIN_FIRED, OpeningScores
+from capture_app.schema.scores import MIN_FIRED, Closure, OpeningScores
 from capture_app.storage.source import Source
 from drivers.formats.events import TRIGGER, EventPacket, Loss, LossKind
 from drivers.formats.reader import Bookmark
@@ -41,6 +41,8 @@ class RecordingIndex:
         self.last_t_us: int | None = None
         self.cycles: list[Cycle] = []
         self.losses: list[Loss] = []
+        self.closures: list[Closure] = []  # Only if this pass measured them, which takes a network.
+        self.closure_failure = ""
         self._scores: list[OpeningScores] = []
         self._cut_short = False
         self._keyframes: list[Cycle] = []  # Of a data set, whose pictures take no time.
@@ -161,7 +163,17 @@ class RecordingIndex:
     @property
     def cycle_verdicts(self) -> list[CycleVerdict]:
         """One for each whole cycle, from `cycles[index]` to `cycles[index + 1]`."""
-        return judge_cycles(self.cycles, self.damage)
+        verdicts, take = judge_cycles(self.cycles, self.damage), self.source.take
+        for verdict, stored in zip(verdicts, take.verdict.cycles if take and take.verdict else (), strict=False):
+            if (stored.start_us, stored.end_us, stored.damage) == (verdict.start_us, verdict.end_us, verdict.damage):
+                verdict.closure_db = stored.closure_db
+        for verdict, closure in zip(verdicts, self.closures, strict=False):
+            verdict.closure_db = closure.db
+        return verdicts
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.source.file.notes, *filter(None, [self.closure_failure])]
 
     def affected_spans(self, causal: bool = False) -> list[tuple[int, int, Damage]]:
         """Which frames the damage reaches, in live mode if `causal`."""
@@ -213,11 +225,16 @@ class RecordingIndex:
             **source.file.size._asdict(),
             "roi": vars(source.roi) if source.roi else None,
             **{name: getattr(self, name) for name in totals},
-            "notes": source.file.notes,
+            "notes": self.notes,
             "cycles": [vars(cycle) for cycle in self.cycles],
             "missed_openings_t_us": self.missed_openings,
             "damage": [one.model_dump() for one in self.damage],
             "cycle_verdicts": [verdict.model_dump() for verdict in self.cycle_verdicts],
+            "picture_closures": [
+                {"start_us": one.start_us, "end_us": one.end_us, "closure_db": one.db}
+                for one in self.closures
+                if source.dataset
+            ],
             "take": source.take.model_dump(mode="json") if source.take else None,
             "labels": Labels.of(source.path).model_dump(mode="json") if source.take else None,
         }

@@ -31,6 +31,7 @@ class Subsampler:
     def __init__(self, stride: int) -> None:
         self._stride = stride
         self._on_grid = (np.arange(1 << 16) % stride == 0).astype(np.uint8)
+        self.events(Events.allocate())  # So that no compiler runs in mid-capture.
 
     def events(self, events: Events) -> Events:
         if self._stride == 1:

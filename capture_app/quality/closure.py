@@ -5,7 +5,6 @@ That keyframe is a new measurement of the scene, so the score needs no true pict
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,6 +20,7 @@ from capture_app.processing.subsampling import Subsampler
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.runtime import Model
+from capture_app.schema.scores import Closure
 from drivers.formats.events import Events, Size
 
 STEP_US = 40_000
@@ -29,17 +29,8 @@ _ROUNDING = 1 / 12 / 255**2  # The mean square error of 8 bits, which keeps the 
 _QUIET_SHARE, _QUIET_SIDE = 0.25, 7
 
 
-class Closure(NamedTuple):
-    """Of one hold. Its scores are PSNRs, so higher is better."""
-
-    start_us: int  # The time of the keyframe that it began with.
-    end_us: int  # When the closing began.
-    db: float
-    quiet_db: float  # Where the fewest events came. That is the keyframes' own error, which no shorter hold mends.
-
-
 def _decibels(square_errors: np.ndarray) -> float:
-    return float(-10 * np.log10(square_errors.mean() + _ROUNDING))
+    return round(float(-10 * np.log10(square_errors.mean() + _ROUNDING)), 2)
 
 
 class ClosureMeter:

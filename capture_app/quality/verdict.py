@@ -12,6 +12,7 @@ from capture_app.common.progress import Progress
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.recording_index import RecordingIndex
+from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit
 from capture_app.schema.scores import MIN_FIRED, WELL_FIRED
@@ -87,8 +88,12 @@ def current_verdict(index: RecordingIndex) -> Verdict | None:
 
 def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
     """Also leaves a thumbnail of each keyframe in the take."""
-    index, pipeline = RecordingIndex(source), AperturePipeline(source.size, 1, KeyframeMaker())
-    for item in index.items(pipeline, index.packets(progress)):
+    scorer = ClosureScorer(source.size)
+    index, pipeline = (
+        RecordingIndex(source),
+        AperturePipeline(source.size, LOOKS_PER_SECOND, KeyframeMaker(scorer.denoise)),
+    )
+    for item in scorer.watch(index.items(pipeline, index.packets(progress)), index):
         if isinstance(item, Keyframe) and item.t_us <= pipeline.segmenter.clock_us:
             _save_thumbnail(item, source.path / THUMBNAILS / f"{len(index.openings) - 1:04d}.jpg")
     scores = index.openings
@@ -129,6 +134,8 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         warnings.append("It was stopped before its last opening.")
     if mismatches := _drift_mismatches(source, take):
         warnings.append(f"The drift calibration does not match: {'; '.join(mismatches)}.")
+    if scorer.failure:
+        warnings.append(scorer.failure)
     seconds = ((index.last_t_us or 0) - (index.first_t_us or 0)) / 1e6
     return Verdict(
         good=not faults,

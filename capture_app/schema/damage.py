@@ -1,12 +1,15 @@
 """Damage and cycles' verdicts, as takes and output store them."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
 END_OF_TIME_US = 1 << 62
 DamageKind = Literal["checksum", "lost_data", "missed_opening", "failed_keyframe"]
+
+_MAX_SCORES_LISTED = 5
 
 
 class Damage(BaseModel, frozen=True):
@@ -27,6 +30,7 @@ class CycleVerdict(BaseModel):
     start_us: int
     end_us: int
     damage: list[Damage] = []
+    closure_db: float | None = None  # How near `live` came to the next keyframe. It has no part in `good`.
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -40,6 +44,15 @@ class CycleVerdict(BaseModel):
     def __str__(self) -> str:
         when = f"{self.start_us / 1e6:.2f} to {self.end_us / 1e6:.2f} s"
         return f"Cycle {self.index} ({when}): {self.reasons or 'good'}."
+
+
+def closure_summary(scores: Sequence[float | None], what: str = "cycle") -> str:
+    """Takes a score for each cycle, or for each of `what`."""
+    known = {index: db for index, db in enumerate(scores) if db is not None}
+    if len(scores) <= _MAX_SCORES_LISTED or not known:
+        return ", ".join("–" if db is None else f"{db:.1f}" for db in scores) + " dB" if known else ""
+    worst = min(known, key=known.__getitem__)
+    return f"median {median(known.values()):.1f} dB, lowest {known[worst]:.1f} dB in {what} {worst}"
 
 
 def summary(damage: Sequence[Damage], limit: int = 3) -> str:

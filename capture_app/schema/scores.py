@@ -1,6 +1,7 @@
-"""An opening's scores, as a take's verdict stores them."""
+"""An opening's scores, as a take's verdict stores them, and a hold's."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 WELL_FIRED, MIN_FIRED = 0.95, 0.85  # Below the first comes advice, and below the second a reshoot.
 
@@ -29,3 +30,16 @@ class OpeningScores:
             ),
         }
         return [remark for remark, applies in remarks.items() if applies]
+
+
+class Closure(NamedTuple):
+    """Of one hold. Its scores are PSNRs, so higher is better."""
+
+    start_us: int  # The time of the keyframe that it began with.
+    end_us: int  # When the closing began.
+    db: float
+    quiet_db: float  # Where the fewest events came. That is the keyframes' own error, which no shorter hold mends.
+
+    @property
+    def seconds(self) -> float:
+        return (self.end_us - self.start_us) / 1e6

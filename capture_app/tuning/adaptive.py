@@ -1,5 +1,6 @@
-"""Fits A_E and v_A to the light, and τ to the motion, after each opening."""
+"""Fits A_E and v_A to the light, and τ to the closure score, after each opening."""
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -12,35 +13,42 @@ from capture_app.schema.schedule import Schedule
 from capture_app.schema.scores import OpeningScores
 from capture_app.schema.settings import AdaptiveLimits
 from capture_app.tuning.controller import ScheduleController
+from capture_app.tuning.hold import affordable_hold
 
 _ENOUGH_FIRED, _ALL_FIRED = 0.994, 0.999
 _NEEDLESS = 0.4  # If every pixel has fired by this share of the ramp, the rest is only blind time.
 _CALM_CYCLES = 2  # Things are made better at once, but leaner only after this many openings agree.
-_EVENTS_PER_WINDOW = 12.0  # For each pixel. Errors build up with events, not with time.
 _PERIOD_SLACK = 1.4
+_CUT_SHORT = 0.35  # Of the scheduled hold. One that the operator ended so soon says little of a whole one.
 
 
 class AdaptiveController(ScheduleController):
     """Against hunting: wide dead bands, and it does not go back to what has failed until the light has changed."""
+
+    NEEDS_CLOSURES = True
 
     def __init__(self, send: Send, limits: AdaptiveLimits) -> None:
         super().__init__(send)
         self.limits, self.message = limits, "Watching the openings."
         self._calm = 0
         self._saturating_load = np.inf
-        self._activities: list[float] = []
+        self._holds: deque[float] = deque(maxlen=3)  # Those that the latest cycles could afford.
 
     def _opened(self, commanded: CommandedOpening, keyframe: Keyframe | None, status: CaptureStatus) -> None:
         if commanded.schedule != status.wanted:  # A change is already on its way.
             return
         scores = keyframe.opening.scores if keyframe and keyframe.opening else None
         schedule, reason = self._for_light(commanded, scores)
-        if scores and scores.activity and scores.fired > _ENOUGH_FIRED:
-            self._activities = [*self._activities[-2:], scores.activity]
-            periods = np.clip(_EVENTS_PER_WINDOW / np.array(self._activities), *self.limits.period) / schedule.period
-            if len(periods) > 1 and (periods.min() > _PERIOD_SLACK or periods[-2:].max() < 1 / _PERIOD_SLACK):
-                schedule = replace(schedule, period=round(float(np.mean(periods[-2:])) * schedule.period, 1))
-                reason += f" The scene makes {scores.activity:.1f} events a pixel each second."
+        closure = self._closure_before(keyframe)
+        if closure and closure.seconds > _CUT_SHORT * (schedule.period - 2 * commanded.ramp - schedule.dwell):
+            self._holds.append(affordable_hold(closure))
+            wanted = np.array([schedule.with_hold(status.lens, hold).period for hold in self._holds])
+            periods = np.clip(wanted, *self.limits.period)
+            ratios = wanted / schedule.period
+            if len(ratios) > 1 and (ratios.min() > _PERIOD_SLACK or ratios[-2:].max() < 1 / _PERIOD_SLACK):
+                schedule = replace(schedule, period=round(float(np.mean(periods[-2:])), 1))
+                if schedule.period != commanded.schedule.period:
+                    reason += f" A hold of {closure.seconds:.1f} s had a closure score of {closure.db:.1f} dB."
         schedule = self.limits.applied(schedule).fitted(status.lens)
         if schedule != commanded.schedule:
             self.message = reason.strip() or "Brought within the limits."

@@ -6,22 +6,35 @@ from collections import deque
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening
 from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.schema.scores import MIN_FIRED, Closure
 
 _EARLIEST_US = 50_000  # A command's time is an estimate.
 _TIMEOUT_US = 700_000  # After the ramp, for an opening to be seen to end.
 
 
+def _sound(keyframe: Keyframe) -> bool:
+    return bool(
+        keyframe.opening and keyframe.opening.scores.fired >= MIN_FIRED and not keyframe.opening.scores.saturated
+    )
+
+
 class ScheduleController(ABC):
     """For one thread. Others may read `message`, `share` and `done`, and call `cancel`."""
+
+    NEEDS_CLOSURES = False
 
     def __init__(self, send: Send) -> None:
         self.message, self.share, self.done = "", 0.0, False
         self._send = send
         self._keyframes: deque[Keyframe] = deque(maxlen=2)
+        self._closures: deque[tuple[int, Closure]] = deque(maxlen=2)  # By the time of the keyframe after.
         self._known_us: int | None = None
         self._cancelled = False
 
-    def add_keyframe(self, keyframe: Keyframe) -> None:
+    def add_keyframe(self, keyframe: Keyframe, closure: Closure | None = None) -> None:
+        """`closure` is that of the hold before it. If either keyframe failed, it says nothing of the hold."""
+        if closure and self._keyframes and _sound(self._keyframes[-1]) and _sound(keyframe):
+            self._closures.append((keyframe.t_us, closure))
         self._keyframes.append(keyframe)
 
     def events_lost(self) -> None:
@@ -55,6 +68,9 @@ class ScheduleController(ABC):
         if not self.done:
             self._end()
             self.done = True
+
+    def _closure_before(self, keyframe: Keyframe | None) -> Closure | None:
+        return dict(self._closures).get(keyframe.t_us) if keyframe else None
 
     def _begin(self, status: CaptureStatus) -> None:  # noqa: B027
         pass

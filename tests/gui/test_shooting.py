@@ -12,7 +12,7 @@ from capture_app.gui.setup.measurement_dialogs import DriftDialog, TuneDialog
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
-from capture_app.schema.settings import Settings
+from capture_app.schema.settings import AdaptiveLimits, Settings
 from capture_app.storage.source import Source
 from drivers.datasets.readers import SUFFIXES
 from tests.bench import FORMAT_1
@@ -55,6 +55,7 @@ def test_pinning_presets_undo_and_focus(open_window, qtbot, wait):
 
         qtbot.keyClick(window, Key.Key_M)
         wait(lambda: core.link.status.schedule.period < 1 and window.openings.table.item(3, 0))
+        wait(lambda: (closure := window.openings.table.item(0, 7)) and closure.text().endswith(" dB"))
         assert viewer.side.view == "magnifier" and core.settings.schedule == Schedule()
         assert ", " in window.status_line.figures["disk"].text()
         qtbot.keyClick(window, Key.Key_R)
@@ -98,18 +99,21 @@ def test_a_dialog_offers_a_result_that_comes_after_the_bar_is_full(open_window, 
         wait(dialog.use.isEnabled)
 
 
-def test_the_tune_dialog_applies_its_recommendation(open_window, wait, monkeypatch):
+def test_the_tune_dialog_applies_its_recommendation(open_window, wait, monkeypatch, tmp_path):
     monkeypatch.setattr("capture_app.tuning.sweep.APERTURES", (0.06, 0.3))
     monkeypatch.setattr("capture_app.tuning.sweep.SPEEDS", (1.0,))
-    with open_window(width=96, height=64) as window:
+    with open_window(
+        settings=Settings(recordings=tmp_path / "takes", limits=AdaptiveLimits(period=(0.9, 0.9))), width=96, height=64
+    ) as window:
         wait(window.schedule_panel.tune.isEnabled)
         trigger(window, "Tune")
         dialog = window.findChild(TuneDialog)
         dialog.start.click()
         wait(lambda: not window.record_panel.button.isEnabled())
         wait(dialog.use.isEnabled)
+        period = 0.9 if dialog.controller.holds.closures else Schedule.period  # A loaded preview may lose all three.
         dialog.use.click()
-        wait(lambda: window.core.link.status.wanted == Schedule(0.3))
+        wait(lambda: window.core.link.status.wanted == Schedule(0.3, period=period))
 
 
 def test_the_library_recovers_exports_cancels_and_replays(open_window, qtbot, wait, take, tmp_path):

@@ -6,12 +6,14 @@ import pytest
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.schema.schedule import Schedule
+from capture_app.schema.scores import Closure
 from capture_app.schema.settings import AdaptiveLimits
 from capture_app.storage.source import Source
 from capture_app.tuning.adaptive import AdaptiveController
 from capture_app.tuning.autofocus import Autofocus
 from capture_app.tuning.contact_sheet import contact_sheet
 from capture_app.tuning.drift_measurement import DriftMeasurement
+from capture_app.tuning.hold import GOOD_DB, affordable_hold
 from capture_app.tuning.sweep import Sweep
 from drivers.formats.roi import Roi
 from drivers.sim.motor import IN_FOCUS
@@ -70,7 +72,7 @@ def test_a_test_opening_fires_once_while_the_iris_rests():
 @pytest.mark.parametrize(("light", "apertures"), [(0.04, (0.5, 1)), (8, (0.25,))])
 def test_the_sweep_recommends_by_the_light_and_restores_the_rig(model, light, apertures):
     with Bench(Schedule(0.3), watched=True, light=light, width=96, height=64) as bench:
-        bench.run_controller(sweep := Sweep(bench.send), denoise=model.denoise)
+        bench.run_controller(sweep := Sweep(bench.send, (1, 1)), denoise=model.denoise)
         assert bench.engine.status().wanted == Schedule(0.3)
     assert sweep.best.setting.aperture in apertures and len(sweep.trials) == 14
     assert contact_sheet(sweep.trials, sweep.best).shape[1] > 1500
@@ -78,7 +80,7 @@ def test_the_sweep_recommends_by_the_light_and_restores_the_rig(model, light, ap
 
 def test_saturating_settings_are_retried_with_fewer_events_and_never_recommended():
     with Bench(watched=True, sensor=SensorModel(readout_hz=90), width=96, height=64) as bench:
-        bench.run_controller(sweep := Sweep(bench.send))
+        bench.run_controller(sweep := Sweep(bench.send, (1, 1)))
         bench.run(0.1)
         assert bench.engine.status().camera.settings.biases["bias_diff_on"] == 0
     assert any(trial.saturated for trial in sweep.trials) and not sweep.best.saturated
@@ -123,11 +125,39 @@ def test_adaptive_mode_rides_out_a_sixteenfold_change_of_light(tmp_path, case):
 
 
 @pytest.mark.parametrize(("pace", "period"), [(0.1, 4), (30, 1)])
-def test_adaptive_mode_fits_the_period_to_the_motion(pace, period):
+def test_adaptive_mode_fits_the_period_to_the_closure_score(pace, period):
     with Bench(Schedule(period=2), watched=True, pace=pace, width=96, height=64) as bench:
         bench.engine.set_cycling(True)
         bench.run_controller(AdaptiveController(bench.send, AdaptiveLimits(period=(1, 4))), 12)
         assert bench.engine.status().wanted.period == period
+
+
+@pytest.mark.parametrize(("pace", "period"), [(0.1, 4), (30, 1)])
+def test_the_sweep_ends_by_choosing_the_period(monkeypatch, pace, period):
+    monkeypatch.setattr("capture_app.tuning.sweep.APERTURES", (0.25,))
+    monkeypatch.setattr("capture_app.tuning.sweep.SPEEDS", (1.0,))
+    with Bench(watched=True, pace=pace, width=96, height=64) as bench:
+        bench.run_controller(sweep := Sweep(bench.send, periods=(1, 4)))
+        assert bench.engine.status().wanted == Schedule()
+    assert sweep.period == period and f"τ {period} s" in sweep.message and len(sweep.holds.closures) == 3
+
+
+def test_a_hold_is_charged_only_for_the_error_that_it_added():
+    def hold(db, quiet_db):
+        return affordable_hold(Closure(0, 2_000_000, db, quiet_db))
+
+    assert hold(GOOD_DB, 45) == pytest.approx(2) and hold(GOOD_DB - 6, 58) == pytest.approx(0.5, rel=0.02)
+    assert hold(18, 18) == hold(50, 55) == 5  # Noisy keyframes of a still scene are no reason for more of them.
+    assert hold(15, 18) == pytest.approx(2)
+
+
+def test_adaptive_mode_leaves_the_period_alone_when_the_keyframes_fail():
+    saturating = SensorModel(readout_hz=60)
+    with Bench(Schedule(period=2), sensor=saturating, watched=True, pace=30, width=96, height=64) as bench:
+        bench.engine.set_cycling(True)
+        limits = AdaptiveLimits(aperture=(0.25, 0.25), speed=(1, 1), period=(1, 4))
+        bench.run_controller(AdaptiveController(bench.send, limits), 7)
+        assert bench.engine.status().wanted.period == 2
 
 
 @pytest.mark.parametrize(("scene", "words"), [("white", "From 8 openings"), ("demo", "not uniform")])

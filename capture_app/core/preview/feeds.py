@@ -13,6 +13,7 @@ from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline, BasePipeline
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.drift import DriftCalibration
@@ -209,3 +210,6 @@ class ReplayFeed:
             index = self.index.run(check)
             index = index.scored(check) if len(index.cycles) > 1 else index
             self.verdict, self.cycle_verdicts = current_verdict(index), index.cycle_verdicts
+            if any(cycle.closure_db is None for cycle in self.cycle_verdicts):  # Slower, so the verdicts come first.
+                index = scored_index(self.source, check)
+                self.verdict, self.cycle_verdicts = current_verdict(index), index.cycle_verdicts

@@ -22,6 +22,7 @@ from capture_app.processing.keyframes.scores import OpeningReport
 from capture_app.processing.keyframes.tone_curve import ToneCurve
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
 from capture_app.processing.segmentation.segmenter import Cycle, Phase
+from capture_app.quality.closure_scorer import ClosureScorer
 from capture_app.reconstruction.causal import CausalReconstructor, prepare
 from capture_app.reconstruction.providers import default_providers
 from capture_app.reconstruction.runtime import Model
@@ -36,6 +37,7 @@ HISTORY = 12.0
 _FRAME_US = 1_000_000 // FPS
 _FRAMES_CAUGHT_UP = 2.4  # A frame later than this is dropped.
 _OPENINGS_KEPT = 40
+_LONG_SEEK_US = 500_000  # Scoring the hold on the way would slow it.
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class Preview:
                 warm_up(lambda message: self._publish(message=message))
                 self._model = model = Model(model_name)
                 self._reduction = prepare(model, feed.size)
+                self._scorer = ClosureScorer(feed.size)
                 reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
                 self._publish(gpu_unused=default_providers().gpu_unused)
                 self._publish(provider=model.provider + reduced, provider_note=model.provider_note, message="")
@@ -135,6 +138,7 @@ class Preview:
         self._rates = np.zeros((0, 3))
         self._shown_at = time.monotonic()
         self.last_cycle.interrupt()
+        self._scorer.interrupt()
 
     def _take_all(self, items: Iterator[PipelineItem], feed: Feed) -> None:
         for item in items:
@@ -144,10 +148,14 @@ class Preview:
     def _take(self, item: PipelineItem, feed: Feed) -> bool:
         """Returns False if the rest of the packet is no longer wanted."""
         self.last_cycle.add(item)
+        closure = self._scorer.feed(item)
+        if feed.seeking and isinstance(item, FrameRequest) and (feed.lag_us(item.t_us) or 0) > _LONG_SEEK_US:
+            self._scorer.interrupt()
         if not isinstance(item, FrameRequest):
             list(self._live.feed(item))
             if isinstance(item, Keyframe):
-                openings = (*self.snapshot.openings, item.opening)[-_OPENINGS_KEPT:] if item.opening else ()
+                opening = item.opening and replace(item.opening, closure_db=closure.db if closure else None)
+                openings = (*self.snapshot.openings, opening)[-_OPENINGS_KEPT:] if opening else ()
                 live = self._live
                 self._publish(
                     keyframe=live.keyframe,
@@ -158,7 +166,7 @@ class Preview:
                     stale=False,
                 )
                 if self.controller:
-                    self.controller.add_keyframe(item)
+                    self.controller.add_keyframe(item, closure)
             return True
         while (lag_us := feed.lag_us(item.t_us)) is not None and lag_us < 0:
             self.last_cycle.serve(self._model)

@@ -16,7 +16,7 @@ from capture_app.export.cycle_reader import CycleReader
 from capture_app.export.jobs import model_files
 from capture_app.export.publish.rig_facts import crop_for, identity_of, is_simulated, rig_facts, schedule_at
 from capture_app.processing.keyframes.event_counts import FirstEventMap
-from capture_app.processing.recording_index import RecordingIndex
+from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.recovery import checked_take
 from capture_app.reconstruction.bundle import DEFAULT_MODEL
 from capture_app.reconstruction.runtime import Model
@@ -193,7 +193,9 @@ def publish_take(order: TakeOrder, threads: int, progress: Progress) -> TakeOutc
                 "Its events have changed since they were published, so the earlier sequences stay. "
                 "Restore it from a copy, or add --overwrite to publish it as it is now."
             )
-        cycles = take.verdict.cycles or RecordingIndex.with_keyframes(writer.source).cycle_verdicts
+        cycles = take.verdict.cycles
+        if not cycles or any(one.good and one.closure_db is None for one in cycles):  # Format 1 stored neither.
+            cycles = scored_index(writer.source).cycle_verdicts
         warnings = [f"Left out: {one}" for one in cycles if not one.good and labels.cycle(one).choice != "reject"]
         sequences = []
         for cycle in (one for one in cycles if labels.keeps(one, settings.include_undecided)):

@@ -11,7 +11,7 @@ from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.fields import button, column, row
 from capture_app.gui.widgets.pictures import film_strip
 from capture_app.gui.widgets.theme import Text
-from capture_app.schema.damage import CycleVerdict
+from capture_app.schema.damage import CycleVerdict, closure_summary
 from capture_app.schema.labels import Choice
 from capture_app.schema.take import Verdict
 from capture_app.storage.library import LibraryEntry
@@ -28,7 +28,9 @@ def verdict_colour(verdict: Verdict) -> str:
 def _cycles_in_brief(cycles: list[CycleVerdict]) -> str:
     bad = [f"{cycle.index} ({cycle.damage[0].kind.replace('_', ' ')})" for cycle in cycles if not cycle.good]
     listed = ", ".join(bad[:_MAX_CYCLES_LISTED]) + ", …" * (len(bad) > _MAX_CYCLES_LISTED)
-    return f"Good cycles: {len(cycles) - len(bad)} of {len(cycles)}." + f" Bad: {listed}" * bool(bad)
+    counts = f"Good cycles: {len(cycles) - len(bad)} of {len(cycles)}." + f" Bad: {listed}" * bool(bad)
+    closures = closure_summary([cycle.closure_db for cycle in cycles])
+    return counts + f"\nClosure: {closures}" * bool(closures)
 
 
 def _report(folder: Path, verdict: Verdict) -> tuple[str, str]:

@@ -100,7 +100,10 @@ class TuneDialog(MeasurementDialog):
     controller: Sweep | None
 
     def __init__(self, parent: QWidget, core: CaptureCore) -> None:
-        guidance = "Aim at the scene and keep the camera still. The sweep of A_E and v_A takes about a minute."
+        guidance = (
+            "Aim at the scene, and keep the camera still for the sweep of A_E and v_A, which takes about a minute. "
+            "Then τ is chosen from three longer holds: in those, let things move as they will in a take."
+        )
         super().__init__(parent, core, "Tune", guidance, "Use the best")
         self.resize(parent.width() - 80, parent.height() - 60)
         save = button("Save the sheet…", lambda: ask_path(self, "Save", self._save, "PNG (*.png)", core.folder, "png"))
@@ -117,7 +120,7 @@ class TuneDialog(MeasurementDialog):
             self.message.show_text(explain(error), theme.colours.bad)
 
     def _new_controller(self) -> ScheduleController:
-        return Sweep(self.core.send)
+        return Sweep(self.core.send, self.core.settings.limits.period)
 
     def _result(self) -> tuple[np.ndarray | None, bool]:
         trials, best = (list(self.controller.trials), self.controller.best) if self.controller else ([], None)
@@ -125,7 +128,7 @@ class TuneDialog(MeasurementDialog):
 
     def _use(self) -> None:
         if self.controller and self.controller.best:
-            use_setting(self.core, self.controller.best.setting)
+            use_setting(self.core, self.controller.best.setting, self.controller.period)
             self.accept()
 
 

@@ -25,6 +25,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[OpeningScores], str]]] = {
     "Moved": ("The share of the view that changed in the blind time", lambda s: f"{s.motion:.0%}"),
     "Sharp": ("Higher is sharper, for one scene", lambda s: f"{s.sharpness:.1f}"),
 }
+_CLOSURE = "Closure", "How near the live picture came to this keyframe, at the end of the hold before. Higher is better"
 
 
 def advice(snapshot: Snapshot) -> tuple[str, str]:
@@ -49,8 +50,8 @@ def _plot() -> pg.PlotWidget:
 class OpeningsPanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.table = QTableWidget(_ROWS, len(_COLUMNS))
-        for place, (title, (tip, _)) in enumerate(_COLUMNS.items()):
+        self.table = QTableWidget(_ROWS, len(_COLUMNS) + 1)
+        for place, (title, tip) in enumerate([*((title, tip) for title, (tip, _) in _COLUMNS.items()), _CLOSURE]):
             self.table.setHorizontalHeaderItem(place, heading := QTableWidgetItem(title))
             heading.setToolTip(tip)
         self.table.setVerticalHeaderLabels(["Last", *(f"−{age}" for age in range(1, _ROWS))])
@@ -68,7 +69,7 @@ class OpeningsPanel(QWidget):
         self._map.setMinimumSize(1, 1)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 2, 0, 0)
-        layout.addWidget(self.table, 16)
+        layout.addWidget(self.table, 19)
         for title, part in (("First events, ms", times), ("Silent pixels, in white", self._map), ("Sharpness", trace)):
             layout.addWidget(column(Text(title, theme.colours.faint), part, grow=(part,)), 6)
         self._shown: tuple[OpeningReport, ...] | None = None
@@ -79,8 +80,9 @@ class OpeningsPanel(QWidget):
         self._shown = openings
         self.table.clearContents()
         for age, opening in enumerate(openings[: -_ROWS - 1 : -1]):
-            for place, (_, words) in enumerate(_COLUMNS.values()):
-                self.table.setItem(age, place, item := QTableWidgetItem(words(opening.scores)))
+            closure = "–" if opening.closure_db is None else f"{opening.closure_db:.1f} dB"
+            for place, text in enumerate([*(words(opening.scores) for _, words in _COLUMNS.values()), closure]):
+                self.table.setItem(age, place, item := QTableWidgetItem(text))
                 item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
         self._sharpness.setData([opening.scores.sharpness for opening in openings])
         if not openings:

@@ -24,6 +24,7 @@ class OpeningReport:
     first_ms: np.ndarray  # A sample of the first events' times, from first light.
     silent: np.ndarray  # A small map of the share of silent pixels, from 0 to 255.
     middle_us: int  # When half of the pixels had fired.
+    closure_db: float | None = None  # Of the hold before. The preview adds it, as it takes a network.
 
 
 def edge_energy(picture: np.ndarray) -> float:
