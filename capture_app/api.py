@@ -23,6 +23,8 @@ from capture_app.processing.motion_windows import events_in, motion_windows
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.segmentation.segmenter import Cycle
 from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.quality.closure import closures
+from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.judging import judge_recorded
 from capture_app.quality.recovery import checked_take
 from capture_app.reconstruction.frame import Frame
@@ -31,6 +33,7 @@ from capture_app.reconstruction.runtime import Model
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
+from capture_app.schema.scores import Closure
 from capture_app.schema.take import Verdict
 from capture_app.storage.source import Source
 from drivers.datasets.containers import ReadOptions
@@ -39,6 +42,7 @@ from drivers.formats.events import EventPacket, Events, LossKind
 from drivers.formats.reader import Bookmark
 
 __all__ = [
+    "Closure",
     "Cycle",
     "CycleVerdict",
     "Damage",
@@ -76,7 +80,7 @@ class Recording:
     @property
     def cycle_verdicts(self) -> list[CycleVerdict]:
         """One for each whole cycle, from `cycles[index]` to `cycles[index + 1]`."""
-        return self._full_index.cycle_verdicts
+        return self._scored_index.cycle_verdicts
 
     @property
     def damage(self) -> list[Damage]:
@@ -152,6 +156,15 @@ class Recording:
                 yield from frames_without_keyframe(RecordingIndex(source).run(), bundle, fps)
 
         return frames()
+
+    def closures(self, model: str = "compact", *, keyframe_every: int | None = None) -> Iterator[Closure]:
+        """Measures each hold's closure score afresh, with any model and on every pixel."""
+        bundle, source = Model(model), Source(self.path, keyframe_every=keyframe_every, options=self._options)
+        return closures(pipeline_for(source, 25, bundle.denoise).run(self._packets()), bundle)
+
+    @cached_property
+    def _scored_index(self) -> RecordingIndex:
+        return scored_index(self._source)
 
     @cached_property
     def _index(self) -> RecordingIndex:

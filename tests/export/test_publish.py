@@ -264,6 +264,7 @@ def test_another_take_of_the_same_name_replaces_nothing(copies):
     relabel(shutil.copytree(FORMAT_1 / "Plain_001", takes / "yard_001"), choice="keep")
     assert "Still in the set" in publish(takes, out)
     assert before.items() <= stamps(out).items() and "yard_001-2_000" in index(out)
+    assert all(10 < float(row["closure_db"]) < 59 for row in index(out).values())
 
 
 def test_users_files_are_never_replaced(copies, tmp_path):
