@@ -137,7 +137,7 @@ def test_the_library_recovers_exports_cancels_and_replays(open_window, qtbot, wa
         wait(lambda: "Wrote 1 of 1" in library.jobs.message.text())
         assert (tmp_path / "takes_amed/cut/sequence_1").is_dir() and not list(tmp_path.glob("cancelled/*"))
 
-        library.table.doubleClicked.emit(library.table.currentIndex())
+        library.replay.click()
         wait(lambda: core.replaying == copy and core.replay and core.replay.ended)
         qtbot.keyClick(window, Key.Key_PageUp)
         qtbot.keyClick(window, Key.Key_PageUp)

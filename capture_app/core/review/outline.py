@@ -7,8 +7,8 @@ from typing import Self
 from pydantic import BaseModel
 
 from capture_app.processing.pipeline import frame_times
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.segmentation.segmenter import Cycle
+from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.scores import OpeningScores
@@ -29,7 +29,7 @@ class TakeOutline(BaseModel):
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        index = RecordingIndex.with_keyframes(source)
+        index = scored_index(source)
         cycles = index.cycle_verdicts
         return cls(
             openings=index.cycles,

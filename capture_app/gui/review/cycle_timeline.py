@@ -34,10 +34,11 @@ def cycle_state(cycle: CycleVerdict, labels: Labels) -> tuple[str, str]:
 
 
 def _scores(outline: TakeOutline, cycle: CycleVerdict) -> list[str]:
-    """The worse of its two openings."""
+    """Its closure score, and the worse of its two openings."""
     if not (both := outline.scores[cycle.index : cycle.index + 2]):
         return []
     return [
+        *([] if cycle.closure_db is None else [f"Closure {cycle.closure_db:.1f} dB"]),
         f"Fired {min(one.fired for one in both):.1%}, noise {max(one.noise for one in both):.0%}",
         f"Moved {max(one.motion for one in both):.0%}, sharp {min(one.sharpness for one in both):.1f}",
     ]
