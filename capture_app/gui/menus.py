@@ -77,6 +77,7 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
     )
     add_action(menu, "&Close the shot list", lambda: core.shot_progress.open_list(None))
     add_action(menu, "&Library, or back", window.toggle_library, "L")
+    add_action(menu, "Publish a &data set…", window.ask_to_publish)
     add_action(menu, "&Quit", window.close, "Ctrl+Q")
 
     menu = window.menuBar().addMenu("&Edit")

@@ -109,6 +109,10 @@ class MainWindow(QMainWindow):
         self.library.filters.search.setFocus()
         self.library.filters.search.selectAll()
 
+    def ask_to_publish(self) -> None:
+        self.pages.setCurrentWidget(self.library)  # Its progress shows there.
+        self.library.ask_to_publish()
+
     def ask_to_trash(self) -> None:
         if self.library.isVisible():
             self.library.ask_to_trash()

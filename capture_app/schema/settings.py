@@ -82,6 +82,7 @@ class Settings(VersionedJson):
     sounds: bool = False
     review_cache_gb: float = Field(default=4, ge=0.1)
     recordings: Path | None = None
+    published_to: Path | None = None
     labels: Labels = Labels()  # For the next take.
     shot_list: Path | None = None
     theme: Literal["dark", "light"] = "dark"

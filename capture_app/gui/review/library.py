@@ -10,6 +10,7 @@ from capture_app.core.capture_core import CaptureCore
 from capture_app.gui.review.filter_bar import FilterBar
 from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.review.label_fields import LabelFields
+from capture_app.gui.review.publish_dialog import PublishDialog
 from capture_app.gui.review.take_table import TakeTable, verdict_text
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.dialogs import ask_path, confirm
@@ -59,12 +60,13 @@ class LibraryPage(QWidget):
         )
         self._make_some = button("Make for the selected…", lambda: self._ask(self.make_selected))
         self._make_all = button("Make for all but the rejected…", lambda: self._ask(self.make_all), "With a manifest")
+        self.publish_button = button("Publish…", self.ask_to_publish, "The kept takes, as one data set")
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 0, 0, 0)
         for widget in (
             *(self.filters, self.table, row(self._strip, self._details, grow=(self._details,))),
             row(self._actions, *self.fields.widgets, grow=self.fields.widgets),
-            row(self.summary, self.product, self._make_some, self._make_all, grow=(self.summary,)),
+            row(self.summary, self.product, self._make_some, self._make_all, self.publish_button, grow=(self.summary,)),
             jobs,
         ):
             layout.addWidget(widget, stretch=widget is self.table)
@@ -89,6 +91,9 @@ class LibraryPage(QWidget):
             which = takes[0].name if len(takes) == 1 else f"{len(takes):,} takes"
             question = f"Move {which} to the system's trash?" + f" Marked as kept: {kept:,}." * bool(kept)
             confirm(self, question, "&Move to the trash", "Cancel", lambda: self._core.labels.trash(takes))
+
+    def ask_to_publish(self) -> None:
+        PublishDialog(self, self._core, self.jobs).open()
 
     def make_selected(self, out: Path) -> None:
         command, ending, *options = _PRODUCTS[title := self.product.currentText()]
