@@ -1,33 +1,35 @@
-"""Scores a model on varied simulated rigs, filming photos that no model was trained on.
+"""Scores models on varied simulated rigs, filming photos and videos that no model was trained on.
 
-python -m benchmarks.quality [MODEL]
+python -m benchmarks.quality [MODEL...] [--videos DIR]
 """
 
-import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import skimage
+import typer
 from rich.console import Console
 from rich.table import Table
 from skimage.metrics import structural_similarity
 
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline, FrameRequest, PipelineItem
-from capture_app.reconstruction.channels import PassStart
-from capture_app.reconstruction.frame import Frame, to_grey
-from capture_app.reconstruction.integrator import EventIntegrator
+from capture_app.processing.keyframes.maker import KeyframeMaker
+from capture_app.processing.pipeline import AperturePipeline
+from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
-from drivers.formats.events import Size
+from drivers.formats.events import EventPacket, Size
 from drivers.sim.scene import GAMMA, read_picture
+from models.training.rigs import random_rig
 from models.training.scenes import RandomShot, random_shot
+from models.training.videos import Excerpt, load_videos
 
 SIZE = Size(256, 192)
 FPS = 25
+_SHOTS_PER_VIDEO = 3
 PHOTOS = ("camera.png", "coffee.png", "chelsea.png", "motorcycle_left.png", "rocket.jpg", "brick.png")
 KINDS: dict[str, tuple[int, dict[str, Any]]] = {  # How many shots, and what is not left to chance.
     "still camera": (10, {"cycles": 3, "hold": 1.5, "panning": False}),
@@ -38,15 +40,27 @@ KINDS: dict[str, tuple[int, dict[str, Any]]] = {  # How many shots, and what is 
 }
 
 
-def physical_estimate(items: Iterable[PipelineItem]) -> Iterator[Frame]:
-    estimate = None
-    for item in items:
-        if isinstance(item, Keyframe):
-            estimate = EventIntegrator(start := PassStart.after(item), start.picture, 1)
-        elif estimate and isinstance(item, FrameRequest):
-            yield Frame(item.t_us, to_grey(estimate.update(item.t_us, item.thresholds)[0]))
-        elif estimate and not isinstance(item, FrameRequest):
-            estimate.count_image.add(item)
+def unseen_photos() -> list[np.ndarray]:
+    pictures = (read_picture(Path(skimage.__file__).with_name("data") / name) for name in PHOTOS)
+    return [picture for picture in pictures if picture is not None]
+
+
+def shots(video_folder: Path | None) -> Iterator[tuple[str, RandomShot, np.random.Generator]]:
+    photos, videos = unseen_photos(), load_videos(video_folder) if video_folder else []
+    for kind, (name, (count, fixed)) in enumerate(KINDS.items()):
+        for seed in range(count):
+            rng = np.random.default_rng([1, kind, seed])
+            yield name, random_shot(photos, SIZE, rng, **fixed), rng
+    for seed in range(_SHOTS_PER_VIDEO * len(videos)):
+        rng = np.random.default_rng([1, len(KINDS), seed])
+        shot = random_rig(random_shot(photos, SIZE, rng, cycles=2, hold=1.5), rng)
+        yield "filmed, wide rigs", replace(shot, scene=Excerpt(videos[seed % len(videos)], SIZE, rng, zoom=0)), rng
+
+
+def scores_of(model: Model, shot: RandomShot, packets: list[EventPacket], size: Size = SIZE) -> dict[str, list[float]]:
+    items = list(AperturePipeline(size, FPS, KeyframeMaker(model.denoise)).run(packets))
+    results = {mode: frames_of(items, model, live=mode == "live") for mode in ("live", "full")}
+    return {mode: score(dict(one for one in made if isinstance(one, Frame)), shot) for mode, made in results.items()}
 
 
 def score(frames: dict[int, np.ndarray], shot: RandomShot) -> list[float]:
@@ -69,32 +83,19 @@ def score(frames: dict[int, np.ndarray], shot: RandomShot) -> list[float]:
     return [whole, moved, float(np.mean(similarity)), last - first]
 
 
-def main(model_name: str = "compact") -> None:
-    model = Model(model_name)
-    pictures = (read_picture(Path(skimage.__file__).with_name("data") / name) for name in PHOTOS)
-    photos = [picture for picture in pictures if picture is not None]
-    table = Table("Mean (worst)", "Method", "PSNR", "Moving", "SSIM", "Last second")
-    for kind, (name, (count, fixed)) in enumerate(KINDS.items()):
-        scores = defaultdict(list)
-        for seed in range(count):
-            rng = np.random.default_rng([1, kind, seed])
-            shot = random_shot(photos, SIZE, rng, **fixed)
-            packets = list(shot.film(SIZE, rng))
-            makers = KeyframeMaker(), KeyframeMaker(model.denoise)
-            plain, denoised = (list(AperturePipeline(SIZE, FPS, maker).run(packets)) for maker in makers)
-            methods = {
-                "no network": physical_estimate(plain),
-                "denoiser only": physical_estimate(denoised),
-                "live": frames_of(denoised, model, live=True),
-                "full": frames_of(denoised, model, live=False),
-            }
-            for method, results in methods.items():
-                scores[method].append(score(dict(result for result in results if isinstance(result, Frame)), shot))
-        for method, rows in scores.items():
-            columns = zip(np.mean(rows, axis=0), np.min(rows, axis=0), strict=True)
-            table.add_row(f"{name} ({count})", method, *(f"{mean:.2f} ({worst:.2f})" for mean, worst in columns))
-    Console(width=120).print(table)
+def main(names: Annotated[list[str] | None, typer.Argument()] = None, videos: Path | None = None) -> None:
+    models, scores = {name: Model(name) for name in names or ["compact"]}, defaultdict(list)
+    for kind, shot, rng in shots(videos):
+        packets = list(shot.film(SIZE, rng))
+        for name, model in models.items():
+            for mode, row in scores_of(model, shot, packets).items():
+                scores[kind, name, mode].append(row)
+    table = Table("Mean (worst)", "Model", "Mode", "PSNR", "Moving", "SSIM", "Last second")
+    for (kind, *labels), rows in scores.items():
+        columns = zip(np.mean(rows, axis=0), np.min(rows, axis=0), strict=True)
+        table.add_row(f"{kind} ({len(rows)})", *labels, *(f"{mean:.2f} ({worst:.2f})" for mean, worst in columns))
+    Console(width=160).print(table)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    typer.run(main)

@@ -16,7 +16,7 @@ from capture_app.processing.frame_times import TRIGGERS, request_frames, unmet_r
 from capture_app.processing.pipeline import check_fps
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bundle
-from capture_app.reconstruction.offline import damaged_spans, reconstruct
+from capture_app.reconstruction.offline import damaged_spans, no_opening, reconstruct
 from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS, add_video_comment
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.damage import DamagedSpan
@@ -164,6 +164,8 @@ class Job:
         outcome, live, leave_out, done = Outcome(), self.mode == "live", [], 0.0
         if self.product == "mp4" and (labels.cycles or not self.include_bad_cycles) and not source.dataset:
             index, done = RecordingIndex.with_keyframes(source, lambda share: progress(_INDEXING * share)), _INDEXING
+            if not (index.cycles or self.include_bad_cycles):
+                raise no_opening(source)
             outcome.left_out = [
                 verdict for verdict in index.cycle_verdicts if not (verdict.good or self.include_bad_cycles)
             ]

@@ -5,14 +5,22 @@ import cv2
 import numpy as np
 import pytest
 
+from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.segmentation.segmenter import Segmenter
-from capture_app.reconstruction.offline import reconstruct
+from capture_app.reconstruction.frame import Frame
+from capture_app.reconstruction.offline import frames_of, reconstruct
 from capture_app.storage.source import Source
 from drivers.formats.events import EventPacket, Size
 from tests.bench import assert_same, held_open, peer_events, read_events
 
 KEYS = ("width", "height", "events", "on_events", "triggers", "first_t_us", "last_t_us")
+DAVIS_FLOORS = {  # PSNR, moving and SSIM: a little below what the built-in model scores.
+    ("slider_first_half.h5", True): (22.0, 22.5, 0.72),
+    ("slider_first_half.h5", False): (26.3, 25.8, 0.80),
+    ("davis346.aedat4", True): (33.7, 17.0, 0.95),
+    ("davis346.aedat4", False): (35.6, 18.0, 0.96),
+}
 FILES = {
     "openings/evtemmap_hdr.raw": (1280, 720, 929_421, 925_686, 0, 10_694_945, 10_904_419),
     "prophesee/faery_imx636_evt3.raw": (1280, 720, 1_218_618, 553_295, 0, 11_200_224, 21_968_221),
@@ -54,8 +62,8 @@ def test_another_simulators_phases(data):
     assert close.min() >= -30_000 and close.max() <= 80_000
 
 
-@pytest.mark.parametrize(("live", "least"), [(True, (27.1, 20.9, 0.84)), (False, (28.6, 22.4, 0.88))])
-def test_another_simulators_video_beats_the_simple_methods(data, model, tmp_path, live, least):
+@pytest.mark.parametrize(("live", "least"), [(True, (31.9, 25.0, 0.94)), (False, (33.1, 25.4, 0.955))])
+def test_another_simulators_video_keeps_its_scores(data, model, tmp_path, live, least):
     out = tmp_path / "out"
     reconstruct(Source(data / "rig/sample.raw"), out, model, fps=25, live=live)
     times = np.loadtxt(out / "timestamps.txt", np.int64).tolist()
@@ -64,6 +72,19 @@ def test_another_simulators_video_beats_the_simple_methods(data, model, tmp_path
         frames = [cv2.imread(str(out / f"frames/{times.index(t):06d}.png"), 0) for t in truth["frame_t"][held]]
         scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth["frames"][held])
     assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], least))
+
+
+@pytest.mark.parametrize("stated", [True, False])
+@pytest.mark.parametrize(("name", "live"), DAVIS_FLOORS)
+def test_real_davis_events_keep_their_scores(data, model, name, live, stated):
+    """Only the first and the last frame are keyframes. It makes little difference whether their gamma is known."""
+    source = Source(data / "davis" / name)
+    times, truth = source.dataset.frame_times, np.array(list(source.dataset.pictures()))
+    ends = [ReferenceFrame(times[end], truth[end]) for end in (0, -1)]
+    items = FramePipeline(source.size, 1.0 if stated else None, ends, times[1:-1]).run(source.packets())
+    frames = [result.picture for result in frames_of(items, model, live) if isinstance(result, Frame)]
+    scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth[1:-1])
+    assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], DAVIS_FLOORS[name, live]))
 
 
 @pytest.mark.parametrize("slowness", [0.4, 3, 8])

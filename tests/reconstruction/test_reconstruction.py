@@ -22,6 +22,7 @@ from drivers.sim.optics import Optics
 from drivers.sim.scene import Sprite, Stage, Sway, open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from tests.bench import SIZE
+from tests.reconstruction.test_fusion import EARLIER_BUNDLE, panning_scene
 
 
 def render(mode, model, packets, fps=25, size=SIZE):
@@ -147,10 +148,21 @@ def test_output_is_replaced_only_when_asked_and_other_files_stay(take, tmp_path)
     assert mine.read_text() == "mine"
 
 
-def test_without_an_opening_nothing_is_written(tmp_path):
+def test_without_an_opening_the_events_alone_are_drawn_and_that_is_said(tmp_path):
+    scene = panning_scene()
+    path = write_raw(tmp_path / "plain.raw", SIZE, shoot(SIZE, scene, iris_curve([]), 1.0))
+    outcome = Job("frames", fps=10, include_bad_cycles=True).run(path, tmp_path / "out", False, print, print)
+    assert any("no keyframe" in note for note in outcome.notes) and not list((tmp_path / "out/keyframes").iterdir())
+    assert (tmp_path / "out/frames.csv").read_text().count("no keyframe") == outcome.frames == 9
+    picture = cv2.imread(str(tmp_path / "out/frames/000008.png"), 0)
+    assert np.corrcoef(picture.ravel(), scene.render(0.9).ravel() ** (1 / 2.2))[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("job", [Job("mp4"), Job("frames", model=str(EARLIER_BUNDLE), include_bad_cycles=True)])
+def test_without_an_opening_an_export_or_an_earlier_model_writes_nothing(job, tmp_path):
     path = write_raw(tmp_path / "plain.raw", SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
     with pytest.raises(UserError, match="no iris opening"):
-        Job("frames").run(path, tmp_path / "out", False, print, print)
+        job.run(path, tmp_path / f"out{job.suffix}", False, print, print)
     assert list(tmp_path.iterdir()) == [path]
 
 
