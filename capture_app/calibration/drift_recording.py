@@ -5,6 +5,7 @@ from capture_app.common.progress import Progress
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.segmentation.commands import commands_of
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.storage.source import Source
@@ -15,7 +16,9 @@ def calibrate_drift(source: Source, progress: Progress | None = None) -> DriftCa
     if source.roi:
         raise UserError("A drift calibration needs the whole sensor. Record the board without a region.")
     index = RecordingIndex(source)
-    items = index.items(AperturePipeline(source.size, 1, KeyframeMaker()), index.packets(progress))
+    items = index.items(
+        AperturePipeline(source.size, 1, KeyframeMaker(), commands=commands_of(source)), index.packets(progress)
+    )
     take = source.take
     conditions = (
         DriftConditions.of(take.camera, take.lens, take.schedule.aperture, take.schedule.speed) if take else None

@@ -6,11 +6,18 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import count, takewhile
 from math import inf
+from operator import itemgetter
 from typing import NamedTuple
 
+import numpy as np
+
+from capture_app.processing.flicker_filter import FlickerFilter
 from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.processing.keyframes.event_counts import EventCountImage, FirstEventMap
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.keyframes.room_light import without_light_change
+from capture_app.processing.segmentation.commands import IrisCommands
+from capture_app.processing.segmentation.flicker import Flicker
 from capture_app.processing.segmentation.segmenter import Phase, PhaseChange, Segmenter
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Events, Size
@@ -45,8 +52,8 @@ def frame_times(fps: float, after_us: int, until_us: float = inf) -> Iterator[in
 class BasePipeline(ABC):
     """Yields items in time order. Each rests on earlier events only, however the stream was cut into packets."""
 
-    def __init__(self, size: Size, history: float) -> None:
-        self.segmenter = Segmenter(size, history)
+    def __init__(self, size: Size, history: float, commands: IrisCommands | None = None) -> None:
+        self.segmenter = Segmenter(size, history, commands)
         self._size = size
 
     def run(self, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
@@ -65,9 +72,15 @@ class AperturePipeline(BasePipeline):
     """Makes its keyframes from the iris's openings. Frames come at `fps`, or at the rising `times` if given."""
 
     def __init__(
-        self, size: Size, fps: float, maker: KeyframeMaker, history: float = 0.0, times: Iterable[int] | None = None
+        self,
+        size: Size,
+        fps: float,
+        maker: KeyframeMaker,
+        history: float = 0.0,
+        times: Iterable[int] | None = None,
+        commands: IrisCommands | None = None,
     ) -> None:
-        super().__init__(size, history)
+        super().__init__(size, history, commands)
         self._fps, self._maker, self._times = fps, maker, times
         self._frames: Iterator[int] | None = None
         self._next_frame_us: int | None = None
@@ -75,7 +88,8 @@ class AperturePipeline(BasePipeline):
         self._phase = Phase.MOTION
         self._recent: deque[Events] = deque()  # An opening is noticed a little after its first events.
         self._motion = EventCountImage(size)
-        self._blind_since_us = 0
+        self._flicker_filter: FlickerFilter | None = None
+        self._keyframe_us = self._blind_since_us = 0
         self._closing: EventCountImage | None = None
         self._opening: FirstEventMap | None = None
         self._abandoned: tuple[FirstEventMap, int] | None = None  # An opening that was given up, and when.
@@ -88,11 +102,16 @@ class AperturePipeline(BasePipeline):
             given = (t_us for t_us in self._times or () if t_us > first_us)
             self._frames = frame_times(self._fps, first_us) if self._times is None else given
             self._next_frame_us = next(self._frames, None)
-        for mark in self._marks(changes):
-            earlier, events = events.split(mark if isinstance(mark, int) else mark.t_us)
-            yield from self._route(earlier)
-            yield from [self._frame_request(mark)] if isinstance(mark, int) else self._enter(mark)
-        yield from self._route(events)
+        for t_us, mark in self._marks(changes):
+            earlier, events = events.split(t_us)
+            yield from self._route(earlier, t_us)
+            if isinstance(mark, PhaseChange):
+                yield from self._enter(mark)
+            elif isinstance(mark, int):
+                yield self._frame_request(t_us)
+            else:
+                self._flicker_filter = FlickerFilter(self._size, mark) if mark and mark.strong else None
+        yield from self._route(events, self.segmenter.clock_us)
         while self._recent and self._recent[0].t[-1] < self.segmenter.settled_us:
             self._recent.popleft()
 
@@ -107,32 +126,41 @@ class AperturePipeline(BasePipeline):
         elif not self._keyframe_shown:
             yield self._frame_request(self._next_frame_us)
 
-    def _marks(self, changes: list[PhaseChange]) -> Iterator[PhaseChange | int]:
-        """Merges the phase changes with the frame times that the stream has reached."""
-        pending = deque(changes)
+    def _marks(self, changes: list[PhaseChange]) -> Iterator[tuple[int, PhaseChange | Flicker | int | None]]:
+        """Merges the changes of phase and of flicker with the frame times that the stream has reached."""
+        flickers = self.segmenter.flicker.changes
+        marks: list[tuple[int, PhaseChange | Flicker | None]] = [*((one.t_us, one) for one in changes), *flickers]
+        pending = deque(sorted(marks, key=itemgetter(0)))
+        flickers.clear()
         while (t_us := self._next_frame_us) is not None and t_us <= self.segmenter.clock_us:
-            while pending and pending[0].t_us <= t_us:
+            while pending and pending[0][0] <= t_us:
                 yield pending.popleft()
             self._next_frame_us = next(self._frames or iter(()), None)
-            yield t_us
+            yield t_us, t_us
         yield from pending
 
     def _frame_request(self, t_us: int) -> FrameRequest:
         self._keyframe_shown = True
-        return FrameRequest(t_us, self._phase, self._maker.threshold_estimator.watch(self._motion, t_us))
+        motion, _ = self._split_motion(self._blind_since_us if self._closing else t_us)
+        return FrameRequest(t_us, self._phase, self._maker.threshold_estimator.watch(motion, t_us))
 
-    def _route(self, events: Events) -> Iterator[Events]:
-        if not len(events):
-            return
+    def _split_motion(self, t_us: int) -> tuple[EventCountImage, np.ndarray | None]:
+        if any(self._keyframe_us < changed_us <= t_us for changed_us in self.segmenter.light_changes):
+            return without_light_change(self._motion)
+        return self._motion, None
+
+    def _route(self, events: Events, until_us: int) -> Iterator[Events]:
         if self._opening:
             self._opening.add(events)
             return
-        self._recent.append(events)
+        parts = [events] if len(events) else []
+        self._recent += parts
         if self._closing:
             self._closing.add(events)
-        else:
-            self._motion.add(events)
-            yield events
+            return
+        for part in self._flicker_filter.feed(events, until_us) if self._flicker_filter else parts:
+            self._motion.add(part)
+            yield part
 
     def _enter(self, change: PhaseChange) -> Iterator[PipelineItem]:
         if self._closing is None:
@@ -142,8 +170,11 @@ class AperturePipeline(BasePipeline):
         self._phase, self._opening = change.phase, None
         if change.opened and opening:
             self._closing, self._keyframe_shown = None, False
-            motion, self._motion = self._motion, EventCountImage(self._size)
-            yield self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us)
+            motion, light_change = self._split_motion(self._blind_since_us)
+            self._motion, self._keyframe_us = EventCountImage(self._size), change.t_us
+            if self._flicker_filter:
+                self._flicker_filter.restart(closing.counts, opening.counts)
+            yield self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us, light_change)
             return
         if opening:
             closing.counts += opening.counts
@@ -159,5 +190,8 @@ class AperturePipeline(BasePipeline):
                 closing.add(early, weight=-1)
         elif change.phase is Phase.MOTION:
             self._closing = None  # A false alarm: it was motion all along.
-            self._motion.counts += closing.counts
-            yield closing.as_events(change.t_us - 1)
+            if self._flicker_filter:
+                self._flicker_filter.resume(closing.counts)
+            else:
+                self._motion.counts += closing.counts
+                yield closing.as_events(change.t_us - 1)

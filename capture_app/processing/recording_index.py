@@ -11,6 +11,7 @@ from capture_app.common.progress import Progress
 from capture_app.processing.damage import KeyframeSpans, add_loss, affected_spans, damage_of, judge_cycles
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.pipeline import BasePipeline, PipelineItem
+from capture_app.processing.segmentation.commands import commands_of
 from capture_app.processing.segmentation.segmenter import Cycle, Segmenter
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.schema.damage import CycleVerdict, Damage
@@ -51,7 +52,7 @@ class RecordingIndex:
 
     def run(self, progress: Progress | None = None) -> Self:
         """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
-        segmenter = Segmenter(self.source.size)
+        segmenter = Segmenter(self.source.size, commands=commands_of(self.source))
         self.cycles = [] if self.source.dataset else segmenter.cycles
         for packet in self.packets(progress):
             segmenter.feed(packet)

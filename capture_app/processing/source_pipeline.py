@@ -9,6 +9,7 @@ from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
 from capture_app.processing.keyframes.from_frames import BlankKeyframe
 from capture_app.processing.keyframes.maker import Denoiser, Keyframe, KeyframeMaker, undenoised
 from capture_app.processing.pipeline import AperturePipeline, BasePipeline, PipelineItem, check_fps, frame_times
+from capture_app.processing.segmentation.commands import commands_of
 from capture_app.storage.source import Source
 
 _GAMMA = 2.2
@@ -17,7 +18,8 @@ _GAMMA = 2.2
 def pipeline_for(source: Source, fps: float, denoise: Denoiser = undenoised, history: float = 0.0) -> BasePipeline:
     check_fps(fps)
     if not (dataset := source.dataset):
-        return AperturePipeline(source.size, fps, KeyframeMaker(denoise, source.drift), history, source.requested_times)
+        maker = KeyframeMaker(denoise, source.drift)
+        return AperturePipeline(source.size, fps, maker, history, source.requested_times, commands_of(source))
     times = dataset.frame_times
     references = (
         ReferenceFrame(times[index], picture)

@@ -12,6 +12,7 @@ from capture_app.quality.recovery import being_recorded
 from capture_app.schema.damage import CycleVerdict, Damage, summary
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.journal import unreadable_lines
+from capture_app.schema.json_file import VersionedJson
 from capture_app.schema.labels import LABELS, Labels
 from capture_app.schema.take import EVENTS, JOURNAL, METADATA, Ending, Take, calibration_files
 from capture_app.storage.source import Source
@@ -42,8 +43,9 @@ def check_take(folder: Path, progress: Progress) -> IntegrityReport:
     if being_recorded(folder):
         report.losses.append("It is still being recorded, and was not checked.")
         return report
-    calibrations = ((path.name, DriftCalibration) for path in calibration_files(folder))
-    for name, kind in ((METADATA, Take), (LABELS, Labels), *calibrations):
+    kinds: dict[str, type[VersionedJson]] = {METADATA: Take, LABELS: Labels}
+    kinds |= {path.name: DriftCalibration for path in calibration_files(folder)}
+    for name, kind in kinds.items():
         try:
             if name == METADATA or (folder / name).exists():
                 stored = kind.load(folder / name)

@@ -13,6 +13,8 @@ from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
+from capture_app.processing.segmentation.commands import commands_of
+from capture_app.processing.segmentation.flicker import SOME_FLICKER, TOO_MUCH_FLICKER
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit
 from capture_app.schema.scores import MIN_FIRED, WELL_FIRED
@@ -24,7 +26,6 @@ from drivers.formats.files import EventFile
 
 _MAX_FLICKER = 0.5  # Seconds.
 _THUMBNAIL_SIDE = 192
-_FLICKER = "The light flickers with the mains: use daylight or a steady lamp."
 
 
 def _save_thumbnail(keyframe: Keyframe, path: Path) -> None:
@@ -91,7 +92,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     scorer = ClosureScorer(source.size)
     index, pipeline = (
         RecordingIndex(source),
-        AperturePipeline(source.size, LOOKS_PER_SECOND, KeyframeMaker(scorer.denoise)),
+        AperturePipeline(source.size, LOOKS_PER_SECOND, KeyframeMaker(scorer.denoise), commands=commands_of(source)),
     )
     for item in scorer.watch(index.items(pipeline, index.packets(progress)), index):
         if isinstance(item, Keyframe) and item.t_us <= pipeline.segmenter.clock_us:
@@ -103,12 +104,13 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     faults = list(dict.fromkeys([*known_faults, *journalled]))
     if take.ending is Ending.UNFINISHED:
         faults.append("The recording was cut off.")
-    of_whole_take = [*faults, _FLICKER]
+    of_whole_take = [*faults, TOO_MUCH_FLICKER]
     faults += _data_faults(index)
     if saturated:
         faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
-    if pipeline.segmenter.flicker.seconds > _MAX_FLICKER:
-        faults.append(_FLICKER)
+    flickered = pipeline.segmenter.flicker.seconds
+    if flickered[TOO_MUCH_FLICKER] > _MAX_FLICKER:
+        faults.append(TOO_MUCH_FLICKER)
     if missed := index.missed_openings:
         faults.append(f"{len(missed)} commanded opening(s) never came, the first at {missed[0] / 1e6:.2f} s.")
     elif len(index.cycles) < 2:
@@ -123,6 +125,8 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     warnings += dict.fromkeys(entry.details["message"] for entry in source.journal if entry.kind == "warning")
     if any(entry.kind == "camera" for entry in source.journal):
         warnings.append("The camera's settings changed in mid-take.")
+    if TOO_MUCH_FLICKER not in faults and flickered[SOME_FLICKER] + flickered[TOO_MUCH_FLICKER] > _MAX_FLICKER:
+        warnings.append(SOME_FLICKER)
     if MIN_FIRED <= fired < WELL_FIRED:
         warnings.append(f"Up to {1 - fired:.0%} of the pixels stayed dark, and come out black.")
     if (

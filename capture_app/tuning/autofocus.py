@@ -78,8 +78,8 @@ class Autofocus(ScheduleController):
 
     def _scan(self, lowest: float, highest: float) -> None:
         """Always upwards, so that the gears' backlash is taken up the same way."""
-        ends = np.clip([lowest, highest], self._axis.lowest, self._axis.highest)
-        positions, self._step = np.linspace(*ends, _POSITIONS[self._passes], retstep=True)
+        lowest, highest = max(lowest, self._axis.lowest), min(highest, self._axis.highest)
+        positions, self._step = np.linspace(lowest, highest, _POSITIONS[self._passes], retstep=True)
         self._plan, self._passes = positions.round().astype(int).tolist(), self._passes + 1
 
     def _opened(self, commanded: CommandedOpening, keyframe: Keyframe | None, status: CaptureStatus) -> None:

@@ -24,7 +24,7 @@ def slip_the_iris(bench):
         ({"sensor": SensorModel(readout_hz=60)}, None, "saturated"),
         ({}, slip_the_iris, "never came"),
         ({"light": 0.03}, None, "stayed dark"),
-        ({"flicker": 0.3}, None, "flickers"),
+        ({"flicker": 0.9, "sensor": SensorModel(readout_hz=3000)}, None, "flickers"),
         ({}, lambda bench: setattr(bench.rig.camera, "plugged_in", False), "disconnected"),
     ],
 )
@@ -48,3 +48,10 @@ def test_a_clean_take_raises_no_alarm(tmp_path, seed):
         take = bench.record(tmp_path, 2)
     assert str(take.verdict) == "Good." and len(take.verdict.openings) == 3
     assert len(list((take.folder / "thumbnails").iterdir())) == 3
+
+
+@pytest.mark.parametrize("mains_hz", [50, 60])
+def test_flicker_that_can_be_filtered_is_only_a_warning(tmp_path, mains_hz):
+    with Bench(QUICK, flicker=0.35, mains_hz=mains_hz, width=96, height=64) as bench:
+        verdict = bench.record(tmp_path, 2).verdict
+    assert verdict.good and "flickers" in str(verdict)

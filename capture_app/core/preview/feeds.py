@@ -12,6 +12,7 @@ from capture_app.acquisition.status import CaptureStatus
 from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline, BasePipeline
 from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.segmentation.commands import IrisCommands
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import current_verdict
@@ -73,7 +74,13 @@ class RigFeed:
         self._read_us = -1
 
     def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline:
-        return AperturePipeline(self.size, fps, KeyframeMaker(denoise, self._drift), history)
+        return AperturePipeline(
+            self.size,
+            fps,
+            KeyframeMaker(denoise, self._drift),
+            history,
+            commands=IrisCommands(lambda: self._status().commands),
+        )
 
     def read(self, max_bytes: int = CHUNK_BYTES) -> EventPacket | Discontinuity | None:
         if self._decoder is None:

@@ -21,6 +21,7 @@ from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.keyframes.scores import OpeningReport
 from capture_app.processing.keyframes.tone_curve import ToneCurve
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.processing.segmentation.flicker import Flicker
 from capture_app.processing.segmentation.segmenter import Cycle, Phase
 from capture_app.quality.closure_scorer import ClosureScorer
 from capture_app.reconstruction.causal import CausalReconstructor, prepare
@@ -50,7 +51,7 @@ class Snapshot:
     keyframe_us: int = 0
     tone: ToneCurve | None = None
     openings: tuple[OpeningReport, ...] = ()  # The latest, oldest first.
-    flickering: bool = False
+    flicker: Flicker | None = None
     stale: bool = False  # Events were lost since the keyframe.
     rates: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))  # Rows of t_us, OFF and ON, per pixel.
     cycles: tuple[Cycle, ...] = ()
@@ -194,7 +195,7 @@ class Preview:
             phase=request.phase,
             live=frame.picture if frame else self.snapshot.live,
             events=painted,
-            flickering=self._pipeline.segmenter.flicker.flickering,
+            flicker=self._pipeline.segmenter.flicker.flicker,
             rates=self._rate_history(),
             cycles=tuple(replace(cycle) for cycle in self._pipeline.segmenter.cycles[-60:]),
             delay_us=lag_us + round((self._shown_at - started) * 1e6),

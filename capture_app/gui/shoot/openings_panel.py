@@ -31,7 +31,7 @@ _CLOSURE = "Closure", "How near the live picture came to this keyframe, at the e
 def advice(snapshot: Snapshot) -> tuple[str, str]:
     """Returns words, and their colour."""
     remarks = snapshot.openings[-1].scores.advice() if snapshot.openings else []
-    remarks += ["The light flickers with the mains: use daylight or a steady lamp."] * snapshot.flickering
+    remarks += [snapshot.flicker.advice] if snapshot.flicker and snapshot.flicker.advice else []
     if remarks:
         return "⚠ " + " ".join(remarks), theme.colours.warning
     return "✓ The last opening was good." * bool(snapshot.openings), theme.colours.good

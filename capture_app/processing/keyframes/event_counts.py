@@ -30,6 +30,14 @@ def _count_and_time(events: Columns, origin_us: int, counts: np.ndarray, times: 
             times[np.uint8(count > 1), y, x] = elapsed
 
 
+def counted_events(counts: np.ndarray, t_us: int) -> Events:
+    """Gives counted events back, all at one time."""
+    cells = np.flatnonzero(counts > 0)
+    p, y, x = np.unravel_index(cells, counts.shape)
+    once = Events(np.full(len(x), t_us), x.astype(np.uint16), y.astype(np.uint16), p.astype(np.uint8))
+    return once[np.repeat(np.arange(len(x)), counts.ravel()[cells])]
+
+
 class EventCountImage:
     """`counts` holds the OFF events, then the ON events."""
 
@@ -40,11 +48,7 @@ class EventCountImage:
         _count(events.columns, weight, self.counts)
 
     def as_events(self, t_us: int) -> Events:
-        """Gives the counted events back, all at one time."""
-        cells = np.flatnonzero(self.counts > 0)
-        p, y, x = np.unravel_index(cells, self.counts.shape)
-        once = Events(np.full(len(x), t_us), x.astype(np.uint16), y.astype(np.uint16), p.astype(np.uint8))
-        return once[np.repeat(np.arange(len(x)), self.counts.ravel()[cells])]
+        return counted_events(self.counts, t_us)
 
 
 class FirstEventMap:

@@ -51,9 +51,15 @@ class KeyframeMaker:
         self.threshold_estimator = ThresholdEstimator()
 
     def make(
-        self, motion: EventCountImage, blind_since_us: int, closing: EventCountImage, opening: FirstEventMap, t_us: int
+        self,
+        motion: EventCountImage,
+        blind_since_us: int,
+        closing: EventCountImage,
+        opening: FirstEventMap,
+        t_us: int,
+        light_change: np.ndarray | None = None,
     ) -> Keyframe:
-        """`motion` counts the events since the previous keyframe."""
+        """`motion` counts the events since the previous keyframe, but for the `light_change` that all pixels made."""
         delays = self._drift(t_us) if callable(self._drift) else self._drift
         denoiser_input = make_denoiser_input(closing, opening, t_us, None if delays is None else drift_offsets(delays))
         log_intensity, anchor, before = self._denoise(denoiser_input.channels)
@@ -71,8 +77,10 @@ class KeyframeMaker:
             still = totals <= 2
             same = still if still.mean() > 0.15 else slice(None)
             old, new = sample(previous.log_intensity)[same], sample(before)[same]
-            offset = previous.offset + float(np.median(old) - np.median(new))
-            carried = previous.tone.carried_over(old, new)
+            # A room that got darker stays darker, and the tone curve then adapts to it as to any other change.
+            lit = old if light_change is None else old + float(previous.thresholds.change(light_change))
+            offset = previous.offset + float(np.median(lit) - np.median(new))
+            carried = previous.tone.carried_over(lit, new)
             misfit = float(np.abs(carried(sample(log_intensity)) - tone(sample(log_intensity))).mean())
             tone = carried.blended(tone, min(max(_TONE_DRIFT, 3 * misfit - 0.3), 1.0))
             self.threshold_estimator.compare(match_histogram(previous.anchor, old, new), before, motion)

@@ -5,11 +5,11 @@ import numpy as np
 from capture_app.processing.segmentation.ticks import TICK, Grid
 
 DOMINANCE = 2.0  # Motion makes both polarities alike; the iris makes at least this many times more of one.
-
-_DENSE = 3.0  # Events per pixel, above which an opening is known to be unfiltered.
+DENSE = 3.0  # Events per pixel, above which an opening is known to be unfiltered.
 _SHALLOW = 0.25
 _MIN_RISE = 0.013
 _USUAL_RAMP = 0.12
+_MAX_WAIT = 0.1  # For slow pixels, once the quick ones show that the iris has stopped.
 
 
 class Burst:
@@ -20,24 +20,34 @@ class Burst:
         self.breadth = 0.0  # The largest share of the picture that was firing at one time.
         self.early_breadth = 0.0  # The same, before the burst was deep anywhere.
         self._grid, self._areas = grid, grid.pixels / grid.pixels.sum()
-        self._net, self._net_by_time = np.zeros((2, len(grid.pixels)))
+        self._net, self._net_by_time, self._against = np.zeros((3, len(grid.pixels)))
+        self._onsets = np.full(len(grid.pixels), np.inf)  # When half of each cell's pixels had fired.
+        self.rates: list[float] = []  # Net, by tick.
         self._own_rates: list[float] = []
-        self._own = self._other = self._lull = 0.0
+        self._own = self._other = self._lull = self._quick_lull = self.peak = 0.0
 
-    def add(self, net_cells: np.ndarray, own: float, other: float) -> None:
-        """Adds a tick. `net_cells` is each cell's mean surplus of the burst's polarity over the latest ticks."""
-        net = net_cells / self._grid.pixels
+    def add(self, own_cells: np.ndarray, other_cells: np.ndarray, own: float, other: float) -> None:
+        """Adds a tick, with each cell's mean counts over the latest ticks."""
+        net = (own_cells - other_cells) / self._grid.pixels
+        self._against += other_cells / self._grid.pixels
         self._net += net
         self._net_by_time += net * self.duration
         self._own += own * TICK
         self._other += other * TICK
         self._own_rates.append(own)
+        self.rates.append(own - other)
+        self.peak = max(self.peak, own)
+        self._onsets[(self._net > 0.5) & (self._onsets > self.duration)] = self.duration
         self.breadth = max(self.breadth, self._spread(net))
         if self.depth < _SHALLOW or len(self._own_rates) == 1:
             self.early_breadth = self.breadth
-        fading = 0.12 if self.depth > _DENSE else 0.05
+        fading = 0.12 if self.depth > DENSE else 0.05
         lulled = own < DOMINANCE * other or own - other < fading * self.depth / self.duration
         self._lull = self._lull + TICK if lulled else 0.0
+        quick = self._net > max(0.6 * self._net.max(), 2.0)
+        slowed = 0.12 if self.depth > 2 * DENSE else 0.2  # A slow ramp is deep, and its rate falls far by itself.
+        stopped = quick.any() and net[quick].sum() / TICK < slowed * self._net[quick].sum() / self.duration
+        self._quick_lull = self._quick_lull + TICK if stopped else 0.0
 
     @property
     def duration(self) -> float:
@@ -84,18 +94,34 @@ class Burst:
     @property
     def abrupt(self) -> bool:
         """Over too soon for a motor, as when a lamp blinks. A filtered opening's one event per pixel is exempt."""
-        delivered = np.cumsum(self._own_rates)
-        rise_time = np.searchsorted(delivered, 0.6 * delivered[-1]) * TICK
+        rise_time = self._ticks_to(0.6) * TICK
         return bool(rise_time < _MIN_RISE and not 0.7 < self.share <= self.depth + 0.05 < 1.1)
 
     @property
-    def peak(self) -> float:
-        return max(self._own_rates)
+    def lagging(self) -> bool:
+        """Whether some parts of the picture answered much later than others, as they do out of the dark."""
+        still = self._against <= max(np.median(self._against), 0.05)  # Motion makes both polarities.
+        early, late = np.quantile(np.minimum(self._onsets[still], self.duration), [0.12, 0.8])
+        return bool(late - early > max(0.6 * self.time_to(0.5), 0.008))
+
+    @property
+    def overtaken(self) -> bool:
+        """Whether something far quicker has joined a slow and shallow change, or the tail of a sudden one."""
+        before = self._own_rates[-60:-10]
+        if len(before) < 50 or self._own_rates[-1] < 2.5 * max(before) + 1:
+            return False
+        return self.depth < 5 or max(before) < 0.1 * self.peak
+
+    def time_to(self, share: float) -> float:
+        """Seconds from its first few events until this share of them had come."""
+        return (self._ticks_to(share) - self._ticks_to(0.02)) * TICK
 
     def over(self, other: float) -> bool:
+        if self._quick_lull >= _MAX_WAIT:
+            return True
         if not self._lull:
             return False
-        if self.depth > _DENSE or other > 0.25 * self._own / self.duration:
+        if self.depth > DENSE or other > 0.25 * self._own / self.duration:
             return self._lull >= 2 * TICK
         # With one event per pixel nothing marks the ramp's end, and a lull may only be the step from the scene's
         # bright part to its dark one.
@@ -103,6 +129,10 @@ class Burst:
         if share > 0.5 and self.duration < _USUAL_RAMP:
             return False
         return self._lull >= min(max(3 * (1 - share) ** 2 / share * (self.duration - self._lull), 0.01), _USUAL_RAMP)
+
+    def _ticks_to(self, share: float) -> int:
+        delivered = np.cumsum(self._own_rates)
+        return int(np.searchsorted(delivered, share * delivered[-1]))
 
     def _spread(self, net: np.ndarray) -> float:
         """The share of the picture that takes a fair part in `net`."""
