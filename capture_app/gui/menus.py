@@ -110,6 +110,7 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
     add_action(menu, "Go &live, or reconnect", core.show_rig, "Ctrl+L")
 
     rig = window.menuBar().addMenu("&Rig")
+    add_action(rig, "&Guided set-up…", window.open_guide)
     add_action(rig, "&Choose the camera and lens…", lambda: ask_rig(window, core.choice, core.show_rig))
     add_action(rig, "Calibrate the &iris (aim at a lit, still scene)", partial(core.show_rig, calibrate_first="iris"))
     add_action(rig, "Calibrate the &drift…", window.schedule_panel.calibrate.click)

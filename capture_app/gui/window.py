@@ -8,6 +8,7 @@ from PySide6.QtGui import QCloseEvent, QResizeEvent
 from PySide6.QtWidgets import QLabel, QMainWindow, QTabWidget, QWidget
 
 from capture_app.core.capture_core import CaptureCore
+from capture_app.core.setup_steps import needs_setup
 from capture_app.gui.menus import build_menus
 from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.review.library import LibraryPage
@@ -15,6 +16,7 @@ from capture_app.gui.review.playback import PlaybackControls
 from capture_app.gui.review.review_page import ReviewPage
 from capture_app.gui.review.take_report import TakeReport
 from capture_app.gui.setup.camera_panel import CameraPanel
+from capture_app.gui.setup.guide import SetupGuide
 from capture_app.gui.setup.lens_panel import LensPanel
 from capture_app.gui.setup.measurement_dialogs import AutofocusDialog
 from capture_app.gui.setup.schedule_panel import SchedulePanel
@@ -93,6 +95,10 @@ class MainWindow(QMainWindow):
         self.report.refuse("")
         self.pages.setCurrentIndex(0)
         self.core.record_or_stop()
+
+    def open_guide(self) -> None:
+        if not self.findChild(SetupGuide):
+            SetupGuide(self, self.core).open()
 
     def toggle_library(self) -> None:
         self.pages.setCurrentWidget(self.shoot_page if self.library.isVisible() else self.library)
@@ -235,6 +241,8 @@ class MainWindow(QMainWindow):
         status = link.status if link and not link.lost else None
         while link and link.refusals:
             self.report.refuse(link.refusals.popleft())
+        if needs_setup(core):
+            self.open_guide()
         self.record_panel.refresh()
         self.report.refresh()
         self.schedule_panel.refresh(status)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QProgressBar, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.measurement_results import store_drift, use_setting
+from capture_app.core.setup_steps import Focus
 from capture_app.gui.setup.region_picker import RegionPicker
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.dialogs import ask_path
@@ -180,8 +181,7 @@ class AutofocusDialog(MeasurementDialog):
     PICKS_REGION = True
 
     def __init__(self, parent: QWidget, core: CaptureCore) -> None:
-        guidance = "Drag over the part of the picture that should be sharp, or use all of it. Keep the camera still."
-        super().__init__(parent, core, "Autofocus", guidance, "Done")
+        super().__init__(parent, core, "Autofocus", Focus.GUIDANCE, "Done")
         self.resize(720, 560)
 
     def _new_controller(self) -> ScheduleController:
