@@ -9,6 +9,7 @@ from capture_app.processing.damage import judge_cycles
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline, FrameRequest
 from capture_app.processing.recording_index import RecordingIndex
+from capture_app.processing.segmentation.commands import IrisCommands
 from capture_app.processing.segmentation.segmenter import Cycle, Phase
 from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict
 from capture_app.schema.journal import JournalEntry, read_journal
@@ -54,8 +55,10 @@ def _due_us(opening: JournalEntry) -> float:
 
 def follow(take: Path, pause: Callable[[bool], None]) -> Iterator[LiveVerdicts]:
     """Ends only when `pause` raises. That is called after each read, with whether it reached the file's end."""
-    source, journal, journal_bytes = _GrowingSource(take, pause), [], 0
-    index, pipeline = RecordingIndex(source), AperturePipeline(source.size, _LOOKS_PER_SECOND, KeyframeMaker())
+    journal: list[JournalEntry] = []
+    source, journal_bytes, commands = _GrowingSource(take, pause), 0, IrisCommands(lambda: journal)
+    index = RecordingIndex(source)
+    pipeline = AperturePipeline(source.size, _LOOKS_PER_SECOND, KeyframeMaker(), commands=commands)
     for item in index.items(pipeline, index.packets()):
         if not (isinstance(item, Keyframe) or (isinstance(item, FrameRequest) and item.phase is not Phase.OPENING)):
             continue

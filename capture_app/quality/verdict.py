@@ -12,9 +12,9 @@ from capture_app.common.progress import Progress
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.recording_index import RecordingIndex
-from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.processing.segmentation.commands import commands_of
 from capture_app.processing.segmentation.flicker import SOME_FLICKER, TOO_MUCH_FLICKER
+from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit
 from capture_app.schema.scores import MIN_FIRED, WELL_FIRED
@@ -90,10 +90,8 @@ def current_verdict(index: RecordingIndex) -> Verdict | None:
 def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
     """Also leaves a thumbnail of each keyframe in the take."""
     scorer = ClosureScorer(source.size)
-    index, pipeline = (
-        RecordingIndex(source),
-        AperturePipeline(source.size, LOOKS_PER_SECOND, KeyframeMaker(scorer.denoise), commands=commands_of(source)),
-    )
+    index, maker = RecordingIndex(source), KeyframeMaker(scorer.denoise)
+    pipeline = AperturePipeline(source.size, LOOKS_PER_SECOND, maker, commands=commands_of(source))
     for item in scorer.watch(index.items(pipeline, index.packets(progress)), index):
         if isinstance(item, Keyframe) and item.t_us <= pipeline.segmenter.clock_us:
             _save_thumbnail(item, source.path / THUMBNAILS / f"{len(index.openings) - 1:04d}.jpg")

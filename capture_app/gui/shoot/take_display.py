@@ -11,6 +11,7 @@ from capture_app.acquisition.status import CaptureStatus, TakeStatus
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.take_monitor import TakeMonitor
 from capture_app.gui.widgets import sounds, theme
+from capture_app.processing.segmentation.flicker import TOO_MUCH_FLICKER, Flicker
 
 _TICKS = 3
 _SOON = 1.0  # Seconds before a closing, from which the scene should be still.
@@ -42,12 +43,12 @@ def _closing(take: TakeStatus, status: CaptureStatus) -> Tile:
     return Tile(f"{status.until_closing:.1f}", "seconds until the iris closes", colour)
 
 
-def _live_verdict(monitor: TakeMonitor | None, flickering: bool) -> Tile:
+def _live_verdict(monitor: TakeMonitor | None, flicker: Flicker | None) -> Tile:
     if monitor and monitor.problem:
         return Tile("✗", monitor.problem, theme.colours.bad)
     if monitor and monitor.fault:
         return Tile(f"✗ Cycle {len(monitor.cycles)} is bad", _sentence(monitor.fault), theme.colours.bad)
-    if flickering:
+    if flicker and flicker.advice == TOO_MUCH_FLICKER:
         return Tile("✗ Flicker", "The light flickers with the mains", theme.colours.bad)
     if not (monitor and monitor.cycles):
         return Tile("● Recording", "No cycle is complete yet")
@@ -86,7 +87,7 @@ class TakeDisplay(QWidget):
         elif link and link.lost:
             tiles, cues = [Tile("✗ Stopped", link.message, theme.colours.bad)], {"lost": "bad"}
         elif status and take and take.recording:
-            tiles = [_count(take, monitor), _closing(take, status), _live_verdict(monitor, core.snapshot.flickering)]
+            tiles = [_count(take, monitor), _closing(take, status), _live_verdict(monitor, core.snapshot.flicker)]
             cues = {"start": "start"}
             if monitor:
                 bad = [cycle.index for cycle in monitor.cycles if not cycle.good]
