@@ -49,6 +49,6 @@ def measure(room: Room, optics: Optics, model: Model, sensor: SensorModel) -> st
 
 
 if __name__ == "__main__":
-    compact = Model()
+    compact = Model(threads=1)
     for name in sys.argv[1:] or CASES:
-        print(f"{name:16}", measure(*CASES[name], compact, SensorModel()), flush=True)
+        print(f"{name:16}", measure(*CASES[name], compact, SensorModel(readout_hz=2000)), flush=True)

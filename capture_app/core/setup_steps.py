@@ -220,18 +220,18 @@ class Focus(_ControlledStep):
 
 class Tuning(_ControlledStep):
     TITLE = "Tuning"
-    GUIDANCE = "Keep the camera still. This tries settings of A_E and v_A for about a minute, and takes the best."
+    GUIDANCE = "Keep the camera still. This tries settings of A_E, v_A and τ for a minute or two, and takes the best."
 
     def _new_controller(self) -> ScheduleController:
-        self._sweep = Sweep(self._core.send)
+        self._sweep = Sweep(self._core.send, self._core.settings.limits.period)
         return self._sweep
 
     def _use_result(self) -> bool:
         if self._sweep.trials:
             self.picture = contact_sheet(self._sweep.trials, self._sweep.best)
         if best := self._sweep.best:
-            use_setting(self._core, best.setting)
-            self.message = f"Now using {best.setting}."
+            use_setting(self._core, best.setting, self._sweep.period)
+            self.message = f"Now using {best.setting}, τ {self._core.settings.schedule.period:g} s."
         return best is not None
 
 
