@@ -16,16 +16,31 @@ if [ -z "${DISPLAY:-}" ]; then
     exec xvfb-run --auto-servernum --server-args='-screen 0 1366x768x24' "$0" "$@"
 fi
 
+build_library() {
+    x86_64-w64-mingw32-gcc -shared -x c -o "$WINEPREFIX/drive_c/windows/system32/$1.dll" - -ladvapi32
+}
+
 if [ ! -e "$root/ready" ]; then
     [ -e "$root/python/python.exe" ] ||
         micromamba create --quiet --yes --platform win-64 -c conda-forge -p "$root/python" python=3.11 pip
     wine wineboot --init
     wine winecfg -v win10
     # Wine 8 lacks this library, from which extensions in Rust get their random numbers.
-    x86_64-w64-mingw32-gcc -shared -x c -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" - -ladvapi32 <<'C'
+    build_library bcryptprimitives <<'C'
 #include <windows.h>
 BOOLEAN NTAPI SystemFunction036(void *, ULONG);
 __declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE *data, SIZE_T size) { return SystemFunction036(data, size); }
+C
+    # And this one, which Qt asks for the accent colour. Each object is a table of methods: IInspectable's six, then its own.
+    build_library windows.ui <<'C'
+#include <windows.h>
+static HRESULT query(void *self, void *id, void **out) { *out = self; return S_OK; }
+static ULONG count(void *self) { return 1; }
+static HRESULT colour(void *self, int kind, DWORD *out) { *out = 0xD77800FF; return S_OK; }
+static void *settings_methods[] = {query, count, count, 0, 0, 0, colour}, *settings = settings_methods;
+static HRESULT activate(void *self, void **out) { *out = &settings; return S_OK; }
+static void *factory_methods[] = {query, count, count, 0, 0, 0, activate}, *factory = factory_methods;
+__declspec(dllexport) HRESULT DllGetActivationFactory(void *name, void **out) { *out = &factory; return S_OK; }
 C
     echo 'PySide6-Essentials==6.8.*' >"$root/constraints.txt" # Later ones need icuuc.dll, which Wine 8 lacks too.
     touch "$root/ready"
