@@ -21,8 +21,8 @@ from capture_app.reconstruction.fusion_update import Maps, fuse
 from capture_app.reconstruction.warp import BLOCK, warp
 from drivers.formats.events import Events
 
-_MIN_INTERVAL_US = 12_000  # A frame that comes sooner is made, but the next does not rest on it.
-_USUAL_INTERVAL_US, _MAX_KNOWN_INTERVAL_US = 33_000, 200_000
+_MIN_INTERVAL_US = 28_000  # Each step blurs a little. So a frame that comes sooner is made, but nothing rests on it.
+_USUAL_INTERVAL_US, _KNOWN_INTERVALS_US = 33_000, (6000, 200_000)
 _FIRST_PASSES = 3  # The first frame's flow is not known at all.
 _USUAL_THRESHOLD, _KEYFRAME_ERROR, _WHITE = 0.3, 0.35, 0.97
 _MAX_FLOW = 48.0
@@ -47,7 +47,7 @@ class Fusion:
         self._memory[:2] = error
         self.errors = self._memory[:2]  # The latest that the network has forecast.
         self.work = np.empty((3, *shape), np.float32)  # The prediction, the innovation and the events' change.
-        self._channels = np.zeros((len(inputs.CHANNELS), *half), np.float32)
+        self.channels = np.zeros((len(inputs.CHANNELS), *half), np.float32)
         self._context = np.empty((len(inputs.CONTEXT), *cells), np.float32)
         self._scales, self.threshold = np.zeros(6, np.float32), np.float32(0)
         self._velocity = np.zeros((2, *cells), np.float32)  # As flow for each µs.
@@ -80,7 +80,7 @@ class Fusion:
         self._scales[:] = way * off, way * on, shadow, self.white, 1 / interval, self.threshold
         velocity, flow = self.velocity if repeated else self._velocity, self._context[_FLOW : _FLOW + 2]
         np.clip(velocity * np.float32(interval), -_MAX_FLOW, _MAX_FLOW, out=flow)
-        known_interval = min(max(interval, _MIN_INTERVAL_US / 2), _MAX_KNOWN_INTERVAL_US)
+        known_interval = np.clip(interval, *_KNOWN_INTERVALS_US)
         sizes = np.log([known_interval / _USUAL_INTERVAL_US, float(self.threshold) / _USUAL_THRESHOLD])
         flags = start.backward, start.hindsight, repeated, not start.keyed
         self._context[_FLOW + 2 :] = np.array([*sizes, *flags])[:, None, None]
@@ -89,14 +89,14 @@ class Fusion:
 
         def measure(top: int, bottom: int) -> None:
             warp(self.state[0], blocks, self.work[0], top, bottom)
-            inputs.move_memory(self._memory, blocks, self._channels, top, bottom)
+            inputs.move_memory(self._memory, blocks, self.channels, top, bottom)
             inputs.measure(
-                self.fixed, self._totals, events, self.state, self._scales, self.work, self._channels, top, bottom
+                self.fixed, self._totals, events, self.state, self._scales, self.work, self.channels, top, bottom
             )
 
         self._in_bands(measure)
         self._in_bands(lambda *rows: inputs.add_products(self.state[0], self.work, self._context, *rows))
-        return self._channels, self._context
+        return self.channels, self._context
 
     def update(self, maps: Maps, flows: np.ndarray) -> None:
         """Takes the maps, and the flow of this frame and of the next."""
@@ -104,8 +104,9 @@ class Fusion:
         self.errors, kept = self._new_memory[:2], np.exp(-self.interval_us / _RESIDUAL_US).astype(np.float32)
 
         def apply(top: int, bottom: int) -> None:
-            fuse(maps, self.fixed, self.state, self.work, self._scales, (self.new_state, self.errors), top, bottom)
-            inputs.add_residuals(self.work[0], self.new_state[0], self._channels, kept, self._new_memory, top, bottom)
+            results = self.new_state, self.errors
+            fuse(maps, self.channels, self.fixed, self.state, self.work, self._scales, results, top, bottom)
+            inputs.add_residuals(self.work[0], self.new_state[0], self.channels, kept, self._new_memory, top, bottom)
 
         self._in_bands(apply)
 
@@ -132,7 +133,7 @@ class Fusion:
     def mixer_channels(self) -> dict[str, np.ndarray]:
         direction, halves = (
             "backward" if self.start.backward else "forward",
-            (self.errors[0], self._channels[_ACTIVITY]),
+            (self.errors[0], self.channels[_ACTIVITY]),
         )
         return {
             f"{direction}_{name}": self._inside(cv2.resize(half, None, fx=2, fy=2))
@@ -154,6 +155,6 @@ def compile_loops(start: PassStart, events: Events) -> None:
     fusion = Fusion(start, start.picture, 2 * inputs.CELL)
     fusion.events.add(events)
     _, context = fusion.predict(start.t_us + _USUAL_INTERVAL_US, start.thresholds, False)
-    maps = np.zeros((3, 24, *(side // BLOCK for side in fusion.work.shape[1:])), np.float32)
+    maps = np.zeros((4, 20, *(side // BLOCK for side in fusion.work.shape[1:])), np.float32)
     fusion.update(tuple(maps), np.zeros_like(context[:4]))
     fusion.commit()

@@ -28,6 +28,7 @@ CHANNELS = (
     "recent_residual",  # The way back to where the flow alone would have led. See `add_residuals`.
     "long_residual",
 )
+RESIDUALS = CHANNELS.index("recent_residual")
 CELL = 8
 # For each cell. With x and y for the prediction's slopes, t for the change that it misses and i for the innovation,
 # the first are the means that Lucas and Kanade's method needs.
@@ -222,7 +223,7 @@ def add_residuals(
             sums[x] = prediction[y, x] + prediction[y + 1, x] - scene[y, x] - scene[y + 1, x]
         _halve(sums, taken)
         for index in range(2):
-            before, after = channels[14 + index, y // 2], memory[2 + index, y // 2]
+            before, after = channels[RESIDUALS + index, y // 2], memory[2 + index, y // 2]
             for x in range(width // 2):  # A large change is something that has been covered or uncovered.
                 total = kept[index] * (before[x] + taken[x]) / (ONE + _SUDDEN * taken[x] * taken[x])
                 after[x] = min(max(total, -_MAX_RESIDUAL), _MAX_RESIDUAL) + _TINY

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capture_app.reconstruction.fusion_inputs import ONE, QUARTER, ZERO, slopes
+from capture_app.reconstruction.fusion_inputs import ONE, QUARTER, RESIDUALS, ZERO, slopes
 from capture_app.reconstruction.warp import BLOCK, compiled
 
 # Added to the prediction. The first four lead to other pictures, and the rest correct.
@@ -12,9 +12,11 @@ SCENE_TERMS = (
     *("slope_x", "slope_y", "curvature", "one"),
 )
 OFFSET_TERMS = ("small_to_scene", "event_change", "to_scene", "to_zero")  # Added to the offset.
-# The maps are the terms' weights and then the two errors, each with four channels for a block, in any groups.
+# The maps are the terms' weights, the two errors, and the shares of the two residuals that go into the constant term.
+# Each has four channels for a block, and they come in any groups.
 Maps = tuple[np.ndarray, ...]
 _SCENE, _TERMS = len(SCENE_TERMS), len(SCENE_TERMS) + len(OFFSET_TERMS)
+CONSTANT = SCENE_TERMS.index("one")
 _DARKEST, _BRIGHTEST, _MAX_OFFSET = np.float32(-10), np.float32(4), np.float32(100)
 _MAX_CURVATURE = np.float32(0.3)  # Or sharpening, frame after frame, could run away.
 
@@ -75,8 +77,8 @@ def _add_terms(
 
 
 @compiled
-def _spread(maps: Maps, y: int, weights: np.ndarray, errors: np.ndarray) -> None:
-    index = 0
+def _spread(maps: Maps, y: int, channels: np.ndarray, weights: np.ndarray, errors: np.ndarray) -> None:
+    index, constant = 0, weights[CONSTANT]
     for group in maps:
         for channel in range(y % BLOCK, len(group), 4):
             left, right = group[channel, y // BLOCK], group[channel + 1, y // BLOCK]
@@ -85,16 +87,22 @@ def _spread(maps: Maps, y: int, weights: np.ndarray, errors: np.ndarray) -> None
                 for x in range(len(left)):
                     row[4 * x] = row[4 * x + 1] = left[x]
                     row[4 * x + 2] = row[4 * x + 3] = right[x]
-            else:
+            elif index < _TERMS + 2:
                 row = errors[index - _TERMS, y // 2]
                 for x in range(len(left)):
                     row[2 * x], row[2 * x + 1] = left[x], right[x]
+            else:
+                row = channels[RESIDUALS + index - _TERMS - 2, y // 2]
+                for x in range(len(left)):
+                    constant[4 * x] = constant[4 * x + 1] = constant[4 * x] + left[x] * row[2 * x]
+                    constant[4 * x + 2] = constant[4 * x + 3] = constant[4 * x + 2] + right[x] * row[2 * x + 1]
             index += 1
 
 
 @compiled
 def fuse(
     maps: Maps,
+    channels: np.ndarray,
     fixed: np.ndarray,
     state: np.ndarray,
     work: np.ndarray,
@@ -109,7 +117,7 @@ def fuse(
     terms, weights = np.empty((_TERMS, width), np.float32), np.empty((_TERMS, width), np.float32)
     for y in range(top, bottom):
         if y % 2 == 0:
-            _spread(maps, y, weights, new_errors)
+            _spread(maps, y, channels, weights, new_errors)
         scene, offset = new_state[0, y], new_state[1, y]
         scene_terms(y, fixed, state, work, threshold, terms)
         _add_terms(work[0, y], weights, terms, 0, _SCENE, scene)

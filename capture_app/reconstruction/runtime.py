@@ -15,7 +15,7 @@ from capture_app.reconstruction.providers import CPU, Providers, create_session,
 
 _BAND_PIXELS, _BAND_MARGIN = 320_000, 32
 
-FUSION_OUTPUTS = ("shares", "corrections", "fractions", "flows")
+FUSION_OUTPUTS = ("shares", "corrections", "fractions", "returns", "flows")
 _RESULTS = ("picture", *FUSION_OUTPUTS)  # Any other output is state.
 
 State = list[onnxruntime.OrtValue]  # It stays on the device that the model runs on.

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from capture_app.reconstruction.fusion_inputs import CHANNELS, CONTEXT
-from capture_app.reconstruction.fusion_update import SCENE_TERMS
 from models.networks.layers import conv, double
 
 FINE, MIDDLE, COARSE, STATE_CHANNELS = 32, 48, 64, 32
@@ -89,15 +88,12 @@ class FusingStep(nn.Module):
         self.returns = _head(FINE, [-3, -4])
         for depthwise in self.middle[0], self.neighbours:
             depthwise.get_parameter("weight").data[..., 1, 1] += 1
-        to_constant = torch.zeros(len(_CORRECTION_GAINS), 4, 2, 4)
-        to_constant[SCENE_TERMS.index("one") - 4] = torch.eye(4)[:, None]
-        self.to_constant = nn.Buffer(to_constant.view(-1, 8, 1, 1), persistent=False)
         self.channel_gains = nn.Buffer(torch.tensor(_CHANNEL_GAINS).view(-1, 1, 1), persistent=False)
         self.channel_middles = nn.Buffer(torch.tensor(_CHANNEL_MIDDLES), persistent=False)
         self.correction_gains = nn.Buffer(torch.tensor(_CORRECTION_GAINS).repeat_interleave(4), persistent=False)
 
     def forward(self, channels: Tensor, others: list[Tensor]) -> tuple[Tensor, ...]:
-        """Returns the maps in their three groups, the flow of this frame and of the next, and the state."""
+        """Returns the maps in their four groups, the flow of this frame and of the next, and the state."""
         context, state = others
         flow = context[:, 7:9]
         with torch.autocast(channels.device.type, enabled=False):
@@ -115,20 +111,18 @@ class FusingStep(nn.Module):
         fine = F.relu(self.neighbours(fine) + double(self.up(middle)))
         fine = F.relu(fine + self.fine(fine))
         return (
-            *self._maps(fine, channels[:, -2:]),
+            *self._maps(fine),
             self._flows(self.motion(middle).float(), flow, along_x, along_y),
             state,
         )
 
-    def _maps(self, fine: Tensor, residuals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _maps(self, fine: Tensor) -> tuple[Tensor, ...]:
         shares = self.shares(fine).float().contiguous().clamp(max=15).exp().unflatten(1, (4, 4))
-        shares = (shares / (1 + shares.sum(1, keepdim=True))).flatten(1, 2)  # The prediction's own is the 1.
+        total = sum(shares.split(1, 1), torch.ones(()))  # The prediction's own is the 1.
         gains, layer = self.correction_gains, self.corrections
         corrections = F.conv2d(fine, layer.weight * gains.view(-1, 1, 1, 1), layer.get_parameter("bias") * gains)
-        # The filter has no terms for the residuals, since its constant one can carry them.
-        returns = torch.sigmoid(self.returns(fine).float()) * F.pixel_unshuffle(residuals, 2)
-        corrections = corrections.float() + F.conv2d(returns, self.to_constant).float()
-        return shares, corrections, torch.sigmoid(self.fractions(fine).float())
+        fractions, returns = (torch.sigmoid(head(fine).float()) for head in (self.fractions, self.returns))
+        return (shares / total).flatten(1, 2), corrections.float(), fractions, returns
 
     @staticmethod
     def _flows(motion: Tensor, flow: Tensor, along_x: Tensor, along_y: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from capture_app.reconstruction.fusion_inputs import LOG_ERRORS
-from capture_app.reconstruction.fusion_update import OFFSET_TERMS, SCENE_TERMS, offset_terms, scene_terms
+from capture_app.reconstruction.fusion_inputs import LOG_ERRORS, RESIDUALS
+from capture_app.reconstruction.fusion_update import CONSTANT, OFFSET_TERMS, SCENE_TERMS, offset_terms, scene_terms
 from capture_app.reconstruction.warp import BLOCK, compiled
 from models.training.clip_pass import ClipPass
 
@@ -80,18 +80,20 @@ def _picture_loss(results: Tensor, truth: Tensor, usual: Tensor, trust: Tensor) 
 
 
 def _network_loss(
-    maps: list[Tensor], to_weights: Tensor, flows: Tensor, true_flows: Tensor, missed: tuple[Tensor, Tensor, Tensor]
+    maps: list[Tensor], to_weights: Tensor, flows: Tensor, true_flows: Tensor, missed: tuple[Tensor, ...]
 ) -> Tensor:
-    results, truth, trust = missed
-    weights, errors = torch.cat(maps, 1).split(4 * _TERMS, 1)
+    results, truth, trust, residuals = missed
+    weights, errors, returns = torch.cat(maps, 1).split([4 * _TERMS, 8, 8], 1)
     # The errors are forecast as a Laplace distribution's scale.
     actual = F.pixel_unshuffle(F.avg_pool2d((results.clamp(max=0.3) - truth.clamp(max=0.3)).abs(), 2), 2)
     log_errors = LOG_ERRORS[0] + (LOG_ERRORS[1] - LOG_ERRORS[0]) * errors
     surprise = torch.log(actual + 0.01) - log_errors
     likelihood = surprise.clamp(max=2).exp() + 7.4 * F.relu(surprise - 2) + log_errors
     astray = (flows - true_flows).unflatten(1, (2, 2))
+    to_constant = to_weights[:, 4 * CONSTANT : 4 * CONSTANT + 4]
     return (
         (weights * to_weights).sum()
+        + (returns * F.pixel_unshuffle(residuals, 2) * to_constant.repeat(1, 2, 1, 1)).sum()
         + _ERROR_WEIGHT * (trust * likelihood.mean((1, 2, 3))).sum()
         + 2 * _FLOW_WEIGHT * torch.log1p(2 * (astray.square().sum(2) + 1e-4).sqrt()).mean()
     )
@@ -115,5 +117,6 @@ class FusionLoss:
         for one, gradient, out in zip(passes, gradients.contiguous().numpy(), to_weights, strict=True):
             f = one.fusion
             _to_weights(gradient, f.fixed, f.state, f.work, f.new_state[0], f.threshold, out)
-        maps, missed = [group.cpu() for group in maps], (results.detach(), truth, trust)
+        residuals = torch.from_numpy(np.array([one.fusion.channels[RESIDUALS:] for one in passes]))
+        maps, missed = [group.cpu() for group in maps], (results.detach(), truth, trust, residuals)
         return self._network_loss(maps, torch.from_numpy(to_weights), flows.cpu(), true_flows, missed)

@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from capture_app.cli import app
+from capture_app.reconstruction.fusion_inputs import CONTEXT
+from capture_app.reconstruction.runtime import Model
+from drivers.errors import UserError
+from drivers.formats.events import Size
+from drivers.sim.scene import open_scene
+from drivers.sim.shoot import iris_curve, shoot, write_raw
+from models.networks.compact import trained_graphs
+from models.training import adapt
+from tests.reconstruction.test_fusion import EARLIER_BUNDLE
+
+SIZE = Size(90, 60)
+
+
+def recording(path, cycles):
+    openings = [0.3 + 0.9 * cycle for cycle in range(cycles + 1)]
+    return write_raw(path, SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve(openings), openings[-1] + 0.4))
+
+
+def test_the_shipped_weights_are_those_of_the_graphs(model):
+    graphs, rng = trained_graphs("compact"), np.random.default_rng(0)
+    channels, context = rng.random((16, 16, 24), np.float32), rng.random((len(CONTEXT), 4, 6), np.float32)
+    picture = rng.random((32, 48), np.float32)
+    ours, _ = model.fusing_step(channels, context, model.seed(picture)[1])
+    with torch.no_grad():
+        state = graphs["seed"].network(torch.tensor(picture)[None, None])
+        theirs = graphs["step"].network(torch.tensor(channels)[None], [torch.tensor(context)[None], state])
+    for actual, expected in zip(ours, theirs, strict=False):
+        np.testing.assert_allclose(actual, expected[0], atol=2e-3)
+
+
+@pytest.mark.parametrize("rate", [0.0, 2.0])
+def test_adapting_reports_held_out_cycles_and_admits_no_gain(rate, tmp_path, monkeypatch):
+    """Without learning the scores are the same, and a reckless rate makes them worse."""
+    torch.set_num_threads(1)
+    monkeypatch.setattr(adapt, "_RATE", rate)
+    monkeypatch.setattr(adapt, "_BATCH", 2)
+    command = ["model", "adapt", str(recording(tmp_path / "a.raw", 4)), "--out", str(tmp_path / "out"), "--steps", "4"]
+    result = CliRunner().invoke(app, command + ["--json"] * bool(rate), catch_exceptions=False)
+    assert Model(str(tmp_path / "out")).fuses
+    if not rate:
+        assert "Trained on 3 cycles" in result.stdout and "There is no gain" in result.stdout
+        return
+    report = json.loads(result.stdout)
+    assert len(report["before"]) == 1 and report["gain_db"] < -0.5 and not report["gained"]
+
+
+def test_adapting_refuses_what_it_cannot_use(tmp_path):
+    few, quietly = [recording(tmp_path / "a.raw", 2)], lambda steps, _: steps
+    with pytest.raises(UserError, match="3 good cycles or more, and there are 2"):
+        adapt.adapt(few, tmp_path / "out", "compact", 1, 0, quietly)
+    with pytest.raises(UserError, match="Start from compact"):
+        adapt.adapt(few, tmp_path / "out", str(EARLIER_BUNDLE), 1, 0, quietly)
+    with pytest.raises(UserError, match="not an empty folder"):
+        adapt.adapt(few, tmp_path, "compact", 1, 0, quietly)
+    assert list(tmp_path.iterdir()) == few
