@@ -68,11 +68,17 @@ class Preview:
     """The window reads `snapshot`, which is replaced whole and never changed."""
 
     def __init__(
-        self, open_feed: Callable[[], Feed], model: str, status: Callable[[], CaptureStatus | None] = lambda: None
+        self,
+        open_feed: Callable[[], Feed],
+        model: str,
+        status: Callable[[], CaptureStatus | None] = lambda: None,
+        on_snapshot: Callable[[Snapshot], None] = lambda _: None,
+        yielding: bool = True,
     ) -> None:
+        """Beside an engine in the same process it must not be `yielding`: at a low priority it can sit on the GIL."""
         self.snapshot = Snapshot()
         self.controller: ScheduleController | None = None  # It runs on this thread.
-        self._status = status
+        self._status, self._on_snapshot, self._yielding = status, on_snapshot, yielding
         self.feed: Feed | None = None
         self.last_cycle = LastCycle()
         self.failed = False
@@ -84,9 +90,11 @@ class Preview:
 
     def _publish(self, **changes: object) -> None:
         self.snapshot = replace(self.snapshot, **changes)  # type: ignore[arg-type]
+        self._on_snapshot(self.snapshot)
 
     def _run(self, open_feed: Callable[[], Feed], model_name: str) -> None:
-        lower_priority()
+        if self._yielding:
+            lower_priority()
         try:
             with closing(open_feed()) as feed, closing(self.last_cycle):
                 warm_up(lambda message: self._publish(message=message))

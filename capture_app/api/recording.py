@@ -1,22 +1,15 @@
-"""The Python interface. The rest of the package may change from one release to the next."""
+"""A recording, for a script: reading it, and labelling it if it is a take."""
 
-import time
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from capture_app.acquisition.engine import CaptureEngine
-from capture_app.acquisition.recorder import RecordedTake
-from capture_app.acquisition.startup import running_engine
-from capture_app.common.logs import start_logging
-from capture_app.core.rig_options import RigOptions
-from capture_app.core.warm_up import warm_up
+from capture_app.core.trash import move_to_trash
 from capture_app.processing.frame_times import request_frames
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.motion_windows import events_in, motion_windows
@@ -25,38 +18,26 @@ from capture_app.processing.segmentation.segmenter import Cycle
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.quality.closure import closures
 from capture_app.quality.closure_scorer import scored_index
-from capture_app.quality.judging import judge_recorded
 from capture_app.quality.recovery import checked_take
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import NO_KEYFRAME, frames_of, frames_without_keyframe
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.damage import CycleVerdict, Damage
-from capture_app.schema.labels import Labels
-from capture_app.schema.schedule import Schedule
+from capture_app.schema.labels import Choice, Labels
 from capture_app.schema.scores import Closure
 from capture_app.schema.take import Verdict
+from capture_app.storage.library import add_marker, label_cycle, relabel
 from capture_app.storage.source import Source
 from drivers.datasets.containers import ReadOptions
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Events, LossKind
 from drivers.formats.reader import Bookmark
 
-__all__ = [
-    "Closure",
-    "Cycle",
-    "CycleVerdict",
-    "Damage",
-    "DamageWarning",
-    "Events",
-    "Frame",
-    "Recording",
-    "Rig",
-    "UserError",
-    "connect",
-    "open_take",
-]
-
 StrPath = str | PathLike[str]
+
+
+def as_tags(tags: Iterable[str]) -> tuple[str, ...]:
+    return (tags,) if isinstance(tags, str) else tuple(tags)
 
 
 class DamageWarning(UserWarning):
@@ -70,6 +51,9 @@ class Recording:
         self.path, self._options = Path(path), ReadOptions(time_unit, topic)
         self._source = Source(self.path, options=self._options)
         self.width, self.height = self._source.size
+
+    def __repr__(self) -> str:
+        return f"Recording({str(self.path)!r})"
 
     @cached_property
     def verdict(self) -> Verdict | None:
@@ -89,6 +73,39 @@ class Recording:
     @property
     def labels(self) -> Labels:
         return Labels.of(self.path)
+
+    def label(
+        self,
+        *,
+        scene: str | None = None,
+        tags: Iterable[str] | None = None,
+        notes: str | None = None,
+        choice: Choice | None = None,
+    ) -> None:
+        """Changes those that are given."""
+        changes = {"scene": scene, "tags": None if tags is None else as_tags(tags), "notes": notes, "choice": choice}
+        relabel(self._take_folder, **{name: value for name, value in changes.items() if value is not None})
+
+    def label_cycle(self, index: int, **changes: Choice | int | None) -> None:
+        """Changes its `choice`, or its trim's `start_us` and `end_us`, which None clears."""
+        folder, take = self._take_folder, self._source.take
+        cycles = (take and take.verdict and take.verdict.cycles) or self.cycle_verdicts
+        if not 0 <= index < len(cycles):
+            raise UserError(f"{self.path} has no cycle {index}. It has {len(cycles)} whole ones, counted from 0.")
+        label_cycle(folder, cycles[index], **changes)
+
+    def mark(self, t_us: int, text: str = "") -> None:
+        add_marker(self._take_folder, t_us, text)
+
+    def trash(self) -> None:
+        """Moves the take to the system's trash."""
+        move_to_trash(self._take_folder)
+
+    @property
+    def _take_folder(self) -> Path:
+        if not self._source.take:
+            raise UserError(f"{self.path} is not a take's folder.")
+        return self.path
 
     @property
     def cycles(self) -> list[Cycle]:
@@ -186,51 +203,3 @@ class Recording:
 def open_take(path: StrPath, *, time_unit: str | None = None, topic: str | None = None) -> Recording:
     """Opens whatever the commands take as a SOURCE."""
     return Recording(path, time_unit=time_unit, topic=topic)
-
-
-class Rig:
-    def __init__(self, engine: CaptureEngine, recorded: list[RecordedTake]) -> None:
-        self._engine, self._recorded = engine, recorded
-
-    def record(
-        self,
-        out: StrPath,
-        cycles: int,
-        *,
-        aperture: float = Schedule.aperture,
-        speed: float = Schedule.speed,
-        period: float = Schedule.period,
-        dwell: float = Schedule.dwell,
-        name: str = "",
-        tags: Iterable[str] = (),
-        notes: str = "",
-    ) -> Recording:
-        """Records one take into a new folder under `out`, and waits for its verdict."""
-        if cycles < 1:
-            raise UserError(f"A take needs at least one cycle, not {cycles}.")
-        labels = Labels(scene=name, tags=(tags,) if isinstance(tags, str) else tuple(tags), notes=notes)
-        self._engine.set_schedule(Schedule(aperture, speed, period, dwell))
-        folder = self._engine.record(Path(out), cycles, labels)
-        while not self._engine.status().takes[-1].closed:
-            time.sleep(0.02)
-        if (verdict := judge_recorded(self._recorded.pop())).file_bytes is None:
-            raise UserError(f"{folder} has no verdict. {' '.join(verdict.faults)}")
-        return Recording(folder)
-
-
-@contextmanager
-def connect(**options: Any) -> Iterator[Rig]:
-    """Takes `record`'s rig options, such as `camera="sim"`, on top of the rig profile unless `profile=False`.
-
-    On leaving, the iris is left open and still.
-    """
-    choice = RigOptions(**options).over_profile()
-    recorded: list[RecordedTake] = []
-    start_logging()
-    warm_up(lambda _: None)
-    try:
-        with running_engine(choice, Schedule(), adapt=True, on_recorded=recorded.append) as engine:
-            yield Rig(engine, recorded)
-    finally:
-        for interrupted in recorded:
-            judge_recorded(interrupted)

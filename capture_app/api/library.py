@@ -1,0 +1,182 @@
+"""Finding takes, and making things of them."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
+
+from capture_app.api.recording import Recording, StrPath
+from capture_app.common.progress import Progress
+from capture_app.core.take_filter import SortKey, TakeFilter, VerdictKind, sort_takes
+from capture_app.export.batch import run_batch
+from capture_app.export.jobs import Job
+from capture_app.export.publish import run
+from capture_app.export.verify import verify_path
+from capture_app.quality.integrity import IntegrityReport
+from capture_app.schema.dataset import Split
+from capture_app.schema.labels import Choice
+from capture_app.storage.library import holds_takes, read_entry, take_folders
+from drivers.errors import UserError, explain
+
+_FORMATS = "amed", "h5", "mp4", "e2vid", "raw"
+
+
+def ignore(_: object) -> None:
+    pass
+
+
+def list_takes(
+    folder: StrPath,
+    text: str = "",
+    *,
+    scene: str | None = None,
+    tag: str | None = None,
+    verdict: VerdictKind | None = None,
+    choice: Choice | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    sort: SortKey = "date",
+    descending: bool = False,
+) -> list[Recording]:
+    """Searches as the library does, by the stored verdicts. A take that cannot be opened gives a warning."""
+    if not Path(folder).is_dir():
+        raise UserError(f"{folder} is not a folder.")
+    entries = TakeFilter(text, scene, tag, verdict, choice, since, until).apply(
+        map(read_entry, take_folders(Path(folder)))
+    )
+    takes = []
+    for entry in sort_takes(entries, sort, descending):
+        try:
+            if entry.problem:
+                raise UserError(entry.problem)
+            takes.append(Recording(entry.folder))
+        except (OSError, UserError) as error:
+            warnings.warn(f"{entry.folder} is not listed. {explain(error)}", stacklevel=2)
+    return takes
+
+
+def _run(
+    job: Job,
+    source: Path,
+    out: Path,
+    rejected: bool,
+    overwrite: bool,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> list[str]:
+    if not holds_takes(source):
+        return job.run(source, job.place(source, out), overwrite, progress, ignore).warnings
+    manifest = run_batch(job.portable(), source, out, progress, ignore, rejected, overwrite, jobs, scheduler)
+    if failed := [result for result in manifest.takes if result.status == "failed"]:
+        raise UserError(f"{len(failed)} take(s) failed, first {failed[0].name}: {failed[0].error}")
+    return manifest.warnings
+
+
+def export(
+    source: StrPath,
+    out: StrPath,
+    format: Literal["amed", "h5", "mp4", "e2vid", "raw"] = "amed",
+    *,
+    fps: float = 30,
+    start: float | None = None,
+    end: float | None = None,
+    calibration: StrPath | None = None,
+    include_bad_cycles: bool = False,
+    include_rejected: bool = False,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = ignore,
+) -> list[str]:
+    """As the command does, for a take or a folder of takes. Returns its warnings."""
+    if format not in _FORMATS:
+        raise UserError(f"The format must be one of {', '.join(_FORMATS)}, not {format!r}.")
+    if format not in ("e2vid", "raw") and (start, end) != (None, None):
+        raise UserError("start and end are for the formats e2vid and raw.")
+    job = Job(
+        format,
+        fps=fps,
+        calibration=Path(calibration) if calibration else None,
+        include_bad_cycles=include_bad_cycles,
+        include_rejected=include_rejected,
+        start=start,
+        end=end,
+    )
+    return _run(job, Path(source), Path(out), include_rejected, overwrite, jobs, scheduler, progress)
+
+
+def reconstruct(
+    source: StrPath,
+    out: StrPath,
+    *,
+    mode: Literal["full", "live", "fit"] = "full",
+    fps: float = 30,
+    model: str = "compact",
+    video: bool = False,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = ignore,
+) -> list[str]:
+    """As the command does: a video if `out` ends in .mp4 or with `video`, else pictures. Returns its warnings."""
+    if mode not in ("full", "live", "fit"):
+        raise UserError(f"The mode must be full, live or fit, not {mode!r}.")
+    video = video or Path(out).suffix.lower() == ".mp4"
+    job = Job("mp4" if video else "frames", mode, fps, model, include_bad_cycles=True, include_rejected=True)
+    return _run(job, Path(source), Path(out), False, overwrite, jobs, scheduler, progress)
+
+
+@dataclass(frozen=True)
+class Verification:
+    """It is true if all is whole."""
+
+    checked: list[IntegrityReport]
+
+    @property
+    def whole(self) -> bool:
+        return all(report.status == "whole" for report in self.checked)
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{report.path}: {line}" for report in self.checked for line in (*report.problems, *report.losses)]
+
+    def __bool__(self) -> bool:
+        return self.whole
+
+
+def verify(path: StrPath, *, progress: Progress = ignore) -> Verification:
+    """Checks a take, a folder of takes, a published set or other output."""
+    return Verification(list(verify_path(Path(path), progress)))
+
+
+def publish(
+    takes: StrPath,
+    out: StrPath,
+    *,
+    title: str | None = None,
+    authors: Iterable[str] | None = None,
+    licence: str | None = None,
+    citation: str | None = None,
+    description: str | None = None,
+    splits: Mapping[str, Split | None] | None = None,
+    shares: tuple[float, float, float] | None = None,
+    seed: int | None = None,
+    fps: float | None = None,
+    include_undecided: bool | None = None,
+    include_notes: bool | None = None,
+    prune: bool = False,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = ignore,
+) -> run.PublishReport:
+    """What is None stays as the set remembers it. If a take fails, the others are published and then it raises."""
+    card: dict[str, Any] = {"title": title, "authors": authors, "licence": licence, "citation": citation}
+    changes = card | {"description": description, "splits": splits, "shares": shares, "seed": seed, "fps": fps}
+    changes |= {"include_undecided": include_undecided, "include_notes": include_notes}
+    report = run.publish(Path(takes), Path(out), changes, progress, ignore, prune, overwrite, jobs, scheduler)
+    report.raise_failures()
+    return report
