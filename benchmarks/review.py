@@ -19,11 +19,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from capture_app.core.capture_core import CaptureCore
+from capture_app.core.review.frame_cache import CacheWriter, cache_path
+from capture_app.core.review.rendering import TakeRenderer
 from capture_app.gui.launch import WindowHost
 from capture_app.gui.window import MainWindow
+from capture_app.reconstruction.bundle import DEFAULT_MODEL
+from capture_app.reconstruction.runtime import Model
 from capture_app.schema.labels import LABELS, Labels
 from capture_app.schema.settings import RigConfig, Settings
 from capture_app.schema.take import EVENTS, METADATA, THUMBNAILS, Take
+from capture_app.storage.source import Source
 
 TAKES, SEEKS = 2000, 60
 
@@ -83,10 +88,18 @@ def _library(window: MainWindow) -> None:
 
 def _player(window: MainWindow, take: Path) -> None:
     page, session = window.review, window.core.review
-    session.open(take)
+    started = time.process_time()
+    with closing(CacheWriter(path := cache_path(take, DEFAULT_MODEL), 1 << 32)) as cache:
+        TakeRenderer(Source(take), cache, Model(), lambda: 0).run()
+        frames = len(cache.rendered())
+    print(
+        f"Rendered {frames} frames in {time.process_time() - started:.1f} s of CPU: {path.stat().st_size / 1e6:.1f} MB."
+    )
     window.pages.setCurrentWidget(page)
+    session.open(take)
     _wait(lambda: session.player and len(session.player.rendered) == len(session.player.times))
     assert session.player is not None
+    session.renderer.stop()
     page.beside.setCurrentIndex(1)
     for t_us in np.random.default_rng(0).choice(session.player.times, SEEKS):
         with _timed("any frame, beside its events"):
@@ -99,7 +112,7 @@ def main(take: Path) -> None:
         os.environ["AE2VID_CONFIG"] = scratch
         _fill(folder := Path(scratch, "takes"), take)
         wall, cpu = time.perf_counter(), time.process_time()
-        with closing(CaptureCore(Settings(recordings=folder), RigConfig(), "compact")) as core:
+        with closing(CaptureCore(Settings(recordings=folder), RigConfig(), DEFAULT_MODEL)) as core:
             while not core.library.complete:
                 time.sleep(0.02)
             print(

@@ -14,7 +14,7 @@ from capture_app.common.priority import lower_priority
 from capture_app.core.take_filter import sort_takes
 from capture_app.core.trash import move_to_trash
 from capture_app.quality.recovery import recover_entries
-from capture_app.schema.labels import Labels
+from capture_app.schema.labels import LABELS, Labels
 from capture_app.storage.library import LibraryEntry, is_take, read_entry, relabel
 from drivers.errors import UserError, explain
 from drivers.worker import Worker
@@ -23,7 +23,17 @@ _EVERY = 1.5
 _SHOW_EVERY = 0.3  # While a large folder is first read.
 _MAX_BUSY = 0.02  # The share of the time that looking for changes may take.
 
+Stamp = tuple[int, int]
 LabelChanges = Mapping[Path, Mapping[str, object]]  # New values of some fields, for each take.
+
+
+def _stamp(take: Path) -> Stamp:
+    """The app replaces files, which shows on their folder. An editor may write the labels in place."""
+    try:
+        labelled = (take / LABELS).stat().st_mtime_ns
+    except OSError:
+        labelled = 0
+    return take.stat().st_mtime_ns, labelled
 
 
 class TakeLibrary:
@@ -38,7 +48,7 @@ class TakeLibrary:
         self.takes: list[LibraryEntry] | None = None
         self.complete = False  # Whether the folder has been read to its end.
         self._entries: dict[Path, LibraryEntry] = {}
-        self._stamps: dict[Path, int] = {}
+        self._stamps: dict[Path, Stamp] = {}
         self._unwritten: Counter[Path] = Counter()
         self._unwritten_labels: dict[Path, Labels] = {}
         self._touched: set[Path] = set()  # Since the scan began, so what it read of them is out of date.
@@ -52,7 +62,11 @@ class TakeLibrary:
 
     def labels(self, take: Path) -> Labels:
         """Of any take, listed or not, with the changes that are yet to be written."""
-        return self._unwritten_labels.get(take) or Labels.of(take)
+        if labels := self._unwritten_labels.get(take):
+            return labels
+        with self._lock:
+            entry, stamp = self._entries.get(take), self._stamps.get(take)
+        return entry.labels if entry and entry.take and stamp == _stamp(take) else Labels.of(take)
 
     def shown_labels(self, take: Path) -> Labels:
         """For a screen's refresh: it reads no file if the take is listed, and never fails."""
@@ -137,7 +151,7 @@ class TakeLibrary:
         stamps = {}
         for folder in parent.glob("[!.]*"):
             with suppress(FileNotFoundError):
-                stamps[folder] = folder.stat().st_mtime_ns
+                stamps[folder] = _stamp(folder)
         fresh: dict[Path, LibraryEntry | None] = dict.fromkeys(self._entries.copy().keys() - stamps.keys())
         shown = time.monotonic()
         for folder in sorted(stamps, key=stamps.__getitem__, reverse=True):
@@ -150,7 +164,7 @@ class TakeLibrary:
                 fresh, shown = {}, time.monotonic()
         self._merge(fresh, stamps, complete=True)
 
-    def _merge(self, fresh: dict[Path, LibraryEntry | None], stamps: dict[Path, int], complete: bool) -> None:
+    def _merge(self, fresh: dict[Path, LibraryEntry | None], stamps: dict[Path, Stamp], complete: bool) -> None:
         with self._lock:
             changed = self.takes is None or (complete and not self.complete)
             for folder, entry in fresh.items():

@@ -66,8 +66,9 @@ class MainWindow(QMainWindow):
         self.record_panel.pressed.connect(self.toggle_recording)
         for panel in (self.report, self.library):
             panel.replay_requested.connect(self._replay)
-            panel.review_requested.connect(self._review)
+            panel.review_requested.connect(self.toggle_review)
         self.review.moved.connect(self.library.table.select)
+        self._page = self.shoot_page
         self.pages.currentChanged.connect(self._enter_page)
         self.camera_panel.changed.connect(core.configure_camera)
         self.lens_panel.axis_moved.connect(core.move_axis)
@@ -104,11 +105,7 @@ class MainWindow(QMainWindow):
         self.pages.setCurrentWidget(self.shoot_page if self.library.isVisible() else self.library)
 
     def toggle_review(self) -> None:
-        if self.review.isVisible():
-            self.pages.setCurrentWidget(self.shoot_page)
-            return
-        selected = self.library.selected if self.library.isVisible() else []
-        self._review(selected[0].folder if selected else self.report.take)
+        self.pages.setCurrentWidget(self.shoot_page if self.review.isVisible() else self.review)
 
     def find_takes(self) -> None:
         self.pages.setCurrentWidget(self.library)
@@ -169,22 +166,22 @@ class MainWindow(QMainWindow):
         self.charts.setFixedHeight(max(_CHARTS_HEIGHT, round(_CHARTS_SHARE * self.height())))
         super().resizeEvent(event)
 
-    def _review(self, take: Path | None) -> None:
+    def _enter_page(self) -> None:
+        before, self._page = self._page, self.pages.currentWidget()
+        self.core.review.watched = self._page is self.review
+        if self._page is self.review:
+            self._open_for_review(from_library=before is self.library)
+        (self.viewer if self._page is self.shoot_page else self._page).setFocus()
+        self._refresh_panels()
+
+    def _open_for_review(self, from_library: bool) -> None:
         """The takes are gone through as the library lists them now, whatever is decided about them meanwhile."""
         self.library.refresh()
-        takes = [entry.folder for entry in self.library.table.takes]
-        self.core.review.open(take or next(iter(takes), None), takes)
-        self.pages.setCurrentWidget(self.review)
-
-    def _enter_page(self) -> None:
-        review, page = self.core.review, self.pages.currentWidget()
-        review.watched = page is self.review
-        if review.watched and not (review.take and review.take.exists()):
-            self.library.refresh()
-            takes = [entry.folder for entry in self.library.table.takes]
-            review.open(next((entry.folder for entry in self.library.selected), None), takes)
-        (self.viewer if page is self.shoot_page else page).setFocus()
-        self._refresh_panels()
+        selected = next((entry.folder for entry in self.library.selected), None)
+        take = selected if from_library else self.report.take or self.core.review.take or selected
+        self.core.review.open(take, [entry.folder for entry in self.library.table.takes])
+        if take:
+            self.library.table.select(take)
 
     def _follow_take(self) -> None:
         """Shows the large display from a take's delay until a little after its verdict."""

@@ -118,7 +118,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
 
     warnings = rig_warnings(take.camera, take.lens)
     if _has_enough_good_cycles(take, index):
-        warnings += [fault for fault in faults if fault not in of_whole_take]
+        warnings += [f"Bad cycles were made up for. {fault}" for fault in faults if fault not in of_whole_take]
         faults = [fault for fault in faults if fault in of_whole_take]
     warnings += dict.fromkeys(entry.details["message"] for entry in source.journal if entry.kind == "warning")
     if any(entry.kind == "camera" for entry in source.journal):

@@ -32,6 +32,13 @@ def test_record_info_and_reconstruct(tmp_path):
     assert len(list((tmp_path / "out/frames").iterdir())) == len(np.loadtxt(tmp_path / "out/timestamps.txt")) > 8
 
 
+def test_record_waits_and_goes_on_until_a_cycle_is_good(tmp_path):
+    result = run("record", *SMALL, "--out", tmp_path, "--cycles", 1, "--period", 0.8, "--until-good", "--delay", 0.1)
+    take = json.loads((next(tmp_path.glob("take_*")) / "take.json").read_text(encoding="utf-8"))
+    assert result.returncode == 0 and "starts in 0.1 s" in result.stderr
+    assert (take["cycles_wanted"], take["good_cycles_wanted"], take["ending"]) == (None, 1, "completed")
+
+
 def test_demo_needs_no_display_and_can_film_a_video(tmp_path):
     writer = cv2.VideoWriter(str(tmp_path / "scene.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 20, (96, 64), False)
     for step in range(20):

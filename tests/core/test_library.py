@@ -1,5 +1,6 @@
 """Finding, labelling and trashing takes."""
 
+import os
 import shutil
 import sys
 from contextlib import closing
@@ -79,6 +80,14 @@ def test_many_takes_are_tagged_at_once_and_each_action_is_undone_by_name(library
     assert [Labels.of(take).tags for take in takes] == [("a",), ("b",), ("c",)]
     assert (Labels.of(takes[0]).choice, Labels.of(takes[0]).notes) == ("undecided", "From a script")
     assert history.redo() == "Redone: changing the tags of 3 takes." and "dusk" in library.labels(takes[1]).tags
+
+
+def test_a_tag_is_added_to_what_an_editor_has_just_written(library):
+    (path := (take := library.folder / "a") / "labels.json").write_text('{"tags": ["edited"]}')
+    os.utime(path, (0, 0))
+    LabelEditor(library, UndoHistory()).retag([take], ["dusk"])
+    library.flush()
+    assert Labels.of(take).tags == ("edited", "dusk")
 
 
 def test_a_label_that_cannot_be_stored_is_reported_and_not_shown(library, monkeypatch):

@@ -1,12 +1,14 @@
 """From the take to the choice of its cycles, in the real window."""
 
 import shutil
+import wave
 
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QMessageBox
 
+from capture_app.gui.widgets import sounds
 from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import Settings
@@ -78,6 +80,19 @@ def test_a_note_typed_in_a_take_is_its_note_and_stops_nothing(open_window, qtbot
     labels, verdict = Labels.of(folder), Source(folder).take.verdict
     assert labels.notes == "rex marks too" and settings.labels.notes == "" and "start" in heard
     assert len(labels.markers) == 1 and verdict.cycles[0].end_us < labels.markers[0].t_us < verdict.cycles[-1].end_us
+
+
+def test_a_sound_is_a_file_for_the_systems_player_or_else_its_bell(qapp, monkeypatch):
+    played, rung = [], []
+    monkeypatch.setattr(QApplication, "beep", lambda: rung.append(True))
+    monkeypatch.setattr("playsound3.playsound", lambda path, block: played.append((path, block)))
+    sounds.play("bad")
+    with wave.open(str(played[0][0])) as file:
+        assert np.ptp(np.frombuffer(file.readframes(5000), "<i2").astype(int)) > 30_000
+    assert not played[0][1] and not rung
+    monkeypatch.setattr("playsound3.playsound", lambda path, block: path.with_name("no player").stat())
+    sounds.play("tick")
+    assert rung
 
 
 def test_takes_are_found_tagged_reviewed_and_trashed_from_the_keyboard(

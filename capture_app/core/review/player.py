@@ -10,7 +10,7 @@ import numpy as np
 from capture_app.core.review.frame_cache import CacheReader, Kind
 from capture_app.core.review.outline import FPS, TakeOutline
 
-_LOOK_EVERY = 0.2
+LOOK_EVERY = 0.2  # Seconds between looks at what has been rendered.
 
 
 class Player:
@@ -71,7 +71,7 @@ class Player:
 
     def poll(self) -> None:
         now = self._clock()
-        if now - self._looked > _LOOK_EVERY:
+        if now - self._looked > LOOK_EVERY:
             self._looked, before, self._version = now, self._version, self._cache.version()
             if self._version != before:
                 self.rendered = self._cache.rendered()

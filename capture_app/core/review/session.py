@@ -1,13 +1,15 @@
 """The take under review: its player, its rendering, and the labels that are set at the playhead."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from capture_app.core.label_editor import LabelEditor
 from capture_app.core.review.frame_cache import CacheReader, cache_path
 from capture_app.core.review.outline import FPS
-from capture_app.core.review.player import Player
+from capture_app.core.review.player import LOOK_EVERY, Player
 from capture_app.core.review.render_process import RenderProcess
 from capture_app.core.take_library import TakeLibrary
 from capture_app.processing.cycle_selection import CycleSelection
@@ -31,14 +33,20 @@ class ReviewSession:
         self._cache: CacheReader | None = None
         self._manner = False, 1.0  # Looping and speed carry over from take to take.
         self._problem, self._recording = "", False
+        self._looked = 0.0
         self._asked_at: int | None = None
         self._selected: tuple[Labels, CycleSelection] | None = None
 
     def open(self, take: Path | None, takes: Sequence[Path] = ()) -> None:
-        before = self.player
+        """The take that is open keeps its playhead, unless its files have changed."""
+        before, self.takes = self.player, takes if take in takes else [take] if take else []
+        with suppress(OSError, UserError):
+            if take and before and self._cache and cache_path(take, self._model) == self._cache.path:
+                self.renderer.failures.pop(take, None)
+                return
         if self._cache:
             self._cache.close()
-        self.take, self.takes = take, takes if take in takes else [take] if take else []
+        self.take = take
         self.player = self._cache = self._selected = self._asked_at = None
         self._problem = ""
         self._manner = (before.looping, before.speed) if before else self._manner
@@ -128,7 +136,7 @@ class ReviewSession:
         renderer.poll()
         if not (self.take and self.watched):
             return
-        if not self.player and not self._problem:
+        if not (self.player or self._problem) and time.monotonic() - self._looked > LOOK_EVERY:
             self._find_player()
         if player := self.player:
             player.poll()
@@ -147,6 +155,7 @@ class ReviewSession:
 
     def _find_player(self) -> None:
         assert self.take is not None
+        self._looked = time.monotonic()
         try:
             path = cache_path(self.take, self._model)
         except (OSError, UserError) as error:

@@ -122,6 +122,9 @@ class CycleTimeline(QWidget):
                 painter.fillRect(area, _tinted(cycle_state(cycle, labels)[1], 170))
             for cycle in self._page(player):
                 self._draw_cycle(painter, outline, cycle, cycles)
+            if len(self._page(player)) < len(outline.cycles):
+                painter.setPen(QColor(colours.text))
+                painter.drawRect(overview(*shown).adjusted(0, 0, -1, 0))
             rendered = self._lane(whole, self.height() - _RENDERED, _RENDERED)
             for done, run in groupby(player.times, player.rendered.__contains__):
                 times = list(run)
@@ -152,7 +155,7 @@ class CycleTimeline(QWidget):
             area = lane(damage.start_us, damage.end_us).adjusted(-1, 0, 1, 0)
             painter.fillRect(area.adjusted(0, area.height() - 6, 0, 0), QColor(colours.bad))
         trimmed = ", trimmed" * any(selection.trimmed(cycle.index))
-        fault = [cycle.damage[0].kind.replace("_", " ").capitalize()] if cycle.damage else []
+        fault = [cycle.damage[0].reason] if cycle.damage else []
         lines = [f"{cycle.index}  {state}{trimmed}", *fault, *_scores(outline, cycle)]
         area, metrics = lane(window[0], cycle.end_us).adjusted(6, 3, -3, 0), self.fontMetrics()
         for place, line in enumerate(lines[:_LINES]):

@@ -33,7 +33,7 @@ _PRODUCTS = {  # The command, the ending of one take's output, and the options.
 
 class LibraryPage(QWidget):
     replay_requested = Signal(Path)
-    review_requested = Signal(Path)
+    review_requested = Signal()
 
     def __init__(self, core: CaptureCore, jobs: JobQueue) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class LibraryPage(QWidget):
         self.filters, self.table, self.fields = FilterBar(), TakeTable(), LabelFields(core)
         self.filters.changed.connect(self._show_takes)
         self.table.selection_changed.connect(self._show_selected)
-        self.table.activated.connect(lambda: self._open(self.review_requested.emit))
+        self.table.activated.connect(self.review_requested)
         for field in (self.filters.search, self.fields.scene, self.fields.tags, self.fields.notes):
             field.returnPressed.connect(self.table.setFocus)
         self.setFocusProxy(self.table)
@@ -50,9 +50,9 @@ class LibraryPage(QWidget):
         self._strip.setFixedHeight(_STRIP_HEIGHT)
         self.product = QComboBox()
         self.product.addItems(list(_PRODUCTS))
-        self.replay = button("Replay", lambda: self._open(self.replay_requested.emit), "The live picture, as it was")
+        self.replay = button("Replay", self._replay, "The live picture, as it was")
         self._actions = row(
-            button("Review (Enter)", lambda: self._open(self.review_requested.emit), "The full result"),
+            button("Review (Enter)", self.review_requested.emit, "The full result"),
             self.replay,
             button("Keep (K)", lambda: self.choose("keep")),
             button("Reject (X)", lambda: self.choose("reject")),
@@ -131,9 +131,9 @@ class LibraryPage(QWidget):
     def _ask(self, then: Callable[[Path], None]) -> None:
         ask_path(self, "Where to put the result", then, start=self._core.folder.parent)
 
-    def _open(self, request: Callable[[Path], None]) -> None:
+    def _replay(self) -> None:
         if selected := self.selected:
-            request(selected[0].folder)
+            self.replay_requested.emit(selected[0].folder)
 
     def _show_selected(self) -> None:
         selected = self.selected

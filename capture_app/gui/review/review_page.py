@@ -91,8 +91,8 @@ class ReviewPage(QWidget):
 
     def refresh_pictures(self) -> None:
         player, beside = self._session.player, self.beside.currentIndex()
-        state = player and (player, player.frame, len(player.rendered), beside)
-        if player and state == self._drawn and self._shown[self.result] is not None:
+        state = player, player and player.frame, beside
+        if state == self._drawn:
             return
         self._drawn = state
         self.side.setVisible(beside != _ALONE)
@@ -112,6 +112,7 @@ class ReviewPage(QWidget):
         self.panel.refresh()
         self.play.setText("❚❚ Pause (Space)" if player and player.playing else "▶ Play (Space)")
         self.loop.setChecked(bool(player and player.looping))
+        self.loop.setText("✓ Looping (C)" if self.loop.isChecked() else "Loop cycle (C)")
         self.speed.setCurrentIndex(SLOWINGS.index(round(1 / player.speed)) if player else self.speed.currentIndex())
         share = len(player.rendered) / len(player.times) if player else 1
         self.progress.show_text(f"{int(100 * share)}% rendered" * (share < 1))

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from PySide6.QtWidgets import QFrame, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
 from capture_app.gui.review.cycle_timeline import cycle_state
 from capture_app.gui.review.label_fields import LabelFields
-from capture_app.gui.review.take_report import verdict_colour
+from capture_app.gui.review.take_report import ChoiceButtons, verdict_colour
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.fields import TextField, button, column, row
 from capture_app.gui.widgets.theme import Text
@@ -22,28 +22,21 @@ def _heading() -> Text:
     return heading
 
 
-def _choice_buttons(choose: Callable[[Choice], None], modifier: str) -> dict[Choice, QPushButton]:
-    return {
-        "keep": button(f"Keep ({modifier}K)", lambda: choose("keep"), checkable=True),
-        "reject": button(f"Reject ({modifier}X)", lambda: choose("reject"), checkable=True),
-    }
-
-
 class ReviewPanel(QWidget):
     def __init__(self, core: CaptureCore, move: Callable[[int], None]) -> None:
         super().__init__()
         self._core, session = core, core.review
         self.title, self.verdict, self.fields = _heading(), Text(wrap=True), LabelFields(core)
-        self._take_choices = _choice_buttons(self.choose, "")
+        self._take_choices = ChoiceButtons(self.choose)
         self._moves = button("▲ Previous", lambda: move(-1), "Up"), button("▼ Next", lambda: move(1), "Down")
         self.cycle_title, self.cycle_words = _heading(), Text(wrap=True)
-        self._cycle_choices = _choice_buttons(session.choose_cycle, "Shift+")
+        self._cycle_choices = ChoiceButtons(session.choose_cycle, "Shift+")
         trims = row(
             button("Start (I)", lambda: session.trim("start_us"), "Trim the cycle: it starts with this frame"),
             button("End (O)", lambda: session.trim("end_us"), "Trim the cycle: it ends with this frame"),
             button("Whole (U)", session.clear_trim, "Clear the trim"),
         )
-        self._cycle_part = column(self.cycle_title, row(*self._cycle_choices.values()), trims, self.cycle_words)
+        self._cycle_part = column(self.cycle_title, self._cycle_choices, trims, self.cycle_words)
         self.marker_text = TextField("What happens at this marker")
         self.marker_text.entered.connect(self._name_marker)
         self._marker: Marker | None = None
@@ -51,7 +44,7 @@ class ReviewPanel(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (
-            *(self.title, row(*self._moves), row(*self._take_choices.values()), *self.fields.widgets),
+            *(self.title, row(*self._moves), self._take_choices, *self.fields.widgets),
             *(QFrame(frameShape=QFrame.Shape.HLine), self._cycle_part, self.marker_text, self.problem),
             *(QFrame(frameShape=QFrame.Shape.HLine), self.verdict),
         ):
@@ -76,15 +69,14 @@ class ReviewPanel(QWidget):
         self.problem.show_text(self._core.library.problem)
         self.problem.setVisible(bool(self.problem.text()))
         self._cycle_part.setEnabled(cycle is not None)
-        state, colour = cycle_state(cycle, labels) if cycle else ("", theme.colours.faint)
+        state = cycle_state(cycle, labels)[0] if cycle else ""
         self.cycle_title.show_text(
             f"Cycle {cycle.index}: {state}" if cycle else "No whole cycle" * bool(session.player)
         )
-        self.cycle_words.show_text(*self._describe(cycle) if cycle else ("", colour))
+        self.cycle_words.show_text(*self._describe(cycle) if cycle else ("", None))
         chosen = labels.choice, labels.cycle(cycle).choice if cycle else None
         for buttons, now in zip((self._take_choices, self._cycle_choices), chosen, strict=True):
-            for choice, control in buttons.items():
-                control.setChecked(choice == now)
+            buttons.show_choice(now)
         if not (self.marker_text.hasFocus() or self.marker_text.isModified()):
             self._marker = session.marker if session.player and not session.player.playing else None
             self.marker_text.setVisible(self._marker is not None)

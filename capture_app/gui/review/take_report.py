@@ -1,9 +1,11 @@
 """What became of the last take, or of the one being replayed."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from capture_app.acquisition.status import TakeStatus
 from capture_app.core.capture_core import CaptureCore
@@ -38,20 +40,37 @@ def _report(folder: Path, verdict: Verdict) -> tuple[str, str]:
     return f"{folder.name}\n{verdict}{cycles}", verdict_colour(verdict)
 
 
+class ChoiceButtons(QWidget):
+    def __init__(self, choose: Callable[[Choice], None], modifier: str = "") -> None:
+        super().__init__()
+        self._titles: dict[Choice, str] = {"keep": f"Keep ({modifier}K)", "reject": f"Reject ({modifier}X)"}
+        self._buttons = {
+            one: button(title, partial(choose, one), checkable=True) for one, title in self._titles.items()
+        }
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for control in self._buttons.values():
+            layout.addWidget(control)
+
+    def show_choice(self, chosen: Choice | None) -> None:
+        for choice, control in self._buttons.items():
+            control.setChecked(choice == chosen)
+            control.setText(CHOSEN[choice] if choice == chosen else self._titles[choice])
+
+
 class TakeReport(QWidget):
     replay_requested = Signal(Path)
-    review_requested = Signal(Path)
+    review_requested = Signal()
 
     def __init__(self, core: CaptureCore) -> None:
         super().__init__()
         self._core = core
         self.words, self._strip = Text(wrap=True), QLabel()
-        self._keep = button("", lambda: self.choose("keep"), checkable=True)
-        self._reject = button("", lambda: self.choose("reject"), checkable=True)
+        self._choices = ChoiceButtons(self.choose)
         self.replay = button("Replay", self._replay)
-        self.review = button("Review (V)", lambda: self.review_requested.emit(self.take), "Its full result")
+        self.review = button("Review (V)", self.review_requested.emit, "Its full result")
         self._saved = column(
-            row(self._strip, self.replay, grow=(self._strip,)), row(self._keep, self._reject, self.review)
+            row(self._strip, self.replay, grow=(self._strip,)), row(self._choices, self.review, grow=(self._choices,))
         )
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -81,9 +100,7 @@ class TakeReport(QWidget):
         self.words.show_text(*self._describe())
         self._saved.setVisible(self._shown is not None)
         if shown := self._shown:
-            for choice, control, title in (("keep", self._keep, "Keep (K)"), ("reject", self._reject, "Reject (X)")):
-                control.setChecked(shown.labels.choice == choice)
-                control.setText(CHOSEN[choice] if control.isChecked() else title)
+            self._choices.show_choice(shown.labels.choice)
             if shown is not before:
                 self._strip.setPixmap(
                     film_strip(shown.thumbnails, 36, self.width() - self.replay.sizeHint().width() - 8)

@@ -9,6 +9,10 @@ from capture_app.gui.widgets.theme import Text
 
 def _describe(core: CaptureCore) -> tuple[str, str]:
     link = core.link
+    if core.review.watched and core.review.take and not (link and (link.fault or link.take)):
+        entry = core.library.entry(core.review.take)
+        simulated = " (simulated)" * bool(entry and entry.take and entry.take.camera.simulated)
+        return f"REVIEW  {core.review.take.name}{simulated}", theme.colours.off
     if core.replaying:
         take, verdict = (core.replay.source.take, core.replay.verdict) if core.replay else (None, None)
         notes = [" (simulated)" * take.camera.simulated, f"  {verdict or 'It was cut off.'}"] if take else []
@@ -61,4 +65,5 @@ class Banner(QWidget):
         self.cue.setText(cue or "")
         self.cue.setVisible(cue is not None)
         self.button.setText("Go live" if core.replaying else "Reconnect")
-        self.button.setVisible(bool(core.replaying or (link and link.fault) or (core.preview and core.preview.failed)))
+        replaying = core.replaying and not core.review.watched
+        self.button.setVisible(bool(replaying or (link and link.fault) or (core.preview and core.preview.failed)))

@@ -40,7 +40,7 @@ def _closing(take: TakeStatus, status: CaptureStatus) -> Tile:
     if not 0 < status.until_closing < math.inf:
         return Tile("Blind", "the iris is moving", theme.colours.off)
     colour = theme.colours.warning if status.until_closing < _SOON else None
-    return Tile(f"{status.until_closing:.1f}", "seconds until the iris closes", colour)
+    return Tile(f"{status.until_closing:.1f}", "s until the closing", colour)
 
 
 def _live_verdict(monitor: TakeMonitor | None, flicker: Flicker | None) -> Tile:
@@ -51,7 +51,7 @@ def _live_verdict(monitor: TakeMonitor | None, flicker: Flicker | None) -> Tile:
     if flicker and flicker.advice == TOO_MUCH_FLICKER:
         return Tile("✗ Flicker", "The light flickers with the mains", theme.colours.bad)
     if not (monitor and monitor.cycles):
-        return Tile("● Recording", "No cycle is complete yet")
+        return Tile("● Recording", "No cycle has been checked yet")
     if not (last := monitor.cycles[-1]).good:
         return Tile(f"✗ Cycle {last.index} was bad", _sentence(last.damage[0].reason), theme.colours.bad)
     bad = len(monitor.cycles) - monitor.good
