@@ -261,6 +261,8 @@ class MainWindow(QMainWindow):
         if self.review.isVisible():
             self.review.refresh()
         self._follow_take()
+        if core.preview:  # The player's rendering needs the CPU more.
+            core.preview.watched = bool(core.replaying) or not self.review.isVisible()
         backlog_us = status.backlog_us if status and not core.replaying else 0
         free_bytes, rate = link.free_bytes if link else None, status.bytes_per_second if status else 0
         self.status_line.refresh(snapshot, pixels, backlog_us, free_bytes, rate)

@@ -82,6 +82,7 @@ class Preview:
         self.feed: Feed | None = None
         self.last_cycle = LastCycle()
         self.failed = False
+        self.watched = True  # If not, it makes only a few frames a second.
         self._stopping = threading.Event()
         self.thread = Worker("preview", lambda: self._run(open_feed, model), self._fail)
 
@@ -183,13 +184,12 @@ class Preview:
                 return False
         if lag_us is None or self._stopping.is_set():
             return False
-        if lag_us < _FRAME_US * feed.speed * (1 if feed.seeking else _FRAMES_CAUGHT_UP) or (
-            not feed.seeking and time.monotonic() - self._shown_at > 0.25
-        ):
+        in_time = lag_us < _FRAME_US * feed.speed * (1 if feed.seeking else _FRAMES_CAUGHT_UP)
+        if (in_time and self.watched) or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
             self._show(item, feed, lag_us)
         else:
             self._events_until(item.t_us)
-            if not feed.seeking:
+            if self.watched and not feed.seeking:
                 self._publish(dropped_frames=self.snapshot.dropped_frames + 1)
         return True
 

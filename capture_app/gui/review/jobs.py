@@ -13,6 +13,7 @@ import capture_app
 from capture_app.common.logs import VERBOSE
 from capture_app.common.progress import PLAIN_PROGRESS, WARNING
 from capture_app.gui.widgets import theme
+from capture_app.gui.widgets.dialogs import show_lines
 from capture_app.gui.widgets.fields import button
 from capture_app.gui.widgets.theme import Text
 
@@ -41,9 +42,10 @@ class JobQueue(QWidget):
         self._killer.timeout.connect(self._process.kill)
         self.message, self.bar = Text(wrap=True), QProgressBar(maximum=100)
         self.cancel_button = button("Cancel", self.cancel)
+        self.details = button("All messages…", lambda: show_lines(self, "Messages", self._failures + self._warnings))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget, stretch in ((self.message, 3), (self.bar, 1), (self.cancel_button, 0)):
+        for widget, stretch in ((self.message, 3), (self.bar, 1), (self.cancel_button, 0), (self.details, 0)):
             layout.addWidget(widget, stretch)
         self._show_busy()
 
@@ -117,3 +119,4 @@ class JobQueue(QWidget):
     def _show_busy(self) -> None:
         for widget in (self.bar, self.cancel_button):
             widget.setVisible(self.busy)
+        self.details.setVisible(not self.busy and len(self._failures + self._warnings) > 1)

@@ -41,7 +41,7 @@ def _length(entry: LibraryEntry) -> str:
 def _choice(entry: LibraryEntry) -> str:
     cycles = entry.take.verdict.cycles if entry.take and entry.take.verdict else []
     kept = sum(map(entry.labels.keeps, cycles))
-    counted = f"{kept} of {len(cycles)} cycles" if kept or (cycles and entry.labels.choice == "keep") else ""
+    counted = f"Cycles: {kept} of {len(cycles)}" if kept or (cycles and entry.labels.choice == "keep") else ""
     return "\n".join(filter(None, [CHOSEN[entry.labels.choice], counted]))
 
 

@@ -107,13 +107,17 @@ def ask_text(parent: QWidget, question: str, then: Callable[[str], object]) -> N
 
 
 def show_shot_list(parent: QWidget, found: ShotList) -> QDialog:
+    reading = [Text(line, theme.colours.warning if line == found.warning else None, True) for line in found.reading]
+    return show_lines(parent, "How the shot list was read", list(map(str, found.shots)), *reading)
+
+
+def show_lines(parent: QWidget, title: str, lines: list[str], *above: QWidget) -> QDialog:
     dialog = QDialog(parent)
-    dialog.setWindowTitle("How the shot list was read")
+    dialog.setWindowTitle(title)
     layout = QVBoxLayout(dialog)
-    for sentence in found.reading:
-        layout.addWidget(line := Text(wrap=True))
-        line.show_text(sentence, theme.colours.warning if sentence == found.warning else theme.colours.text)
-    layout.addWidget(QPlainTextEdit("\n".join(map(str, found.shots)), readOnly=True), stretch=1)
+    for widget in above:
+        layout.addWidget(widget)
+    layout.addWidget(QPlainTextEdit("\n".join(lines), readOnly=True), stretch=1)
     layout.addWidget(buttons := QDialogButtonBox(QDialogButtonBox.StandardButton.Ok))
     buttons.accepted.connect(dialog.accept)
     dialog.resize(640, 380)
