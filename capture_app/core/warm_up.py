@@ -6,7 +6,8 @@ import numpy as np
 from numba.core import event
 
 from capture_app.core.preview.event_image import paint
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.keyframes.event_counts import EventCountImage, FirstEventMap
+from capture_app.processing.keyframes.maker import KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.channels import PassStart
 from capture_app.reconstruction.fusion import compile_loops
@@ -39,6 +40,8 @@ def warm_up(announce: Callable[[str], None]) -> None:
     with event.install_listener("numba:compile", Announcer()):
         packet = Evt3Decoder(size).feed(Evt3Writer(size).encode(opening, 300_000))
         paint([packet.events], size)
-        for item in AperturePipeline(size, 30, KeyframeMaker()).feed(packet):
-            if isinstance(item, Keyframe):
-                compile_loops(PassStart.after(item), packet.events)
+        list(AperturePipeline(size, 30, KeyframeMaker()).feed(packet))
+        # Segmentation need not take so small a burst for an opening, so the keyframe is made directly.
+        (first_events := FirstEventMap(size, 0)).add(packet.events)
+        keyframe = KeyframeMaker().make(EventCountImage(size), 0, EventCountImage(size), first_events, 100_000)
+        compile_loops(PassStart.after(keyframe), packet.events)
