@@ -16,7 +16,8 @@ _POSITIONS = (9, 5, 5)  # In each pass. The first spans the travel, and each lat
 _OPENINGS = sum(_POSITIONS) + 2  # The last two approach the result, and confirm it.
 _MIN_GAIN = 1.5  # Of the sharpest keyframe over the most blurred one.
 _MIN_KEPT = 0.7  # Of the best sharpness, on coming back to its position.
-_MAX_MISSES = 3
+_MAX_MISSES = 4
+_HOLD = 2.0  # Each opening is asked for sooner. If its events are lost, this brings another.
 _MIN_SIDE = 16
 _NEAR = 0.002  # Of the travel: a motor may stop a step or two off.
 
@@ -66,7 +67,8 @@ class Autofocus(ScheduleController):
             self._give_up(str(error))
             return
         self._found, self._axis = status, status.lens.axes["focus"]
-        self._send(CaptureEngine.set_cycling, False)
+        self._send(CaptureEngine.set_schedule, status.wanted.with_hold(status.lens, _HOLD))
+        self._send(CaptureEngine.set_cycling, True)
         self._scan(self._axis.lowest, self._axis.highest)
         self._try_next()
 
@@ -88,8 +90,8 @@ class Autofocus(ScheduleController):
         if not (keyframe and arrived):
             self._misses += 1
             if self._misses < _MAX_MISSES:
-                self._try_next()
-            elif arrived:
+                return
+            if arrived:
                 self._give_up("No opening was seen. Check the cap, the light and the iris's calibration.")
             else:
                 self._give_up(f"The focus motor did not reach {self._plan[0]}.")
@@ -141,4 +143,4 @@ class Autofocus(ScheduleController):
         if self._found:
             if self.position is None and self._axis.position is not None:
                 self._send(CaptureEngine.move_axis, "focus", self._axis.position)
-            self._send(CaptureEngine.set_cycling, self._found.cycling)
+            self._send(CaptureEngine.set_schedule, self._found.wanted)

@@ -179,6 +179,14 @@ def test_autofocus_finds_the_sharpest_position_from_far_off():
         assert focus_of(bench) == search.position == pytest.approx(IN_FOCUS, abs=80)
 
 
+def test_autofocus_outlasts_an_opening_whose_events_were_lost():
+    with Bench(watched=True, width=64, height=48, pace=0) as bench:
+        bench.run_controller(search := Autofocus(bench.send), until=lambda: search.curve)
+        bench.run(2)  # Further than a preview may fall behind.
+        bench.run_controller(search, 40)
+        assert search.position == pytest.approx(IN_FOCUS, abs=150) and bench.engine.status().wanted == Schedule()
+
+
 def test_autofocus_follows_its_region():
     class NearOnTheLeft(Optics):
         def blur(self, scene, aperture, defocus=0.0):
