@@ -19,12 +19,14 @@ _MIN_KEPT = 0.7  # Of the best sharpness, on coming back to its position.
 _MAX_MISSES = 4
 _HOLD = 2.0  # Each opening is asked for sooner. If its events are lost, this brings another.
 _MIN_SIDE = 16
+_FLOOR = 30
 _NEAR = 0.002  # Of the travel: a motor may stop a step or two off.
 
 
 def detail(log_intensity: np.ndarray) -> float:
     """Sums the edges' energy over several scales: the finest tells only near the focus, and the coarse ones afar."""
-    energy = 0.0
+    # A floor well above the estimate's own scatter, so that a blank wall's noise has no peak.
+    energy = _FLOOR * float(np.diff(log_intensity).var()) / log_intensity.size**0.5
     for weight in (1, 1 / 4, 1 / 16, 1 / 64):  # So that a smooth slope counts the same at each.
         energy += weight * edge_energy(log_intensity)
         if min(log_intensity.shape) < _MIN_SIDE:
