@@ -42,7 +42,8 @@ def test_a_take_goes_on_until_enough_cycles_are_good(tmp_path):
             until(lambda: monitor.good == 2)
             assert not monitor.fault
         take = bench.finish_take()
-    assert take.ending is Ending.COMPLETED and monitor.cycles == take.verdict.cycles
+    unscored = [cycle.model_copy(update={"closure_db": None}) for cycle in take.verdict.cycles]  # That needs the model.
+    assert take.ending is Ending.COMPLETED and monitor.cycles == unscored
     assert [cycle.good for cycle in take.verdict.cycles] == [True, False, False, True]
     assert take.verdict.good and "stayed dark" in " ".join(take.verdict.warnings)
     assert checked_take(folder).verdict.good and current_verdict(RecordingIndex(Source(folder)).run()).good
