@@ -14,7 +14,7 @@ import skimage
 from capture_app.processing.keyframes.maker import KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.quality.closure import closures
-from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
+from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, MAX_PIXELS, ClosureScorer
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
@@ -43,8 +43,9 @@ def scored_cycles(number: int, size: Size, photos: list[np.ndarray], model: Mode
     shot = random_shot(photos, size, rng, 2, number % 6 == 5, spread(rng, *HOLDS), number % 3 == 1)
     packets, scorer = list(shot.film(size, rng)), ClosureScorer(size)
     items = list(AperturePipeline(size, FPS, KeyframeMaker(model.denoise)).run(packets))
-    stored = map(scorer.feed, AperturePipeline(size, LOOKS_PER_SECOND, KeyframeMaker(scorer.denoise)).run(packets))
-    holds = list(zip(filter(None, stored), closures(items, model), strict=True))
+    pipeline = AperturePipeline(size, LOOKS_PER_SECOND, KeyframeMaker(scorer.denoise))
+    stored = list(filter(None, map(scorer.feed, pipeline.run(packets))))
+    holds = list(zip(stored, closures(items, model) if size.pixels > MAX_PIXELS else stored, strict=True))
     frames = [
         frame
         for frame in frames_of(items, model, live=True)
@@ -62,13 +63,15 @@ def scored_cycles(number: int, size: Size, photos: list[np.ndarray], model: Mode
         yield Row(number, quick.db, exact.db, *(float(-10 * np.log10(errors[part].mean())) for part in parts))
 
 
-def main(shots: int = 20, width: int = 128, height: int = 96) -> None:
+def main(shots: int = 50, width: int = 128, height: int = 96) -> None:
     pictures = (read_picture(Path(skimage.__file__).with_name("data") / name) for name in PHOTOS)
     photos, model = [picture for picture in pictures if picture is not None], Model(threads=1)
     rows = [row for number in range(shots) for row in scored_cycles(number, Size(width, height), photos, model)]
     _, stored, exact, true_end, true_hold = np.array(rows).T
     print(f"{len(rows)} cycles of {shots} shots, with closure scores from {stored.min():.1f} to {stored.max():.1f} dB.")
-    against = {"true PSNR at the hold's end": true_end, "true PSNR of the hold": true_hold, "exact closure": exact}
+    against = {"true PSNR at the hold's end": true_end, "true PSNR of the hold": true_hold}
+    if width * height > MAX_PIXELS:
+        against["score from every pixel"] = exact
     for name, values in against.items():
         rank, offsets = np.corrcoef(stored.argsort().argsort(), values.argsort().argsort())[0, 1], stored - values
         print(f"Against the {name}: Spearman {rank:.2f}, {offsets.mean():+.1f} dB (deviation {offsets.std():.1f}).")

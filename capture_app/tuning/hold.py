@@ -5,17 +5,17 @@ import numpy as np
 from capture_app.schema.scores import Closure
 
 GOOD_DB = 28.0
-SLACK_DB = 3.0  # Where the keyframes themselves are not that good, a hold may end this far below them.
+SLACK_DB = 7.0  # Even holds of under a second end up to this far below their quiet pixels, in simulation.
 
+_NOISIEST_KEYFRAMES_DB = 27.0  # If even the quiet pixels are worse, the hold is taken to have spoilt them too.
 _MAX_GROWTH = 2.5
 _FIRST_HOLD, _TRIALS = 2.0, 3
 
 
 def affordable_hold(closure: Closure) -> float:
     """The seconds after which this hold's error, growing steadily from the keyframes' own, would be too large."""
-    error, own, allowed = (
-        10 ** (-db / 10) for db in (closure.db, closure.quiet_db, min(GOOD_DB, closure.quiet_db - SLACK_DB))
-    )
+    own_db = max(closure.quiet_db, _NOISIEST_KEYFRAMES_DB)
+    error, own, allowed = (10 ** (-db / 10) for db in (closure.db, own_db, min(GOOD_DB, own_db - SLACK_DB)))
     return closure.seconds / max((error - own) / (allowed - own), 1 / _MAX_GROWTH)
 
 

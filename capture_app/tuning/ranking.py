@@ -17,6 +17,7 @@ from capture_app.schema.scores import MIN_FIRED, OpeningScores
 
 # What each fault adds to a picture's mean square error. They were fitted on the simulator.
 _NOISE, _DIMNESS, _BLUR, _GHOSTS = 0.033, 0.004, 2.2e-5, 0.08
+_TIE_DB = 0.2  # Less than this turns on what happened to be in view, so the shorter blind time decides.
 
 
 class SweepSetting(NamedTuple):
@@ -92,5 +93,8 @@ def rank(trials: Sequence[Trial]) -> Trial | None:
             + _BLUR * max(sharpest - trial.sharpness, 0) ** 2
             + _GHOSTS * pace * (1 + trial.ramp)
         )
-    unsaturated = (trial for trial in seen if not trial.saturated)
-    return min(unsaturated, key=lambda trial: (trial.fired < MIN_FIRED, trial.error), default=None)
+    unsaturated = [trial for trial in seen if not trial.saturated]
+    usable = [trial for trial in unsaturated if trial.fired >= MIN_FIRED] or unsaturated
+    least = min((trial.error for trial in usable), default=0.0)
+    tied = (trial for trial in usable if trial.error <= least * 10 ** (_TIE_DB / 10))
+    return min(tied, key=lambda trial: (trial.ramp, trial.error), default=None)

@@ -14,6 +14,7 @@ from capture_app.tuning.autofocus import Autofocus
 from capture_app.tuning.contact_sheet import contact_sheet
 from capture_app.tuning.drift_measurement import DriftMeasurement
 from capture_app.tuning.hold import GOOD_DB, affordable_hold
+from capture_app.tuning.ranking import SweepSetting, Trial, rank
 from capture_app.tuning.sweep import Sweep
 from drivers.formats.roi import Roi
 from drivers.sim.motor import IN_FOCUS
@@ -78,6 +79,16 @@ def test_the_sweep_recommends_by_the_light_and_restores_the_rig(model, light, ap
     assert contact_sheet(sweep.trials, sweep.best).shape[1] > 1500
 
 
+def test_of_two_equally_good_settings_the_one_with_less_blind_time_wins():
+    scores, picture = scores_of(), np.zeros((8, 8), np.uint8)
+
+    def trial(ramp, noise):
+        return Trial(SweepSetting(ramp, 1, 0, 0), ramp, False, [picture], [replace(scores, noise=noise)], [0.0])
+
+    assert rank([trial(0.25, 0.1), trial(0.13, 0.101)]).ramp == 0.13
+    assert rank([trial(0.25, 0.1), trial(0.13, 0.12)]).ramp == 0.25
+
+
 def test_saturating_settings_are_retried_with_fewer_events_and_never_recommended():
     with Bench(watched=True, sensor=SensorModel(readout_hz=90), width=96, height=64) as bench:
         bench.run_controller(sweep := Sweep(bench.send, (1, 1)))
@@ -124,22 +135,47 @@ def test_adaptive_mode_rides_out_a_sixteenfold_change_of_light(tmp_path, case):
         assert np.count_nonzero(np.diff(np.sign(steps[steps != 0]))) <= 1
 
 
-@pytest.mark.parametrize(("pace", "period"), [(0.1, 4), (30, 1)])
-def test_adaptive_mode_fits_the_period_to_the_closure_score(pace, period):
-    with Bench(Schedule(period=2), watched=True, pace=pace, width=96, height=64) as bench:
+@pytest.fixture
+def score_falls(monkeypatch):
+    """Makes the error grow steadily, so that the score is just good after a hold of so many seconds."""
+
+    def after(seconds):
+        def closure(start_us, end_us, *_):
+            return Closure(start_us, end_us, GOOD_DB - 10 * np.log10((end_us - start_us) / 1e6 / seconds), 58)
+
+        monkeypatch.setattr("capture_app.quality.closure.Closure", closure)
+
+    return after
+
+
+@pytest.mark.parametrize(("hold", "period"), [(20, 4), (3, 3.3), (2, 2), (0.3, 1)])
+def test_adaptive_mode_fits_the_period_to_the_closure_score(score_falls, hold, period):
+    score_falls(hold)
+    with Bench(Schedule(period=2), watched=True, width=96, height=64) as bench:
         bench.engine.set_cycling(True)
-        bench.run_controller(AdaptiveController(bench.send, AdaptiveLimits(period=(1, 4))), 12)
+        limits = AdaptiveLimits(aperture=(0.25, 0.25), period=(1, 4))
+        bench.run_controller(AdaptiveController(bench.send, limits), 12)
         assert bench.engine.status().wanted.period == period
 
 
-@pytest.mark.parametrize(("pace", "period"), [(0.1, 4), (30, 1)])
-def test_the_sweep_ends_by_choosing_the_period(monkeypatch, pace, period):
+def swept(monkeypatch, **simulation):
     monkeypatch.setattr("capture_app.tuning.sweep.APERTURES", (0.25,))
     monkeypatch.setattr("capture_app.tuning.sweep.SPEEDS", (1.0,))
-    with Bench(watched=True, pace=pace, width=96, height=64) as bench:
-        bench.run_controller(sweep := Sweep(bench.send, periods=(1, 4)))
+    with Bench(watched=True, width=96, height=64, **simulation) as bench:
+        bench.run_controller(sweep := Sweep(bench.send, periods=(1, 8)))
         assert bench.engine.status().wanted == Schedule()
-    assert sweep.period == period and f"τ {period} s" in sweep.message and len(sweep.holds.closures) == 3
+    return sweep
+
+
+@pytest.mark.parametrize(("hold", "period"), [(3, 3.26), (0.3, 1)])
+def test_the_sweep_ends_by_choosing_the_period(monkeypatch, score_falls, hold, period):
+    score_falls(hold)
+    sweep = swept(monkeypatch)
+    assert sweep.period == pytest.approx(period, abs=0.02) and f"τ {sweep.period:g} s" in sweep.message
+
+
+def test_a_slow_scene_gets_a_longer_period_than_a_fast_one(monkeypatch):
+    assert swept(monkeypatch, pace=0.1).period > 1.3 * swept(monkeypatch, pace=30).period
 
 
 def test_a_hold_is_charged_only_for_the_error_that_it_added():
@@ -147,13 +183,14 @@ def test_a_hold_is_charged_only_for_the_error_that_it_added():
         return affordable_hold(Closure(0, 2_000_000, db, quiet_db))
 
     assert hold(GOOD_DB, 45) == pytest.approx(2) and hold(GOOD_DB - 6, 58) == pytest.approx(0.5, rel=0.02)
-    assert hold(18, 18) == hold(50, 55) == 5  # Noisy keyframes of a still scene are no reason for more of them.
-    assert hold(15, 18) == pytest.approx(2)
+    assert hold(24, 24) == hold(50, 55) == 5  # Noisy keyframes of a still scene are no reason for more of them.
+    assert hold(23, 30) == pytest.approx(2) and hold(15, 15) < 1
 
 
-def test_adaptive_mode_leaves_the_period_alone_when_the_keyframes_fail():
+def test_adaptive_mode_leaves_the_period_alone_when_the_keyframes_fail(score_falls):
+    score_falls(0.3)
     saturating = SensorModel(readout_hz=60)
-    with Bench(Schedule(period=2), sensor=saturating, watched=True, pace=30, width=96, height=64) as bench:
+    with Bench(Schedule(period=2), sensor=saturating, watched=True, width=96, height=64) as bench:
         bench.engine.set_cycling(True)
         limits = AdaptiveLimits(aperture=(0.25, 0.25), speed=(1, 1), period=(1, 4))
         bench.run_controller(AdaptiveController(bench.send, limits), 7)
