@@ -1,15 +1,15 @@
 """Adapts the built-in model to ten takes from a rig unlike the training ones, and scores it on other scenes.
 
-python -m benchmarks.adapt [STEPS]
+python -m benchmarks.adapt [--rig NAME] [--steps N]
 """
 
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import typer
 
 from benchmarks.quality import scores_of, unseen_photos
 from capture_app.reconstruction.runtime import Model
@@ -22,15 +22,21 @@ from models.training.scenes import RandomShot, random_shot
 
 SIZE = Size(160, 128)
 TAKES, TESTS = 10, 6
-SENSOR = SensorModel(noise_hz=6, noise_on_share=0.85, leak_hz=1.5, drop_share=0.45, refractory_us=3000, mismatch=0.1)
+RIGS = {
+    "noisy": SensorModel(noise_hz=6, noise_on_share=0.6, dark_noise_hz=0.2, leak_hz=1.0),
+    # Its keyframes are poor too, so they are no truth to learn from.
+    "broken": SensorModel(
+        noise_hz=6, noise_on_share=0.85, leak_hz=1.5, drop_share=0.45, refractory_us=3000, mismatch=0.1
+    ),
+}
 
 
-def main(steps: int = 1000) -> None:
+def main(rig: str = "noisy", steps: int = 600) -> None:
     photos, rng = unseen_photos(), np.random.default_rng(0)
 
     def shot(number: int) -> RandomShot:
         drawn = random_shot(photos, SIZE, rng, cycles=2, hold=2, panning=number % 2 == 0)
-        return replace(drawn, sensor=SENSOR, optics=Optics(light=2, asymmetry=0))
+        return replace(drawn, sensor=RIGS[rig], optics=Optics(light=2, asymmetry=0))
 
     with TemporaryDirectory() as scratch:
         takes = [write_raw(Path(scratch) / f"{take}.raw", SIZE, shot(take).film(SIZE, rng)) for take in range(TAKES)]
@@ -46,4 +52,4 @@ def main(steps: int = 1000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    typer.run(main)

@@ -73,7 +73,7 @@ def adapt(
     takes: Annotated[list[Path], Argument(help="Takes, folders of takes, or recordings with openings.")],
     out: Annotated[Path, Option(metavar="FOLDER", help="Where the bundle goes.")],
     start: Annotated[str, Option("--from", metavar="MODEL", help="compact, or a bundle made of it.")] = "compact",
-    steps: Annotated[int, Option(min=1)] = 1000,
+    steps: Annotated[int, Option(min=1)] = 600,
     seed: Annotated[int, Option(min=0)] = 0,
     as_json: options.Json = False,
 ) -> None:

@@ -10,21 +10,21 @@ from drivers.limits import MAX_SETTINGS_BYTES, check_size
 
 
 class Recipe(BaseModel):
-    """The defaults made the built-in model."""
+    """The defaults are about those of the built-in model."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     seed: int = Field(default=0, ge=0)
     openings: int = Field(default=3500, ge=1)  # How many samples to film.
-    windows: int = Field(default=1468, ge=1)
+    windows: int = Field(default=1400, ge=1)
     denoiser_steps: int = Field(default=22_000, ge=0)  # With none, the bundle uses the built-in denoiser.
-    joint_steps: int = Field(default=34_000, ge=0)  # Of the seed and the recurrent step.
-    learning_rate: float = Field(default=3e-3, gt=0)
+    joint_steps: int = Field(default=29_000, ge=0)  # Of the seed and the recurrent step.
+    learning_rate: float = Field(default=2e-3, gt=0)
     batch: int = Field(default=16, ge=1)  # Windows in each step.
     crop: int = Field(default=96, ge=32, le=128, multiple_of=16)
     frames: int = Field(default=6, ge=2, multiple_of=2)  # From each window, for the mixer.
-    mixer_windows: int = Field(default=800, ge=1)
-    mixer_steps: int = Field(default=8000, ge=0)
+    mixer_windows: int = Field(default=560, ge=1)
+    mixer_steps: int = Field(default=9000, ge=0)
     bfloat16: bool = True
     compile: bool = False  # A fifth faster, and needs a C++ compiler.
     # Only for the released networks, which are trained by the paper's stages and loss.
