@@ -24,7 +24,7 @@ class Recipe(BaseModel):
     crop: int = Field(default=96, ge=32, le=128, multiple_of=16)
     frames: int = Field(default=6, ge=2, multiple_of=2)  # From each window, for the mixer.
     mixer_windows: int = Field(default=560, ge=1)
-    mixer_steps: int = Field(default=9000, ge=0)
+    mixer_steps: int = Field(default=1500, ge=0)  # With 9000, it learns its 560 windows by heart.
     bfloat16: bool = True
     compile: bool = False  # A fifth faster, and needs a C++ compiler.
     # Only for the released networks, which are trained by the paper's stages and loss.
