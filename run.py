@@ -2,7 +2,8 @@
 
 python run.py [COMMAND ...]     the window, or any command of the app
 python run.py test [OPTIONS]    lint, then pytest with those options; installs PyTorch
-python run.py lint              ruff, mypy and import-linter
+python run.py lint              only ruff, mypy and import-linter
+python run.py pytest [OPTIONS]  only pytest
 python run.py install [dev]     only installs, even if nothing has changed
 """
 
@@ -73,12 +74,13 @@ def become(*command: str | Path) -> None:
 
 
 def main(task: str = "", *options: str) -> None:
-    install(dev=task in ("test", "lint") or (task, *options) == ("install", "dev"), again=task == "install")
+    dev = task in ("test", "lint", "pytest") or (task, *options) == ("install", "dev")
+    install(dev, again=task == "install")
     if task in ("test", "lint"):
         for program, *arguments in LINTERS:
             if not succeeds(PROGRAMS / program, *arguments):
                 sys.exit(1)
-    if task == "test":
+    if task in ("test", "pytest"):
         os.chdir(ROOT)
         become(PYTHON, "-m", "pytest", *options)
     elif task not in ("lint", "install"):

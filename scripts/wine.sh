@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a Windows Python under Wine, with the arguments that are given: scripts/wine.sh run.py test
+# Runs a Windows Python under Wine, with the arguments that are given: scripts/wine.sh run.py pytest
 # The first call makes that Python and a Wine prefix in build/wine, or in $AE2VID_WINE.
 # Needs micromamba, and Debian's wine, wine64, gcc-mingw-w64-x86-64-win32, xvfb and xauth.
 set -euo pipefail

@@ -150,7 +150,7 @@ def assert_all_gone(processes):
 
 
 def test_a_killed_take_is_recovered_by_the_next_start_but_a_running_one_is_left_alone(tmp_path):
-    with record(tmp_path, "--cycles", "100", "--name", "one") as first:
+    with record(tmp_path, "--cycles", "1000", "--name", "one") as first:
         until(lambda: openings_in(tmp_path) >= 3)
         assert not recover_all(tmp_path)
         with record(tmp_path, "--cycles", "1", "--name", "one") as second:

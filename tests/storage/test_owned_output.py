@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -48,7 +49,7 @@ def test_a_changed_file_or_a_stranger_among_the_frames_is_named(takes, tmp_path,
     reconstruct(takes / "b", out := tmp_path / "out")
     (out / name).write_text("mine")
     before = contents(out)
-    with pytest.raises(UserError, match=name):
+    with pytest.raises(UserError, match=re.escape(str(Path(name)))):
         reconstruct(takes / "a", out, "--overwrite")
     assert contents(out) == before
 
