@@ -1,3 +1,3 @@
 """AE2VID Capture: capture, live preview and reconstruction for aperture-modulated event cameras."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

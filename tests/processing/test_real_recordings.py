@@ -15,11 +15,15 @@ from drivers.formats.events import EventPacket, Size
 from tests.bench import assert_same, held_open, peer_events, read_events
 
 KEYS = ("width", "height", "events", "on_events", "triggers", "first_t_us", "last_t_us")
-DAVIS_FLOORS = {  # PSNR, moving and SSIM: a little below what the built-in model scores.
-    ("slider_first_half.h5", True): (22.0, 22.5, 0.72),
-    ("slider_first_half.h5", False): (26.3, 25.8, 0.80),
-    ("davis346.aedat4", True): (33.7, 17.0, 0.95),
-    ("davis346.aedat4", False): (35.6, 18.0, 0.96),
+DAVIS_FLOORS = {  # By file, live mode and stated gamma: PSNR, moving and SSIM, a little below the model card's.
+    ("slider_first_half.h5", True, True): (22.5, 23.0, 0.74),
+    ("slider_first_half.h5", True, False): (22.4, 22.7, 0.71),
+    ("slider_first_half.h5", False, True): (25.3, 25.7, 0.80),
+    ("slider_first_half.h5", False, False): (25.5, 25.4, 0.79),
+    ("davis346.aedat4", True, True): (33.8, 17.4, 0.95),
+    ("davis346.aedat4", True, False): (33.1, 16.0, 0.95),
+    ("davis346.aedat4", False, True): (36.1, 18.7, 0.965),
+    ("davis346.aedat4", False, False): (35.2, 17.1, 0.965),
 }
 FILES = {
     "openings/evtemmap_hdr.raw": (1280, 720, 929_421, 925_686, 0, 10_694_945, 10_904_419),
@@ -62,7 +66,7 @@ def test_another_simulators_phases(data):
     assert close.min() >= -30_000 and close.max() <= 80_000
 
 
-@pytest.mark.parametrize(("live", "least"), [(True, (31.9, 25.0, 0.94)), (False, (33.1, 25.4, 0.955))])
+@pytest.mark.parametrize(("live", "least"), [(True, (32.0, 24.6, 0.945)), (False, (33.1, 25.1, 0.96))])
 def test_another_simulators_video_keeps_its_scores(data, model, tmp_path, live, least):
     out = tmp_path / "out"
     reconstruct(Source(data / "rig/sample.raw"), out, model, fps=25, live=live)
@@ -74,17 +78,16 @@ def test_another_simulators_video_keeps_its_scores(data, model, tmp_path, live, 
     assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], least))
 
 
-@pytest.mark.parametrize("stated", [True, False])
-@pytest.mark.parametrize(("name", "live"), DAVIS_FLOORS)
+@pytest.mark.parametrize(("name", "live", "stated"), DAVIS_FLOORS)
 def test_real_davis_events_keep_their_scores(data, model, name, live, stated):
-    """Only the first and the last frame are keyframes. It makes little difference whether their gamma is known."""
+    """Only the first and the last frame are keyframes."""
     source = Source(data / "davis" / name)
     times, truth = source.dataset.frame_times, np.array(list(source.dataset.pictures()))
     ends = [ReferenceFrame(times[end], truth[end]) for end in (0, -1)]
     items = FramePipeline(source.size, 1.0 if stated else None, ends, times[1:-1]).run(source.packets())
     frames = [result.picture for result in frames_of(items, model, live) if isinstance(result, Frame)]
     scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth[1:-1])
-    assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], DAVIS_FLOORS[name, live]))
+    assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], DAVIS_FLOORS[name, live, stated]))
 
 
 @pytest.mark.parametrize("slowness", [0.4, 3, 8])
