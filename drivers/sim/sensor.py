@@ -107,7 +107,7 @@ def _read_out(
                     fired[count, 0], fired[count, 1], fired[count, 2], fired[count, 3] = microsecond, x, y, p
                     count += 1
                     reference = min(level + change * refractory, end)
-                    blind[y, x] = (level - end) / change + refractory
+                    blind[y, x] = min(level - end, 0.0) / change + refractory
                     step = thresholds[p, y, x] * jitter[count % len(jitter)]
                     level = reference + step
                     if level > end:
