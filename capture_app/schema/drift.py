@@ -30,11 +30,9 @@ class DriftConditions(BaseModel):
     aperture: float
     speed: float
 
-    @field_validator("biases")
-    @classmethod
-    def _only_changed(cls, biases: dict[str, int]) -> dict[str, int]:
+    def normalised(self) -> DriftConditions:
         """A bias of 0 is the same setting as none."""
-        return {name: value for name, value in sorted(biases.items()) if value}
+        return self.model_copy(update={"biases": {name: value for name, value in sorted(self.biases.items()) if value}})
 
     def distance(self, other: DriftConditions) -> float:
         """0 for the same setting, and about 1 for each doubling of A_E or v_A. A zoom changes the pattern most."""
@@ -120,8 +118,9 @@ class DriftCalibration(VersionedJson):
             "aperture": "A_E",
             "speed": "v_A",
         }
-        if not (then := self.conditions):
+        if not self.conditions:
             return []
+        then, now = self.conditions.normalised(), now.normalised()
         near = [
             field for field in ("aperture", "speed") if _factor(getattr(then, field), getattr(now, field)) <= tolerance
         ]

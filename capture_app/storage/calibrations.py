@@ -23,7 +23,7 @@ def drift_calibration_path(camera: CameraInfo, lens: LensInfo, conditions: Drift
     """A rig has one for each setting. Release 0.1.0 kept a single one, under the name without `conditions`."""
     names = ["drift", camera.serial, lens.serial, f"{camera.width}x{camera.height}"]
     if conditions:
-        names.append(hashlib.sha256(conditions.model_dump_json().encode()).hexdigest()[:_SETTING_DIGITS])
+        names.append(hashlib.sha256(conditions.normalised().model_dump_json().encode()).hexdigest()[:_SETTING_DIGITS])
     return calibration_path(*names)
 
 

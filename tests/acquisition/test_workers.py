@@ -109,7 +109,7 @@ def test_a_crash_of_the_full_result_shows(core, take, monkeypatch):
 
 
 def test_a_crash_of_the_library_shows(tmp_path, monkeypatch):
-    monkeypatch.setattr(take_library, "take_folders", crash)
+    monkeypatch.setattr(take_library, "recover_entries", crash)
     with closing(take_library.TakeLibrary(tmp_path)) as library:
         until(lambda: library.news)
     assert "on purpose" in library.news

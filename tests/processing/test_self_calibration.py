@@ -46,7 +46,9 @@ def test_clipped_highlights_do_not_shrink_the_thresholds():
     maker.make(np.uint8(255 * light), EventCountImage(SIZE), 0, 0)
     light[:, :40], light[:, 40:] = 0.6, 4
     motion = counts_of(np.log((light + 0.02) / 0.12), 0.3)
-    assert maker.make(np.uint8(255 * light.clip(0, 1)), motion, 1, 1).thresholds.on == pytest.approx(0.28, abs=0.03)
+    unclipped = np.log(0.62 / 0.12) / motion.counts[1, 0, 0]
+    found = maker.make(np.uint8(255 * light.clip(0, 1)), motion, 1, 1).thresholds
+    assert found.on == pytest.approx(unclipped, abs=0.03)
 
 
 def test_a_correction_outlives_the_next_opening():

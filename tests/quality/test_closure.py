@@ -13,6 +13,7 @@ from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.subsampling import Subsampler, stride_for
 from capture_app.quality.closure import ClosureMeter, closures
+from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import judge
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.damage import closure_summary
@@ -81,7 +82,11 @@ def test_the_verdict_info_and_the_api_agree(take):
     known, recording = stored(take), open_take(take)
     assert len(known) == 2 and known == reported(take) == [cycle.closure_db for cycle in recording.cycle_verdicts]
     assert f"closure {known[1]:.1f} dB" in info(take) and f"Closure    {known[0]:.1f}, " in info(take)
-    assert reported(take / "events.raw") == pytest.approx(known, abs=0.3)
+    unjudged = Source(take)
+    unjudged.take.verdict = None
+    assert [cycle.closure_db for cycle in scored_index(unjudged).cycle_verdicts] == known
+    # Without the journal, each closing is recognised a tick later, and more of its events count as motion.
+    assert reported(take / "events.raw") == pytest.approx(known, abs=1.5)
     assert [closure.db for closure in recording.closures()] == pytest.approx(known, abs=1.5)
     assert reported(take / "events.raw", "--no-closure") == [None, None]
 
