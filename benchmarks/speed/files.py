@@ -83,7 +83,7 @@ def run_command(*arguments: object) -> tuple[float, float]:
 
 
 def rows(scratch: Path) -> Iterator[Row]:
-    model, peer, path, video = Model(), _pie_net_seconds(), scratch / "clip.raw", scratch / "clip.mp4"
+    model, peer, path, video = Model(offline=True), _pie_net_seconds(), scratch / "clip.raw", scratch / "clip.mp4"
     for name in ("sparse", "panning", "objects"):
         seconds = write_cycles(name, 1, path)
         yield phases(name, path)

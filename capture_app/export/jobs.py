@@ -129,7 +129,7 @@ class Job:
             elif self.mode == "fit":
                 outcome = self._fit(source, draft.path, progress, announce)
             elif self.product in ("frames", "mp4"):
-                model = Model(self.model, threads, tensorrt=True)
+                model = Model(self.model, threads, offline=True)
                 outcome = self._reconstruct(source, draft.path, model, labels, progress, announce)
             else:
                 outcome = self._export(source, draft.path, Model(self.model, threads), labels, progress)

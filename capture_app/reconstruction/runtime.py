@@ -31,22 +31,24 @@ def _prepare() -> Providers:
     return default_providers()
 
 
-def open_session(path: Path, threads: int = 0, tensorrt: bool = False) -> onnxruntime.InferenceSession:
+def open_session(path: Path, threads: int = 0, offline: bool = False) -> onnxruntime.InferenceSession:
     providers = _prepare()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.use_env_allocators", "1")
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle cores belong to the recorder.
-    return create_session(path, options, providers, tensorrt)
+    # Waking a thread for each of a graph's many small nodes is slow, but beside a rig, idle cores belong to capture.
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(offline)))
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return create_session(path, options, providers, tensorrt=offline)
 
 
 class Model:
     """Loads each graph when it is first needed. Except for `denoise`, takes channels that are already padded."""
 
-    def __init__(self, name_or_folder: str = DEFAULT_MODEL, threads: int = 0, tensorrt: bool = False) -> None:
+    def __init__(self, name_or_folder: str = DEFAULT_MODEL, threads: int = 0, offline: bool = False) -> None:
         self._folder, self.manifest = find_bundle(name_or_folder)
-        self.threads, self._tensorrt = threads, tensorrt
+        self.threads, self._offline = threads, offline
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
         self._loading = threading.Lock()
         self.takes_voxels = self.manifest.channels["step"] == voxels.CHANNELS
@@ -122,5 +124,5 @@ class Model:
     def _session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._loading:
             if graph not in self._sessions:
-                self._sessions[graph] = open_session(self._folder / f"{graph}.onnx", self.threads, self._tensorrt)
+                self._sessions[graph] = open_session(self._folder / f"{graph}.onnx", self.threads, self._offline)
             return self._sessions[graph]
