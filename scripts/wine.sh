@@ -11,6 +11,7 @@ root=$(realpath "$root")
 export WINEPREFIX=$root/prefix WINEDEBUG=${WINEDEBUG:--all} WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml='
 export AE2VID_VENV=Z:$root/venv PIP_CONSTRAINT=Z:$root/constraints.txt
 export NUMBA_CACHE_DIR=Z:$root/numba MYPY_CACHE_DIR=Z:$root/mypy # Linux's caches have the same names.
+export KMP_AFFINITY=disabled # PyTorch's OpenMP aborts when it asks Wine 8 for the NUMA nodes.
 
 if [ -z "${DISPLAY:-}" ]; then
     exec xvfb-run --auto-servernum --server-args='-screen 0 1366x768x24' "$0" "$@"

@@ -6,6 +6,7 @@ from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.segmentation.commands import commands_of
+from capture_app.processing.segmentation.look_ahead import LookAhead
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.storage.source import Source
@@ -17,7 +18,8 @@ def calibrate_drift(source: Source, progress: Progress | None = None) -> DriftCa
         raise UserError("A drift calibration needs the whole sensor. Record the board without a region.")
     index = RecordingIndex(source)
     items = index.items(
-        AperturePipeline(source.size, 1, KeyframeMaker(), commands=commands_of(source)), index.packets(progress)
+        AperturePipeline(source.size, 1, KeyframeMaker(), commands=commands_of(source), look_ahead=LookAhead(source)),
+        index.packets(progress),
     )
     take = source.take
     conditions = (

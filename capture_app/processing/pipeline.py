@@ -18,7 +18,7 @@ from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.keyframes.room_light import without_light_change
 from capture_app.processing.segmentation.commands import IrisCommands
 from capture_app.processing.segmentation.flicker import Flicker
-from capture_app.processing.segmentation.segmenter import Phase, PhaseChange, Segmenter
+from capture_app.processing.segmentation.segmenter import NextOpenings, Phase, PhaseChange, Segmenter
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Events, Size
 
@@ -50,10 +50,15 @@ def frame_times(fps: float, after_us: int, until_us: float = inf) -> Iterator[in
 
 
 class BasePipeline(ABC):
-    """Yields items in time order. Each rests on earlier events only, however the stream was cut into packets."""
+    """Yields items in time order. They are the same however the stream was cut into packets.
 
-    def __init__(self, size: Size, history: float, commands: IrisCommands | None = None) -> None:
-        self.segmenter = Segmenter(size, history, commands)
+    Each rests on earlier events only, but for `look_ahead`, which can refuse a doubtful opening.
+    """
+
+    def __init__(
+        self, size: Size, history: float, commands: IrisCommands | None = None, look_ahead: NextOpenings | None = None
+    ) -> None:
+        self.segmenter = Segmenter(size, history, commands, look_ahead)
         self._size = size
 
     def run(self, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
@@ -79,8 +84,9 @@ class AperturePipeline(BasePipeline):
         history: float = 0.0,
         times: Iterable[int] | None = None,
         commands: IrisCommands | None = None,
+        look_ahead: NextOpenings | None = None,
     ) -> None:
-        super().__init__(size, history, commands)
+        super().__init__(size, history, commands, look_ahead)
         self._fps, self._maker, self._times = fps, maker, times
         self._frames: Iterator[int] | None = None
         self._next_frame_us: int | None = None

@@ -12,6 +12,7 @@ from capture_app.processing.damage import KeyframeSpans, add_loss, affected_span
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.pipeline import BasePipeline, PipelineItem
 from capture_app.processing.segmentation.commands import commands_of
+from capture_app.processing.segmentation.look_ahead import LookAhead
 from capture_app.processing.segmentation.segmenter import Cycle, Segmenter
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.schema.damage import CycleVerdict, Damage
@@ -52,7 +53,8 @@ class RecordingIndex:
 
     def run(self, progress: Progress | None = None) -> Self:
         """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
-        segmenter = Segmenter(self.source.size, commands=commands_of(self.source))
+        look_ahead = None if self.source.dataset else LookAhead(self.source)
+        segmenter = Segmenter(self.source.size, commands=commands_of(self.source), look_ahead=look_ahead)
         self.cycles = [] if self.source.dataset else segmenter.cycles
         for packet in self.packets(progress):
             segmenter.feed(packet)

@@ -10,6 +10,7 @@ from capture_app.processing.keyframes.from_frames import BlankKeyframe
 from capture_app.processing.keyframes.maker import Denoiser, Keyframe, KeyframeMaker, undenoised
 from capture_app.processing.pipeline import AperturePipeline, BasePipeline, PipelineItem, check_fps, frame_times
 from capture_app.processing.segmentation.commands import commands_of
+from capture_app.processing.segmentation.look_ahead import LookAhead
 from capture_app.storage.source import Source
 
 _GAMMA = 2.2
@@ -19,7 +20,9 @@ def pipeline_for(source: Source, fps: float, denoise: Denoiser = undenoised, his
     check_fps(fps)
     if not (dataset := source.dataset):
         maker = KeyframeMaker(denoise, source.drift)
-        return AperturePipeline(source.size, fps, maker, history, source.requested_times, commands_of(source))
+        return AperturePipeline(
+            source.size, fps, maker, history, source.requested_times, commands_of(source), LookAhead(source)
+        )
     times = dataset.frame_times
     references = (
         ReferenceFrame(times[index], picture)

@@ -14,6 +14,7 @@ from capture_app.processing.pipeline import AperturePipeline
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.segmentation.commands import commands_of
 from capture_app.processing.segmentation.flicker import SOME_FLICKER, TOO_MUCH_FLICKER
+from capture_app.processing.segmentation.look_ahead import LookAhead
 from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit
@@ -91,7 +92,9 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     """Also leaves a thumbnail of each keyframe in the take."""
     scorer = ClosureScorer(source.size)
     index, maker = RecordingIndex(source), KeyframeMaker(scorer.denoise)
-    pipeline = AperturePipeline(source.size, LOOKS_PER_SECOND, maker, commands=commands_of(source))
+    pipeline = AperturePipeline(
+        source.size, LOOKS_PER_SECOND, maker, commands=commands_of(source), look_ahead=LookAhead(source)
+    )
     for item in scorer.watch(index.items(pipeline, index.packets(progress)), index):
         if isinstance(item, Keyframe) and item.t_us <= pipeline.segmenter.clock_us:
             _save_thumbnail(item, source.path / THUMBNAILS / f"{len(index.openings) - 1:04d}.jpg")

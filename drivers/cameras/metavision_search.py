@@ -19,20 +19,20 @@ _log = logging.getLogger(__name__)
 
 class MetavisionSearch(NamedTuple):
     python: str | None
-    passed_over: list[str]  # A sentence for each Python whose bindings cannot be used.
+    passed_over: list[str]  # A sentence for each reason that bindings cannot be used.
 
 
 def find_metavision() -> MetavisionSearch:
     configured = os.environ.get(PYTHON_VARIABLE)
-    passed_over: list[str] = []
+    passed_over: dict[str, str] = {}  # By cause: several Pythons often see the same bindings.
     for python in [configured] if configured else _pythons():
         found, failure = _probe(python)
         if not failure:
-            return MetavisionSearch(python, passed_over)
+            return MetavisionSearch(python, list(passed_over.values()))
         if found or configured:
-            passed_over.append(f"Metavision cannot be used under {python}: {failure.rstrip('.')}.")
-            _log.warning("%s", passed_over[-1])
-    return MetavisionSearch(None, passed_over)
+            _log.warning("%s", sentence := f"Metavision cannot be used under {python}: {failure.rstrip('.')}.")
+            passed_over.setdefault(failure, sentence)
+    return MetavisionSearch(None, list(passed_over.values()))
 
 
 def _pythons() -> list[str]:

@@ -19,7 +19,7 @@ from drivers.sim.optics import Optics
 from drivers.sim.room import ROOMS, Room, SceneInRoom
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import SensorModel
-from drivers.sim.shoot import iris_curve, shoot
+from drivers.sim.shoot import iris_curve, shoot, write_raw
 from tests.bench import Bench, assert_same
 
 SIZE = Size(80, 48)
@@ -97,6 +97,49 @@ def test_only_the_journal_can_tell_a_dimmer_that_copies_the_iris():
     packets = film(Room(), iris_curve([OPENINGS[0], 1.4, OPENINGS[1]]))
     assert len(run(packets)[1]) == 3
     assert_true_cycles(run(packets, journal())[1])
+
+
+def cycles_in_file(packets, folder):
+    """As `info` and `reconstruct` find them."""
+    source = Source(write_raw(folder / "room.raw", SIZE, packets))
+    cycles = RecordingIndex(source).run().cycles
+    assert RecordingIndex.with_keyframes(source).cycles == cycles
+    return cycles
+
+
+@pytest.mark.parametrize(
+    ("changes", "trail_us"),
+    [
+        pytest.param(((0.3, 1), (0.42, 0.35), (0.54, 1)), 0, id="a dip as quick as the iris comes first"),
+        pytest.param(((0.3, 1), (0.36, 0.05), (0.6, 0.05), (0.66, 1)), 0, id="a lamp is switched off and on first"),
+        pytest.param(((0.3, 0.12), (0.4, 1)), 0, id="a lamp comes on first"),
+        pytest.param(((1.8, 0.45), (1.93, 1)), 100_000, id="a cloud lifts under the TRAIL filter"),
+    ],
+)
+def test_later_openings_refute_a_doubtful_one(changes, trail_us, tmp_path):
+    openings = [1.3, 2.8, 4.3]
+    packets = film(Room(changes), openings=openings, sensor=SensorModel(trail_us=trail_us))
+    assert len(run(packets)[1]) == 4
+    assert [cycle.open_t_us / 1e6 for cycle in cycles_in_file(packets, tmp_path)] == pytest.approx(openings, abs=0.06)
+
+
+def test_an_opening_in_other_light_is_kept(tmp_path):
+    packets = film(Room(((1.0, 0.04), (1.002, 1))), openings=[0.45, 1.65, 2.85])
+    assert len(cycles_in_file(packets, tmp_path)) == 3
+
+
+def test_openings_by_hand_are_kept_though_no_two_are_alike(tmp_path):
+    moves = [iris_curve([t], ramp, dwell) for t, ramp, dwell in ((1.2, 0.3, 0.6), (2.4, 0.2, 0.2), (4.3, 0.4, 0.4))]
+    packets = film(Room(), lambda t: min(move(t) for move in moves), [4.6])
+    assert [cycle.open_t_us / 1e6 for cycle in cycles_in_file(packets, tmp_path)] == pytest.approx(
+        [1.2, 2.4, 4.3], abs=0.1
+    )
+
+
+def test_slow_pixels_do_not_drag_an_opening_out():
+    packets = film(Room(((0, 0.015),)), sensor=SensorModel(lowpass=True))
+    ends = [cycle.motion_t_us / 1e6 for cycle in run(packets)[1]]
+    assert ends == pytest.approx(np.add(OPENINGS, RAMP), abs=0.2)
 
 
 def test_a_journal_on_the_wrong_clock_loses_no_opening():

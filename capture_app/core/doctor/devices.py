@@ -68,7 +68,7 @@ def check_lens(rig: RigConfig, clock: Clock | None = None) -> Finding:
 
 def _usb_finding(name: str, model: str, access: Access, absent_remedy: str) -> Finding:
     udev = [
-        f"Put this in /etc/udev/rules.d/69-{name}.rules:",
+        "Add this to /etc/udev/rules.d/69-ae2vid.rules:",
         *UDEV_RULES[name],
         "Run `sudo groupadd -f -r plugdev; sudo usermod -aG plugdev $USER; sudo udevadm control --reload`.",
         "Then replug it. Over SSH, log in again too.",
@@ -105,7 +105,8 @@ def _check_lensconnect(serial: str | None) -> Finding:
             access = Access.OK
     if access is not Access.OK and any(usb.access(device, claim=False) is Access.FORBIDDEN for device in devices):
         access = Access.FORBIDDEN
-    return _usb_finding("lens", "LensConnect", access, "Plug it in, or use --lens grbl or --lens manual.")
+    remedy = "Plug it in. For another iris, run `ae2vid-capture rig set` with --lens grbl or --lens manual."
+    return _usb_finding("lens", "LensConnect", access, remedy)
 
 
 def _check_grbl(port: str, clock: Clock) -> Finding:

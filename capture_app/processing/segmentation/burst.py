@@ -6,6 +6,7 @@ from capture_app.processing.segmentation.ticks import TICK, Grid
 
 DOMINANCE = 2.0  # Motion makes both polarities alike; the iris makes at least this many times more of one.
 DENSE = 3.0  # Events per pixel, above which an opening is known to be unfiltered.
+FILTERED = 1.3  # Net events per pixel, up to which the TRAIL filter may have hidden the depth.
 _SHALLOW = 0.25
 _MIN_RISE = 0.013
 _USUAL_RAMP = 0.12
@@ -116,8 +117,12 @@ class Burst:
         """Seconds from its first few events until this share of them had come."""
         return (self._ticks_to(share) - self._ticks_to(0.02)) * TICK
 
-    def over(self, other: float) -> bool:
+    def over(self, other: float, overdue: bool = False) -> bool:
+        """Once it is `overdue`, what still comes is from slow pixels, and those can go on for long."""
         if self._quick_lull >= _MAX_WAIT:
+            return True
+        waning = 0.25 if self.depth > 2 * DENSE else 0.5  # Of its mean rate, which a deep one falls below by itself.
+        if overdue and self.share > 0.3 and np.mean(self.rates[-10:]) < waning * self.depth / self.duration:
             return True
         if not self._lull:
             return False

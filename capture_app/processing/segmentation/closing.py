@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capture_app.processing.segmentation.burst import Burst
+from capture_app.processing.segmentation.burst import DENSE, FILTERED, Burst
 from capture_app.processing.segmentation.ticks import TICK, TICK_US
 from capture_app.schema.journal import JournalEntry
 
@@ -11,6 +11,7 @@ MAX_DARK_US = 3_000_000  # After a closing. Beyond it, the darkness is taken to 
 _SWITCH_TICKS = 13
 _CALM_TICKS = 50
 _LAST_TICKS = 15
+_REFIRING_US = 400_000
 
 
 class Closing:
@@ -51,6 +52,8 @@ class Closing:
         calm = self._before(fall.start_us, _CALM_TICKS)
         if fall is self.burst or len(calm) < _CALM_TICKS or max(fall.rates[:_CALM_TICKS]) < 2.5 * max(calm) + 2:
             return False
+        if fall.start_us - self.since_us < _REFIRING_US and self.burst.depth < FILTERED and fall.depth < DENSE:
+            return False  # Under the TRAIL filter, pixels fire again once the dark has made them slow.
         return fall.depth > 1.5 or (fall.depth > 0.6 * (self.depth - fall.depth) and fall.peak > 0.8 * max(self._rates))
 
     def _before(self, t_us: int, ticks: int) -> list[float]:

@@ -1,7 +1,7 @@
-"""Splits a stream into opening, motion and closing as it arrives, using only the past."""
+"""Splits a stream into opening, motion and closing as it arrives."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
@@ -13,7 +13,13 @@ from capture_app.processing.segmentation.burst import DOMINANCE, Burst
 from capture_app.processing.segmentation.closing import MAX_DARK_US, Closing
 from capture_app.processing.segmentation.commands import EARLIEST_US, IrisCommands
 from capture_app.processing.segmentation.flicker import WINDOW_TICKS, FlickerMeter
-from capture_app.processing.segmentation.signature import USUAL_DARK_US, Signature, made_by_iris
+from capture_app.processing.segmentation.signature import (
+    USUAL_DARK_US,
+    Signature,
+    beyond_doubt,
+    made_by_iris,
+    stands_out,
+)
 from capture_app.processing.segmentation.ticks import TICK, TICK_US, TickCounter
 from drivers.formats.events import EventPacket, Events, Size
 
@@ -28,6 +34,8 @@ _MIN_BREADTH = 0.3
 _MIN_CLOSING = 0.016
 _MIN_PACE = 0.1  # Of the last closing's mean rate. Anything slower is a cloud.
 _GRACE_US = 40_000
+
+NextOpenings = Callable[[int], Sequence[Signature]]  # Those that follow a time.
 
 
 class Phase(Enum):
@@ -64,9 +72,20 @@ def _settle(background: float, surplus: float) -> float:
 
 
 class Segmenter:
-    def __init__(self, size: Size, history: float = 0.0, commands: IrisCommands | None = None) -> None:
-        """Keeps the last `history` seconds of event rates in `rates`, as (t_us, OFF, ON) per pixel and second."""
+    def __init__(
+        self,
+        size: Size,
+        history: float = 0.0,
+        commands: IrisCommands | None = None,
+        look_ahead: NextOpenings | None = None,
+    ) -> None:
+        """Keeps the last `history` seconds of event rates in `rates`, as (t_us, OFF, ON) per pixel and second.
+
+        `look_ahead` is asked only about a doubtful opening.
+        """
         self.cycles: list[Cycle] = []
+        self.signatures: list[Signature] = []  # One for each cycle.
+        self._look_ahead = look_ahead
         self.phase = Phase.MOTION
         self.rates: deque[tuple[int, float, float]] = deque(maxlen=max(round(history / TICK), _LOOK_BACK_TICKS))
         self.flicker = FlickerMeter()
@@ -192,7 +211,11 @@ class Segmenter:
                 and not self._noticeable(burst, polarity)
             ):
                 self._bursts[polarity] = None  # It began as local motion, and now the iris may have joined in.
-            elif burst.over(other) or (polarity == _ON and burst.steady) or self._stale(burst):
+            elif (
+                burst.over(other, polarity == _ON and self._overdue(now_us))
+                or (polarity == _ON and burst.steady)
+                or self._stale(burst)
+            ):
                 self._bursts[polarity] = None
                 self._background[polarity] = max(1.5 * surplus, min(own - other, own / 2))
                 if polarity == _ON:
@@ -237,6 +260,11 @@ class Segmenter:
         if self._journal_rules(now_us):
             return False
         return not self._earlier or burst.rates[-1] > _MIN_PACE * self._earlier[-1].fall_rate
+
+    def _overdue(self, now_us: int) -> bool:
+        """Whether the opening has lasted longer than the closing and the dwell did."""
+        open_t_us, closing = self._open_t_us, self._closing
+        return bool(open_t_us and closing and self._dark and now_us - open_t_us > open_t_us - closing.since_us)
 
     def _journal_rules(self, t_us: int) -> bool:
         """It rules a move out only once the events have borne it out, so a wrong one loses no opening."""
@@ -309,12 +337,27 @@ class Segmenter:
             self._journal_rules(open_t_us) or not made_by_iris(rise, open_t_us, closing, self._earlier)
         ):
             return None
+        signature = Signature.of(rise, open_t_us, closing, commanded)
+        if not commanded and self._refuted(signature, rise, closing):
+            return None
         self._borne_out = commanded
-        self._earlier.append(Signature.of(rise, open_t_us, closing))
+        self._earlier.append(signature)
+        self.signatures.append(signature)
         if self.cycles and closing:
             self.cycles[-1].close_t_us = closing.since_us
         self.cycles.append(Cycle(open_t_us, now_us, prior_close_t_us=closing.since_us if closing else None))
         return self.cycles[-1]
+
+    def _refuted(self, signature: Signature, rise: Burst, closing: Closing | None) -> bool:
+        """By the openings that follow it."""
+        if not self._look_ahead:
+            return False
+        t_us = signature.t_us
+        if t_us < self._commands.complete_until_us and any(one.commanded for one in self._look_ahead(t_us)):
+            return True
+        if beyond_doubt(rise, closing) or any(map(signature.copies, self._earlier)):
+            return False
+        return stands_out(signature, rise.lagging, self._earlier, self._look_ahead(t_us))
 
     def _mark_closing(self, t_us: int | None) -> None:
         self._dark = t_us is not None
