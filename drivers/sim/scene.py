@@ -20,7 +20,7 @@ _LINEAR = (_BLACK + (1 - _BLACK) * np.linspace(0, 1, 256) ** GAMMA).astype(np.fl
 
 class Scene(Protocol):
     def render(self, t: float) -> np.ndarray:
-        """Returns a float32 picture, valid until the next call. `t` is in seconds and never goes back."""
+        """Returns a float32 picture, for reading only, valid until the next call. `t`, in seconds, never goes back."""
 
 
 @dataclass(frozen=True)
@@ -72,15 +72,21 @@ class Stage:
         self._backdrop, self._sprites, self._pan = backdrop, sprites, pan
         self._solid = np.ones_like(backdrop)
         self._canvas = np.zeros(size.shape, np.float32)
+        self._covered = [np.s_[:, :]]  # Where the canvas differs from a still backdrop.
 
     def render(self, t: float) -> np.ndarray:
         if self._pan:
             x, y = self._pan.at(t)
             _paste(self._canvas, self._backdrop, self._solid, -x, -y)
         else:
-            self._canvas[:] = self._backdrop
+            for part in self._covered:
+                self._canvas[part] = self._backdrop[part]
+        self._covered = []
         for sprite in self._sprites:
-            _paste(self._canvas, sprite.picture, sprite.opacity, *sprite.path.at(t))
+            (left, top), (height, width) = sprite.path.at(t), sprite.picture.shape
+            _paste(self._canvas, sprite.picture, sprite.opacity, left, top)
+            x, y = int(np.ceil(left)), int(np.ceil(top))
+            self._covered.append(np.s_[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)])
         return self._canvas
 
 

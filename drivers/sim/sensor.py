@@ -18,6 +18,8 @@ _MAX_PER_STEP = 12  # Events from one pixel.
 _BLIND = 0.0  # The OFF limit of a pixel whose refractory time outlasts the step. Any darkness crosses it.
 _NEGLIGIBLE_STEPS = 0.3
 _LEAK_EVERY_US = 10 * STEP_US
+_RUN = 128  # Pixels of a row that are passed over together, once nothing changes in them.
+_SETTLED, _READ = range(2)  # What is known of a run: its darkness has stopped changing; none of it has crossed a limit.
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,52 @@ class SensorModel:
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 def _expose(
-    scene: np.ndarray, gain: np.ndarray, dark_current: np.float32, rate: np.float32, before: np.ndarray, now: np.ndarray
+    scenes: tuple[np.ndarray, np.ndarray],
+    gain: np.ndarray,
+    dark_current: np.float32,
+    rate: np.float32,
+    darkness: tuple[np.ndarray, np.ndarray],
+    runs: np.ndarray,
 ) -> None:
+    """Takes the scene, and what each run saw when it settled."""
+    (scene, seen), (before, now) = scenes, darkness
     for y in range(scene.shape[0]):
-        for x in range(scene.shape[1]):
-            now[y, x] = (before[y, x] + rate) / (np.float32(1) + rate * (scene[y, x] * gain[x] + dark_current))
+        for run in range(runs.shape[1]):
+            left, right = np.uint64(run * _RUN), np.uint64(min((run + 1) * _RUN, scene.shape[1]))
+            changed = False
+            if runs[y, run, _SETTLED]:
+                for x in range(left, right):
+                    changed |= scene[y, x] != seen[y, x]
+                if not changed:
+                    continue
+            changed = False
+            for x in range(left, right):
+                now[y, x] = (before[y, x] + rate) / (np.float32(1) + rate * (scene[y, x] * gain[x] + dark_current))
+                changed |= now[y, x] != before[y, x]
+            runs[y, run, _SETTLED], runs[y, run, _READ] = not changed, False
+            if not changed:
+                for x in range(left, right):
+                    seen[y, x] = scene[y, x]
+
+
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _find_crossed(
+    now: np.ndarray, limits: np.ndarray, y: int, runs: np.ndarray, crossed: np.ndarray, columns: np.ndarray
+) -> int:
+    """Fills `columns` with those of row `y` that are beyond a limit, and returns their count."""
+    count = np.uint64(0)
+    for run in range(runs.shape[1]):
+        if runs[y, run, _READ]:
+            continue
+        left, right, some = np.uint64(run * _RUN), np.uint64(min((run + 1) * _RUN, now.shape[1])), np.uint8(0)
+        for x in range(left, right):
+            crossed[x] = (now[y, x] > limits[0, y, x]) | (now[y, x] < limits[1, y, x])
+            some |= crossed[x]
+        runs[y, run, _READ] = not some
+        for x in range(left, right if some else left):  # Without a branch, which the CPU could not predict.
+            columns[count] = x
+            count += np.uint64(crossed[x])
+    return int(count)
 
 
 def _expose_lowpass(
@@ -68,6 +111,7 @@ def _read_out(
     jitter: np.ndarray,
     refractory: float,
     blind: np.ndarray,
+    runs: np.ndarray,
     first_row: int,
     budget: int,
     fired: np.ndarray,
@@ -76,46 +120,40 @@ def _read_out(
     before, now = darkness
     height, width = now.shape
     count = 0
-    crossed = np.zeros((width + 7) // 8 * 8, np.uint8)
-    blocks = crossed.view(np.uint64)
+    crossed, columns = np.empty(width, np.uint8), np.empty(width + 1, np.uint16)
     for offset in range(height):
         y = (first_row + offset) % height
         if count >= budget:
             return count, y
         row, off_limit, on_limit = now[y], limits[0, y], limits[1, y]
-        for x in range(width):
-            crossed[x] = (row[x] > off_limit[x]) | (row[x] < on_limit[x])
-        for block in range(len(blocks)):
-            for x in range(8 * block, 8 * block + 8 * (blocks[block] != 0)):
-                if not crossed[x]:
-                    continue
-                if off_limit[x] == _BLIND:
-                    blind[y, x] -= 1
-                    if blind[y, x] <= 0:
-                        woken = row[x] + blind[y, x] * (row[x] - before[y, x])
-                        off_limit[x] = woken * np.exp(thresholds[0, y, x])
-                        on_limit[x] = woken * np.exp(-thresholds[1, y, x])
-                    continue
-                p = int(row[x] < on_limit[x])
-                sign = 1.0 - 2.0 * p
-                # Levels are log darkness, counted in the direction of the change.
-                start, end = sign * np.log(before[y, x]), sign * np.log(row[x])
-                level = max(sign * np.log(limits[p, y, x]), start)  # A pixel kept waiting loses what passed meanwhile.
-                change, reference, step = max(end - start, 1e-6), end, 0.0
-                for _ in range(_MAX_PER_STEP):
-                    microsecond = min(max(int((level - start) / change * STEP_US), 0), STEP_US - 1)
-                    fired[count, 0], fired[count, 1], fired[count, 2], fired[count, 3] = microsecond, x, y, p
-                    count += 1
-                    reference = min(level + change * refractory, end)
-                    blind[y, x] = min(level - end, 0.0) / change + refractory
-                    step = thresholds[p, y, x] * jitter[count % len(jitter)]
-                    level = reference + step
-                    if level > end:
-                        break
-                limits[p, y, x] = np.exp(sign * (reference + step))
-                limits[1 - p, y, x] = np.exp(sign * (reference - thresholds[1 - p, y, x]))
-                if blind[y, x] > _NEGLIGIBLE_STEPS:
-                    off_limit[x] = _BLIND
+        for x in columns[: _find_crossed(now, limits, y, runs, crossed, columns)]:
+            if off_limit[x] == _BLIND:
+                blind[y, x] -= 1
+                if blind[y, x] <= 0:
+                    woken = row[x] + blind[y, x] * (row[x] - before[y, x])
+                    off_limit[x] = woken * np.exp(thresholds[0, y, x])
+                    on_limit[x] = woken * np.exp(-thresholds[1, y, x])
+                continue
+            p = int(row[x] < on_limit[x])
+            sign = 1.0 - 2.0 * p
+            # Levels are log darkness, counted in the direction of the change.
+            start, end = sign * np.log(before[y, x]), sign * np.log(row[x])
+            level = max(sign * np.log(limits[p, y, x]), start)  # A pixel kept waiting loses what passed meanwhile.
+            change, reference, step = max(end - start, 1e-6), end, 0.0
+            for _ in range(_MAX_PER_STEP):
+                microsecond = min(max(int((level - start) / change * STEP_US), 0), STEP_US - 1)
+                fired[count, 0], fired[count, 1], fired[count, 2], fired[count, 3] = microsecond, x, y, p
+                count += 1
+                reference = min(level + change * refractory, end)
+                blind[y, x] = min(level - end, 0.0) / change + refractory
+                step = thresholds[p, y, x] * jitter[count % len(jitter)]
+                level = reference + step
+                if level > end:
+                    break
+            limits[p, y, x] = np.exp(sign * (reference + step))
+            limits[1 - p, y, x] = np.exp(sign * (reference - thresholds[1 - p, y, x]))
+            if blind[y, x] > _NEGLIGIBLE_STEPS:
+                off_limit[x] = _BLIND
     return count, first_row
 
 
@@ -126,12 +164,14 @@ def _in_time_order(fired: np.ndarray, start_us: int, out: Columns) -> None:
         places[fired[index, 0] + 1] += 1
     places = np.cumsum(places)
     ts, xs, ys, ps = out
-    for index in range(len(fired)):
-        microsecond = fired[index, 0]
-        place = places[microsecond]
+    rows = fired.reshape(-1).view(np.int64)
+    for index in range(len(fired)):  # Whole rows, and into one array: each write is far from the last.
+        microsecond = np.uint16(fired[index, 0])
+        ts[np.uint64(places[microsecond])] = rows[index]
         places[microsecond] += 1
-        ts[place], xs[place] = start_us + microsecond, fired[index, 1]
-        ys[place], ps[place] = fired[index, 2], fired[index, 3]
+    for index in range(len(ts)):
+        row = ts[index]
+        ts[index], xs[index], ys[index], ps[index] = start_us + (row & 0xFFFF), row >> 16, row >> 32, row >> 48
 
 
 @njit(nogil=True, cache=True)
@@ -159,10 +199,12 @@ class Sensor:
         self._limits: np.ndarray | None = None
         self._blind = np.zeros(size.shape, np.float32)  # How many more steps each pixel's refractory time lasts.
         self._row = 0
+        self._runs = np.zeros((size.height, -(-size.width // _RUN), 2), np.bool_)
+        self._seen = np.empty(size.shape, np.float32)
 
     def retune(self, model: SensorModel) -> None:
         """Takes on new thresholds, refractory time and filter. The pixels stay the ones that they are."""
-        self._model = model
+        self._model, self._gain = model, np.zeros(0)
         nominal = np.array([model.off_threshold, model.on_threshold])[:, None, None]
         self._thresholds = (nominal * self._mismatch).astype(np.float32)
 
@@ -184,10 +226,16 @@ class Sensor:
         if self._limits is None:
             self._limits = self._settle(scene * gain)
         self._darkness = before, now = self._darkness[1], self._darkness[0]
-        expose = _expose_lowpass if model.lowpass else _expose
-        expose(scene, gain, np.float32(model.dark_current), np.float32(_STEP / model.lag), before, now)
+        dark_current, rate = np.float32(model.dark_current), np.float32(_STEP / model.lag)
+        if model.lowpass or not np.array_equal(gain, self._gain):
+            self._runs[:], self._gain = False, gain.copy()
+        if model.lowpass:
+            _expose_lowpass(scene, gain, dark_current, rate, before, now)
+        else:
+            _expose((scene, self._seen), gain, dark_current, rate, self._darkness, self._runs)
         if model.leak_hz and start_us % _LEAK_EVERY_US < STEP_US:
             self._limits *= np.exp(self._thresholds[0] * np.float32(model.leak_hz * _LEAK_EVERY_US / 1e6))
+            self._runs[..., _READ] = False
         count, self._row = _read_out(
             self._darkness,
             self._limits,
@@ -195,6 +243,7 @@ class Sensor:
             self._jitter[self._rng.integers(len(self._jitter) // 2) :],
             model.refractory_us / STEP_US,
             self._blind,
+            self._runs,
             self._row,
             self._budget,
             self._fired,
