@@ -12,7 +12,8 @@ import numpy as np
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.core.preview.feeds import RigFeed
-from capture_app.core.preview.worker import Preview, Snapshot
+from capture_app.core.preview.snapshot import Snapshot
+from capture_app.core.preview.worker import Preview
 from capture_app.reconstruction.frame import Frame
 from capture_app.schema.scores import OpeningScores
 from drivers.errors import UserError

@@ -15,7 +15,8 @@ from capture_app.common.paths import recordings_folder
 from capture_app.core.label_editor import LabelEditor
 from capture_app.core.preview import iris_curve
 from capture_app.core.preview.feeds import ReplayFeed
-from capture_app.core.preview.worker import Preview, Snapshot
+from capture_app.core.preview.snapshot import Snapshot
+from capture_app.core.preview.worker import Preview
 from capture_app.core.review.session import ReviewSession
 from capture_app.core.rig_link import RigLink
 from capture_app.core.rig_profile import with_devices

@@ -14,7 +14,9 @@ from drivers.worker import Worker
 
 MAX_BAD_IN_A_ROW = 10
 
-_POLL = 0.05
+_POLL = 0.1
+# An opening is a burst of work for the preview too. Pauses between reads spread this share of it, up to a backlog.
+_BREATH, _MAX_SPREAD_BYTES = 0.004, 128 << 20
 
 
 class TakeMonitor:
@@ -60,8 +62,9 @@ class TakeMonitor:
                     self.problem = f"{MAX_BAD_IN_A_ROW} cycles in a row were bad, so the take was ended." * hopeless
                     self._send(CaptureEngine.complete, self.folder)
 
-    def _pause(self, caught_up: bool) -> None:
-        if self._stopping.wait(_POLL * caught_up):
+    def _pause(self, unread_bytes: int) -> None:
+        spread = self._yielding and unread_bytes < _MAX_SPREAD_BYTES
+        if self._stopping.wait(_BREATH * spread if unread_bytes else _POLL):
             raise InterruptedError
 
     def _fail(self, error: BaseException) -> None:

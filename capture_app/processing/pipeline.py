@@ -13,8 +13,9 @@ import numpy as np
 
 from capture_app.processing.flicker_filter import FlickerFilter
 from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.event_counts import EventCountImage, FirstEventMap
+from capture_app.processing.keyframes.event_counts import EventCountImage
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.processing.keyframes.opening_collector import OpeningCollector
 from capture_app.processing.keyframes.room_light import without_light_change
 from capture_app.processing.segmentation.commands import IrisCommands
 from capture_app.processing.segmentation.flicker import Flicker
@@ -92,13 +93,11 @@ class AperturePipeline(BasePipeline):
         self._next_frame_us: int | None = None
         self._keyframe_shown = True
         self._phase = Phase.MOTION
-        self._recent: deque[Events] = deque()  # An opening is noticed a little after its first events.
+        self._openings = OpeningCollector(size)
         self._motion = EventCountImage(size)
         self._flicker_filter: FlickerFilter | None = None
         self._keyframe_us = self._blind_since_us = 0
         self._closing: EventCountImage | None = None
-        self._opening: FirstEventMap | None = None
-        self._abandoned: tuple[FirstEventMap, int] | None = None  # An opening that was given up, and when.
 
     def feed(self, packet: EventPacket) -> Iterator[PipelineItem]:
         changes = self.segmenter.feed(packet)
@@ -118,8 +117,7 @@ class AperturePipeline(BasePipeline):
             else:
                 self._flicker_filter = FlickerFilter(self._size, mark) if mark and mark.strong else None
         yield from self._route(events, self.segmenter.clock_us)
-        while self._recent and self._recent[0].t[-1] < self.segmenter.settled_us:
-            self._recent.popleft()
+        self._openings.forget(self.segmenter.settled_us)
 
     def finish(self) -> Iterator[PipelineItem]:
         for change in self.segmenter.finish():
@@ -156,14 +154,12 @@ class AperturePipeline(BasePipeline):
         return self._motion, None
 
     def _route(self, events: Events, until_us: int) -> Iterator[Events]:
-        if self._opening:
-            self._opening.add(events)
+        if self._openings.add(events):
             return
-        parts = [events] if len(events) else []
-        self._recent += parts
         if self._closing:
             self._closing.add(events)
             return
+        parts = [events] if len(events) else []
         for part in self._flicker_filter.feed(events, until_us) if self._flicker_filter else parts:
             self._motion.add(part)
             yield part
@@ -171,29 +167,14 @@ class AperturePipeline(BasePipeline):
     def _enter(self, change: PhaseChange) -> Iterator[PipelineItem]:
         if self._closing is None:
             self._closing, self._blind_since_us = EventCountImage(self._size), change.t_us
-        closing, opening = self._closing, self._opening
-        abandoned, self._abandoned = self._abandoned, None
-        self._phase, self._opening = change.phase, None
-        if change.opened and opening:
+        closing, self._phase = self._closing, change.phase
+        if opening := self._openings.enter(change, closing):
             self._closing, self._keyframe_shown = None, False
             motion, light_change = self._split_motion(self._blind_since_us)
             self._motion, self._keyframe_us = EventCountImage(self._size), change.t_us
             if self._flicker_filter:
                 self._flicker_filter.restart(closing.counts, opening.counts)
             yield self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us, light_change)
-            return
-        if opening:
-            closing.counts += opening.counts
-            self._abandoned = (opening, change.t_us) if change.phase is Phase.CLOSING else None
-        if change.phase is Phase.OPENING:
-            self._opening = FirstEventMap(self._size, change.since_us)
-            if abandoned and change.since_us <= abandoned[1]:  # It was the start after all, and holds the highlights.
-                self._opening = abandoned[0]
-                closing.counts -= self._opening.counts
-            while self._recent:
-                _, early = self._recent.popleft().split(change.since_us)
-                self._opening.add(early)
-                closing.add(early, weight=-1)
         elif change.phase is Phase.MOTION:
             self._closing = None  # A false alarm: it was motion all along.
             if self._flicker_filter:

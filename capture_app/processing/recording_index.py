@@ -10,16 +10,17 @@ import numpy as np
 from capture_app.common.progress import Progress
 from capture_app.processing.damage import KeyframeSpans, add_loss, affected_spans, damage_of, judge_cycles
 from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.processing.keyframes.opening_collector import OpeningCollector
+from capture_app.processing.keyframes.scores import OpeningCheck
 from capture_app.processing.pipeline import BasePipeline, PipelineItem
 from capture_app.processing.segmentation.commands import commands_of
 from capture_app.processing.segmentation.look_ahead import LookAhead
-from capture_app.processing.segmentation.segmenter import Cycle, Segmenter
-from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.processing.segmentation.segmenter import Cycle, PhaseChange, Segmenter
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.labels import Labels
 from capture_app.schema.scores import MIN_FIRED, Closure, OpeningScores
 from capture_app.storage.source import Source
-from drivers.formats.events import TRIGGER, EventPacket, Loss, LossKind
+from drivers.formats.events import TRIGGER, EventPacket, Events, Loss, LossKind
 from drivers.formats.reader import Bookmark
 
 _BOOKMARK_EVERY_US = 50_000
@@ -28,7 +29,7 @@ _GAP_SLACK_US = 50_000  # How far lost data may lie from the time at which the d
 _MIN_FIRED_BARE, _MAX_FIRED_FALL = 0.6, 0.1
 
 
-def _keyframe_failure(scores: OpeningScores, min_fired: float, cut_short: bool) -> str | None:
+def _keyframe_failure(scores: OpeningCheck, min_fired: float, cut_short: bool) -> str | None:
     if scores.fired < min_fired:
         dark = f"{1 - scores.fired:.0%} of the pixels stayed dark in the opening"
         return "the recording ends in the opening" if cut_short else dark
@@ -46,6 +47,7 @@ class RecordingIndex:
         self.closures: list[Closure] = []  # Only if this pass measured them, which takes a network.
         self.closure_failure = ""
         self._scores: list[OpeningScores] = []
+        self._checks: list[OpeningCheck] = []
         self._cut_short = False
         self._keyframes: list[Cycle] = []  # Of a data set, whose pictures take no time.
         self._bookmarks = [Bookmark()]
@@ -53,8 +55,7 @@ class RecordingIndex:
 
     def run(self, progress: Progress | None = None) -> Self:
         """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
-        look_ahead = None if self.source.dataset else LookAhead(self.source)
-        segmenter = Segmenter(self.source.size, commands=commands_of(self.source), look_ahead=look_ahead)
+        segmenter = self._segmenter()
         self.cycles = [] if self.source.dataset else segmenter.cycles
         for packet in self.packets(progress):
             segmenter.feed(packet)
@@ -63,18 +64,41 @@ class RecordingIndex:
 
     @classmethod
     def with_keyframes(cls, source: Source, progress: Progress | None = None) -> Self:
-        """A finished index that knows of failed keyframes too. It makes them only if no stored scores fit."""
+        """A finished index that knows of failed keyframes too, from a take's stored scores if those fit."""
         if source.dataset or (source.take and source.take.verdict):
-            return cls(source).run(progress).scored(progress)
-        return cls(source)._run_pipeline(progress)
+            return cls(source).run(progress).checked(progress)
+        return cls(source)._run_checks(progress)
 
-    def scored(self, progress: Progress | None = None) -> Self:
-        """This finished index if it has each opening's scores, or else a new one that has."""
-        return self if len(self.openings) == len(self.cycles) else type(self)(self.source)._run_pipeline(progress)
+    def checked(self, progress: Progress | None = None) -> Self:
+        """This finished index if it knows how each opening went, or else a new one that does."""
+        return self if len(self._known_checks) == len(self.cycles) else type(self)(self.source)._run_checks(progress)
 
-    def _run_pipeline(self, progress: Progress | None) -> Self:
-        deque(self.items(pipeline_for(self.source, 0.01), self.packets(progress)), 0)
+    def _run_checks(self, progress: Progress | None) -> Self:
+        deque(self.check_openings(self._segmenter(), progress), 0)
         return self
+
+    def _segmenter(self) -> Segmenter:
+        look_ahead = None if self.source.dataset else LookAhead(self.source)
+        return Segmenter(self.source.size, commands=commands_of(self.source), look_ahead=look_ahead)
+
+    def check_openings(self, segmenter: Segmenter, progress: Progress | None = None) -> Iterator[None]:
+        """Notes the cycles and whether their openings failed, without making keyframes. Yields after each packet."""
+        self.cycles, collector = segmenter.cycles, OpeningCollector(self.source.size)
+
+        def follow(changes: list[PhaseChange], events: Events) -> None:
+            for change in changes:
+                earlier, events = events.split(change.t_us)
+                collector.add(earlier)
+                if opening := collector.enter(change):
+                    self._checks.append(OpeningCheck.of(opening))
+                    self._cut_short = change.t_us > segmenter.clock_us
+            collector.add(events)
+            collector.forget(segmenter.settled_us)
+
+        for packet in self.packets(progress):
+            follow(segmenter.feed(packet), packet.events)
+            yield
+        follow(segmenter.finish(), Events.allocate())
 
     def read(self, progress: Progress | None = None) -> Iterator[tuple[EventPacket, Bookmark]]:
         """`Source.read`, counted on its way."""
@@ -90,7 +114,8 @@ class RecordingIndex:
         self.cycles = [] if self.source.dataset else pipeline.segmenter.cycles
         for item in pipeline.run(packets):
             if isinstance(item, Keyframe) and item.opening:
-                self._scores.append(item.opening.scores)
+                self._scores.append(scores := item.opening.scores)
+                self._checks.append(OpeningCheck(scores.fired, scores.saturated))
                 self._cut_short = item.t_us > pipeline.segmenter.clock_us
             elif isinstance(item, Keyframe):
                 self._keyframes.append(Cycle(item.t_us, item.t_us))
@@ -193,10 +218,15 @@ class RecordingIndex:
         stored = take.verdict.openings if take and take.verdict else []
         return stored if len(stored) == len(self.cycles) else []
 
+    @property
+    def _known_checks(self) -> list[OpeningCheck]:
+        return self._checks or [OpeningCheck(one.fired, one.saturated) for one in self._stored_scores]
+
     def _failed_keyframes(self) -> Iterator[Damage]:
         """A take is held to its verdict's standard. A bare file's openings may all be of a scene that is partly black,
         so one fails only if it is very dark, or darker than the others."""
-        all_scores, whole, min_fired = self._scores or self._stored_scores, len(self.openings), MIN_FIRED
+        all_scores, min_fired = self._known_checks, MIN_FIRED
+        whole = len(all_scores) - self._cut_short
         if all_scores and not self.source.take:
             best = max(scores.fired for scores in all_scores)
             min_fired = min(max(best - _MAX_FIRED_FALL, _MIN_FIRED_BARE), MIN_FIRED)

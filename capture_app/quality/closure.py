@@ -20,8 +20,9 @@ from capture_app.processing.subsampling import Subsampler
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.short_steps import ShortSteps
 from capture_app.schema.scores import Closure
-from drivers.formats.events import Events, Size
+from drivers.formats.events import Size
 
 STEP_US = 40_000
 
@@ -38,16 +39,17 @@ class ClosureMeter:
 
     def __init__(self, model: Model, stride: int = 1, step_us: int = STEP_US) -> None:
         """It looks at one pixel in `stride`, across and down."""
-        self._model, self._subsampler, self._step_us = model, Subsampler(stride), step_us
+        self._model, self._subsampler, self._steps = model, Subsampler(stride), ShortSteps(step_us, step_us)
         self._live = CausalReconstructor(model)
         self._counts: EventCountImage | None = None  # Of the hold under way.
-        self._start_us = self._due_us = 0
+        self._start_us = 0
         self._thresholds = ContrastThresholds()
 
     def feed(self, item: PipelineItem) -> Closure | None:
         """A keyframe that ends a hold returns its closure."""
         if isinstance(item, Keyframe):
             keyframe = self._subsampler.keyframe(item)
+            self._follow(self._steps.flush())
             closure = self._compare(keyframe, self._counts) if self._counts else None
             self._begin(keyframe)
             return closure
@@ -55,7 +57,7 @@ class ClosureMeter:
             self._thresholds = item.thresholds
         elif self._counts:
             self._counts.add(events := self._subsampler.events(item))
-            self._add(events)
+            self._follow(self._steps.feed(events))
         return None
 
     def interrupt(self) -> None:
@@ -64,17 +66,12 @@ class ClosureMeter:
 
     def _begin(self, keyframe: Keyframe) -> None:
         self._counts = EventCountImage(Size(*keyframe.log_intensity.shape[::-1]))
-        self._start_us, self._due_us = keyframe.t_us, keyframe.t_us + self._step_us
-        self._thresholds = keyframe.thresholds
-        deque(self._live.feed(keyframe), 0)
+        self._start_us, self._thresholds = keyframe.t_us, keyframe.thresholds
+        self._follow(self._steps.feed(keyframe))
 
-    def _add(self, events: Events) -> None:
-        while len(events) and events.t[-1] >= self._due_us:
-            earlier, events = events.split(self._due_us)
-            deque(self._live.feed(earlier), 0)
-            self._step(self._due_us)
-            self._due_us += ((int(events.t[0]) - self._due_us) // self._step_us + 1) * self._step_us  # Past a silence.
-        deque(self._live.feed(events), 0)
+    def _follow(self, items: Iterable[PipelineItem]) -> None:
+        for item in items:
+            self._step(item.t_us) if isinstance(item, FrameRequest) else deque(self._live.feed(item), 0)
 
     def _step(self, t_us: int) -> np.ndarray:
         return next(self._live.feed(FrameRequest(t_us, Phase.MOTION, self._thresholds))).picture

@@ -86,14 +86,16 @@ class ClosureScorer:
 
 
 def scored_index(source: Source, progress: Progress | None = None) -> RecordingIndex:
-    """Like `RecordingIndex.with_keyframes`, but with closure scores. It measures them only if none are stored."""
+    """A finished index with the scores of each opening and hold. It measures them only if none are stored."""
     stored = source.take.verdict if source.take else None
     if (
         stored
         and stored.openings
         and sum(one.closure_db is not None for one in stored.cycles) == len(stored.openings) - 1
     ):
-        return RecordingIndex.with_keyframes(source, progress)
+        index = RecordingIndex(source).run(progress)
+        if len(index.openings) == len(index.cycles):
+            return index
     index, scorer = RecordingIndex(source), ClosureScorer(source.size)
     items = index.items(pipeline_for(source, LOOKS_PER_SECOND, scorer.denoise), index.packets(progress))
     deque(scorer.watch(items, index), 0)

@@ -1,5 +1,6 @@
 """The view of raw events."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,3 +25,26 @@ def paint(parts: Sequence[Events], size: Size) -> np.ndarray:
     for events in parts:
         _paint(events.columns, stride, picture)
     return picture
+
+
+class EventPainter:
+    def __init__(self, size: Size) -> None:
+        self._size = size
+        self._unpainted: deque[Events] = deque()
+
+    def add(self, events: Events) -> None:
+        self._unpainted.append(events)
+
+    def paint(self, until_us: int) -> np.ndarray:
+        """Shows the events before that time, once."""
+        return paint(self.forget(until_us), self._size)
+
+    def forget(self, until_us: int) -> list[Events]:
+        parts = []
+        while self._unpainted:
+            earlier, later = self._unpainted.popleft().split(until_us)
+            parts.append(earlier)
+            if len(later):
+                self._unpainted.appendleft(later)
+                break
+        return parts

@@ -26,7 +26,7 @@ from drivers.formats.evt3 import Evt3Decoder
 from drivers.formats.files import CHUNK_BYTES, Bookmark
 from drivers.worker import Worker
 
-_POLL = 0.003
+_POLL, _LONGEST_WAIT = 0.002, 0.03
 _MAX_LAG_US = 1_500_000
 _SEEK_MARGIN_US = 300_000
 _PAST_KEYFRAME_US = 40_000
@@ -96,6 +96,12 @@ class RigFeed:
         packet = self._decoder.feed(data)
         self._read_us = packet.until_us
         return self._roi.crop(packet) if self._roi else packet
+
+    def wait_for(self, t_us: int) -> None:
+        """Until the stream has reached that time, but only briefly."""
+        end = time.monotonic() + _LONGEST_WAIT
+        while self._ring.head_us < t_us and time.monotonic() < end:
+            time.sleep(_POLL)
 
     def lag_us(self, t_us: int) -> int:
         return max(self._ring.head_us - t_us, 0)
@@ -174,7 +180,7 @@ class ReplayFeed:
             self._packets = self.source.read(start=jump)
             return Discontinuity.JUMP
         if self.ended:
-            time.sleep(10 * _POLL)
+            time.sleep(_LONGEST_WAIT)
             return None
         if chunk := next(self._packets, None):
             return chunk[0]
@@ -215,7 +221,7 @@ class ReplayFeed:
 
         with suppress(OSError, UserError):  # The replay meets the same error, and reports it.
             index = self.index.run(check)
-            index = index.scored(check) if len(index.cycles) > 1 else index
+            index = index.checked(check) if len(index.cycles) > 1 else index
             self.verdict, self.cycle_verdicts = current_verdict(index), index.cycle_verdicts
             if any(cycle.closure_db is None for cycle in self.cycle_verdicts):  # Slower, so the verdicts come first.
                 index = scored_index(self.source, check)

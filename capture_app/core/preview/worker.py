@@ -5,63 +5,34 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field, replace
-from itertools import takewhile
-
-import numpy as np
 
 from capture_app.acquisition.status import CaptureStatus
 from capture_app.common.priority import lower_priority
-from capture_app.core.preview.event_image import paint
-from capture_app.core.preview.feeds import Discontinuity, Feed
+from capture_app.core.preview.background_scorer import BackgroundScorer
+from capture_app.core.preview.composer import FPS, Composer, Publisher
+from capture_app.core.preview.feeds import Discontinuity, Feed, RigFeed
 from capture_app.core.preview.last_cycle import LastCycle
+from capture_app.core.preview.snapshot import Snapshot
 from capture_app.core.warm_up import warm_up
 from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.scores import OpeningReport
-from capture_app.processing.keyframes.tone_curve import ToneCurve
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.segmentation.flicker import Flicker
-from capture_app.processing.segmentation.segmenter import Cycle, Phase
-from capture_app.quality.closure_scorer import ClosureScorer
-from capture_app.reconstruction.causal import CausalReconstructor, prepare
+from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.reconstruction.causal import prepare
 from capture_app.reconstruction.providers import default_providers
 from capture_app.reconstruction.runtime import Model
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import explain
-from drivers.formats.events import EventPacket, Events
+from drivers.formats.events import EventPacket
 from drivers.worker import Worker
 
-FPS = 30
-HISTORY = 12.0
-
-_FRAME_US = 1_000_000 // FPS
-_FRAMES_CAUGHT_UP = 2.4  # A frame later than this is dropped.
-_OPENINGS_KEPT = 40
+_FRAME_US, _LIVE_FRAME_US = 1_000_000 // FPS, 1_000_000 // 60
+_LONGEST_WAIT = 0.25  # For a frame, if the preview is behind or unwatched.
+_CAUGHT_UP_US = 9000  # Two of the sensor's coarse steps of time.
+_MAX_PENDING_EVENTS, _FEW_PENDING = 4_000_000, 3
+_FRAMES_CAUGHT_UP = 2.4  # In a replay, a frame later than this is dropped.
 _LONG_SEEK_US = 500_000  # Scoring the hold on the way would slow it.
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    t_us: int = 0
-    phase: Phase = Phase.MOTION
-    live: np.ndarray | None = None
-    events: np.ndarray | None = None
-    keyframe: np.ndarray | None = None
-    keyframe_us: int = 0
-    tone: ToneCurve | None = None
-    openings: tuple[OpeningReport, ...] = ()  # The latest, oldest first.
-    flicker: Flicker | None = None
-    stale: bool = False  # Events were lost since the keyframe.
-    rates: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))  # Rows of t_us, OFF and ON, per pixel.
-    cycles: tuple[Cycle, ...] = ()
-    delay_us: int = 0
-    dropped_frames: int = 0
-    triggers: int = 0  # Edges so far.
-    provider: str = ""
-    provider_note: str = ""  # Why the model runs where it does.
-    gpu_unused: bool = False
-    message: str = "Starting…"
 
 
 class Preview:
@@ -76,9 +47,8 @@ class Preview:
         yielding: bool = True,
     ) -> None:
         """Beside an engine in the same process it must not be `yielding`: at a low priority it can sit on the GIL."""
-        self.snapshot = Snapshot()
-        self.controller: ScheduleController | None = None  # It runs on this thread.
-        self._status, self._on_snapshot, self._yielding = status, on_snapshot, yielding
+        self.controller: ScheduleController | None = None  # The preview's threads call it, one at a time.
+        self._status, self._out, self._yielding = status, Publisher(on_snapshot), yielding
         self.feed: Feed | None = None
         self.last_cycle = LastCycle()
         self.failed = False
@@ -86,142 +56,131 @@ class Preview:
         self._stopping = threading.Event()
         self.thread = Worker("preview", lambda: self._run(open_feed, model), self._fail)
 
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._out.snapshot
+
     def stop(self) -> None:
         self._stopping.set()
-
-    def _publish(self, **changes: object) -> None:
-        self.snapshot = replace(self.snapshot, **changes)  # type: ignore[arg-type]
-        self._on_snapshot(self.snapshot)
 
     def _run(self, open_feed: Callable[[], Feed], model_name: str) -> None:
         if self._yielding:
             lower_priority()
+        publish = self._out.publish
         try:
             with closing(open_feed()) as feed, closing(self.last_cycle):
-                warm_up(lambda message: self._publish(message=message))
+                warm_up(lambda message: publish(message=message))
                 self._model = model = Model(model_name)
                 self._reduction = prepare(model, feed.size)
-                self._scorer = ClosureScorer(feed.size)
-                reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
-                self._publish(gpu_unused=default_providers().gpu_unused)
-                self._publish(provider=model.provider + reduced, provider_note=model.provider_note, message="")
-                logging.getLogger(__name__).info("Previewing %s%s. %s", feed.size, reduced, model.provider_note)
-                self.feed = feed
-                self._play(feed)
+                with closing(BackgroundScorer(feed.size)) as self._scorer:
+                    reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
+                    publish(gpu_unused=default_providers().gpu_unused)
+                    publish(provider=model.provider + reduced, provider_note=model.provider_note, message="")
+                    logging.getLogger(__name__).info("Previewing %s%s. %s", feed.size, reduced, model.provider_note)
+                    self.feed = feed
+                    while not self._stopping.is_set():
+                        self._composer = Composer(
+                            feed, model, self._reduction, self._out, self._scorer, self.last_cycle
+                        )
+                        self._follow_rig(feed) if isinstance(feed, RigFeed) else self._replay(feed)
         finally:
             if self.controller:
                 self.controller.finish()
 
     def _fail(self, error: BaseException) -> None:
-        self._publish(message=explain(error))
+        self._out.publish(message=explain(error))
         self.failed = True
 
-    def _play(self, feed: Feed) -> None:
-        self._restart(feed)
+    def _follow_rig(self, feed: RigFeed) -> None:
+        """Until events are lost. Each frame is made at the newest event, however many were due before it.
+
+        From a closing until its keyframe is made, the pipeline runs on another thread, and this one goes on decoding
+        and showing events. In motion, handing packets over would cost more than it gains.
+        """
+        composer, segmenter = self._composer, self._composer.pipeline.segmenter
+        pending: deque[tuple[Future[None], int]] = deque()  # Each with its number of events.
+        read_us = shown_us = -1
+        with ThreadPoolExecutor(1, "keyframe") as beside:
+            while not self._stopping.is_set() and not isinstance(packet := feed.read(), Discontinuity):
+                self.last_cycle.serve(self._model)
+                # A preview that is far behind would otherwise never take the pipeline back.
+                overdue = segmenter.phase is Phase.MOTION and feed.lag_us(read_us) > _LONGEST_WAIT * 1e6
+                while pending and (overdue or pending[0][0].done() or sum(n for _, n in pending) > _MAX_PENDING_EVENTS):
+                    pending.popleft()[0].result()
+                if packet is None:
+                    continue
+                composer.arrive(packet)
+                if pending or segmenter.phase is not Phase.MOTION:
+                    pending.append((beside.submit(self._take_live, packet), len(packet.events)))
+                else:
+                    self._take_live(packet)
+                phase = Phase.OPENING if pending and segmenter.phase is Phase.MOTION else segmenter.phase
+                read_us = max(read_us, packet.until_us, segmenter.clock_us)
+                lag_us, waited = feed.lag_us(read_us), time.monotonic() - composer.shown_at
+                due_us, caught_up = (shown_us // _LIVE_FRAME_US + 1) * _LIVE_FRAME_US, lag_us < _CAUGHT_UP_US
+                in_time = caught_up or (phase is not Phase.MOTION and waited > _LIVE_FRAME_US / 1e6)
+                if read_us >= due_us and ((in_time and self.watched) or waited > _LONGEST_WAIT):
+                    dropped = max(round((read_us - shown_us) / _FRAME_US) - 1, 0) * (self.watched and shown_us >= 0)
+                    composer.show(shown_us := read_us, phase, lag_us, dropped)
+                    due_us = (shown_us // _LIVE_FRAME_US + 1) * _LIVE_FRAME_US
+                composer.painter.forget(read_us - _FRAME_US)
+                if phase is Phase.MOTION or len(pending) > _FEW_PENDING:  # Few large packets cost less than many.
+                    feed.wait_for(due_us if due_us > read_us else read_us + _LIVE_FRAME_US * (not self.watched))
+        for work, _ in pending:
+            work.result()
+        if not self._stopping.is_set():
+            if self.controller:
+                self.controller.events_lost()
+            self._out.publish(stale=self.snapshot.live is not None)
+
+    def _take_live(self, packet: EventPacket) -> None:
+        composer, controller = self._composer, self.controller
+        patient = bool(controller and controller.NEEDS_CLOSURES and not controller.done)
+        for item, closure in composer.take(composer.pipeline.feed(packet), patient):
+            if controller and isinstance(item, Keyframe):
+                controller.add_keyframe(item, closure)
+        composer.note_timeline()
+        if controller and not controller.done and (status := self._status()):
+            controller.steer(status, packet.until_us)
+
+    def _replay(self, feed: Feed) -> None:
+        """Until the user goes elsewhere."""
+        composer = self._composer
         while not self._stopping.is_set():
             self.last_cycle.serve(self._model)
             match feed.read():
                 case EventPacket() as packet:
-                    self._unpainted.append(packet.events)
-                    if len(packet.triggers):
-                        self._publish(triggers=self.snapshot.triggers + len(packet.triggers))
-                    self._take_all(self._pipeline.feed(packet), feed)
-                    if (controller := self.controller) and not controller.done and (status := self._status()):
-                        controller.steer(status, packet.until_us)
+                    composer.arrive(packet)
+                    self._play(composer.pipeline.feed(packet), feed)
                 case Discontinuity.END:
-                    self._take_all(self._pipeline.finish(), feed)
-                    if self._unpainted and self.snapshot.events is None:  # Shorter than one frame.
-                        self._show(FrameRequest(self._pipeline.segmenter.clock_us + 1, Phase.MOTION), feed, 0)
-                case Discontinuity.LOST:
-                    self._restart(feed)
-                    if self.controller:
-                        self.controller.events_lost()
-                    self._publish(stale=self.snapshot.live is not None)
+                    self._play(composer.pipeline.finish(), feed)
+                    if (clock_us := composer.pipeline.segmenter.clock_us) >= 0 and self.snapshot.events is None:
+                        composer.note_timeline()  # It is shorter than one frame.
+                        composer.show(clock_us + 1, Phase.MOTION, 0)
                 case Discontinuity.JUMP:
-                    self._restart(feed)
-                    self._publish(live=None, keyframe=None, openings=(), triggers=0)
+                    self._out.publish(live=None, keyframe=None, openings=(), triggers=0)
+                    return
 
-    def _restart(self, feed: Feed) -> None:
-        self._pipeline = feed.pipeline(FPS / feed.speed, self._model.denoise, HISTORY)
-        self._live = CausalReconstructor(self._model, self._reduction)
-        self._unpainted: deque[Events] = deque()
-        self._rates = np.zeros((0, 3))
-        self._shown_at = time.monotonic()
-        self.last_cycle.interrupt()
-        self._scorer.interrupt()
-
-    def _take_all(self, items: Iterator[PipelineItem], feed: Feed) -> None:
-        for item in items:
-            if not self._take(item, feed):
+    def _play(self, items: Iterator[PipelineItem], feed: Feed) -> None:
+        """Shows each frame when it is due, and returns early if the rest is no longer wanted."""
+        composer = self._composer
+        for request, _ in composer.take(items, patient=True):
+            if not isinstance(request, FrameRequest):
+                continue
+            if feed.seeking and (feed.lag_us(request.t_us) or 0) > _LONG_SEEK_US:
+                self._scorer.interrupt()
+            while (lag_us := feed.lag_us(request.t_us)) is not None and lag_us < 0:
+                self.last_cycle.serve(self._model)
+                if self._stopping.wait(min(-lag_us / 1e6, 0.02)):
+                    return
+            if lag_us is None or self._stopping.is_set():
                 return
-
-    def _take(self, item: PipelineItem, feed: Feed) -> bool:
-        """Returns False if the rest of the packet is no longer wanted."""
-        self.last_cycle.add(item)
-        closure = self._scorer.feed(item)
-        if feed.seeking and isinstance(item, FrameRequest) and (feed.lag_us(item.t_us) or 0) > _LONG_SEEK_US:
-            self._scorer.interrupt()
-        if not isinstance(item, FrameRequest):
-            list(self._live.feed(item))
-            if isinstance(item, Keyframe):
-                opening = item.opening and replace(item.opening, closure_db=closure.db if closure else None)
-                openings = (*self.snapshot.openings, opening)[-_OPENINGS_KEPT:] if opening else ()
-                live = self._live
-                self._publish(
-                    keyframe=live.keyframe,
-                    keyframe_us=item.t_us,
-                    live=live.picture,
-                    tone=item.tone,
-                    openings=openings,
-                    stale=False,
-                )
-                if self.controller:
-                    self.controller.add_keyframe(item, closure)
-            return True
-        while (lag_us := feed.lag_us(item.t_us)) is not None and lag_us < 0:
-            self.last_cycle.serve(self._model)
-            if self._stopping.wait(min(-lag_us / 1e6, 0.02)):
-                return False
-        if lag_us is None or self._stopping.is_set():
-            return False
-        in_time = lag_us < _FRAME_US * feed.speed * (1 if feed.seeking else _FRAMES_CAUGHT_UP)
-        if (in_time and self.watched) or (not feed.seeking and time.monotonic() - self._shown_at > 0.25):
-            self._show(item, feed, lag_us)
-        else:
-            self._events_until(item.t_us)
-            if self.watched and not feed.seeking:
-                self._publish(dropped_frames=self.snapshot.dropped_frames + 1)
-        return True
-
-    def _show(self, request: FrameRequest, feed: Feed, lag_us: int) -> None:
-        started = time.monotonic()
-        frame = next(self._live.feed(request), None)
-        painted = paint(self._events_until(request.t_us), feed.size)
-        self._shown_at = time.monotonic()
-        self._publish(
-            t_us=request.t_us,
-            phase=request.phase,
-            live=frame.picture if frame else self.snapshot.live,
-            events=painted,
-            flicker=self._pipeline.segmenter.flicker.flicker,
-            rates=self._rate_history(),
-            cycles=tuple(replace(cycle) for cycle in self._pipeline.segmenter.cycles[-60:]),
-            delay_us=lag_us + round((self._shown_at - started) * 1e6),
-        )
-
-    def _events_until(self, t_us: int) -> list[Events]:
-        parts = []
-        while self._unpainted:
-            earlier, later = self._unpainted.popleft().split(t_us)
-            parts.append(earlier)
-            if len(later):
-                self._unpainted.appendleft(later)
-                break
-        return parts
-
-    def _rate_history(self) -> np.ndarray:
-        rates = self._pipeline.segmenter.rates
-        known_us = self._rates[-1, 0] if len(self._rates) else -1
-        fresh = list(takewhile(lambda row: row[0] > known_us, reversed(rates)))
-        self._rates = np.concatenate([self._rates, np.reshape(fresh[::-1], (-1, 3))])[-len(rates) :]
-        return self._rates
+            in_time = lag_us < _FRAME_US * feed.speed * (1 if feed.seeking else _FRAMES_CAUGHT_UP)
+            overdue = not feed.seeking and time.monotonic() - composer.shown_at > _LONGEST_WAIT
+            if (in_time and self.watched) or overdue:
+                composer.note_timeline()
+                composer.show(request.t_us, request.phase, lag_us)
+            else:
+                composer.painter.forget(request.t_us)
+                if self.watched and not feed.seeking:
+                    self._out.publish(dropped_frames=self.snapshot.dropped_frames + 1)

@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QLabel, QTableWidget, QTableWidgetItem, QWidget
 
-from capture_app.core.preview.worker import Snapshot
+from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.fields import column
 from capture_app.gui.widgets.pictures import pixmap

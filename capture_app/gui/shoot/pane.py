@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
-from capture_app.core.preview.worker import Snapshot
+from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.picture_view import EVENT_COLOURS, EVENT_LEGEND, PictureView
 from capture_app.gui.widgets.theme import Text

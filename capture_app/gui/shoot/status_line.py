@@ -6,7 +6,7 @@ from collections import deque
 from PySide6.QtWidgets import QStatusBar
 
 from capture_app.acquisition.take_files import RESERVE_BYTES
-from capture_app.core.preview.worker import Snapshot
+from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.widgets.theme import Text
 
 _SECOND_OF_TICKS = 500

@@ -4,7 +4,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
-from capture_app.core.preview.worker import HISTORY, Snapshot
+from capture_app.core.preview.snapshot import HISTORY, Snapshot
 from capture_app.gui.widgets import theme
 from capture_app.processing.motion_windows import motion_windows
 from capture_app.processing.segmentation.segmenter import Phase

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QSlider, QVBoxLayout, QWidge
 
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.preview.display_lut import Curve, display_lut
-from capture_app.core.preview.worker import Snapshot
+from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.shoot.pane import Pane
 from capture_app.gui.widgets.fields import button, row
 from capture_app.gui.widgets.theme import Text
