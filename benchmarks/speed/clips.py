@@ -1,7 +1,8 @@
 """The recordings that are timed. They are filmed once and kept, so the simulator's cost is never counted."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ SIZE, FPS = Size(1280, 720), 30
 HIGH_US = 4096
 HIGHS = 1280  # One cycle, so that a clip can be looped.
 SECONDS = HIGHS * HIGH_US / 1e6
+_BLOCK = 1 << 20
 
 Row = tuple[str, str, str]  # What, the target, and what was measured.
 
@@ -51,16 +53,16 @@ def cycle(name: str) -> Path:
     return path
 
 
-def looped(path: Path, highs: range = range(HIGHS)) -> Iterator[tuple[int, bytes]]:
-    """Yields that part of the file over and over, with its clock running on: a time, and the bytes up to it."""
+def looped(path: Path, order: Iterable[int] | None = None) -> Iterator[tuple[int, bytes]]:
+    """Yields the file's parts of HIGH_US, over and over or in that order, with the clock running on: a time, and the
+    bytes up to it."""
     words = np.fromfile(path, "<u2", offset=path.stat().st_size - EventFile(path).data_bytes)
-    places = np.flatnonzero(words >> 12 == TIME_HIGH)
+    blocks = range(0, len(words), _BLOCK)  # At once, the comparison would need as much memory again.
+    places = np.concatenate([at + np.flatnonzero(words[at : at + _BLOCK] >> 12 == TIME_HIGH) for at in blocks])
     starts = np.flatnonzero(np.diff(words[places], prepend=0))
-    parts = [
-        (words[places[a] : places[b]], places[a:b] - places[a]) for a, b in (starts[high : high + 2] for high in highs)
-    ]
-    for high in range(1 << 62):
-        part, own = parts[high % len(parts)]
+    parts = [(words[places[a] : places[b]], places[a:b] - places[a]) for a, b in pairwise(starts[: HIGHS + 1])]
+    for high, number in enumerate(count() if order is None else order):
+        part, own = parts[number % HIGHS]
         part[own] = TIME_HIGH << 12 | high & 0xFFF
         yield (high + 1) * HIGH_US, part.tobytes()
 

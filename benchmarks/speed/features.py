@@ -1,7 +1,9 @@
-"""The other features, as their users call them. None has a target."""
+"""The other features, as their users call them."""
 
 import runpy
 import shutil
+import subprocess
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -9,7 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.speed.clips import SIZE, Row, timed, write_cycles
-from benchmarks.speed.files import run_command
+from benchmarks.speed.files import run_command, voxels
+from benchmarks.speed.replay_camera import FLOOD
+from benchmarks.speed.window import in_own_process
 from capture_app.api import connect, open_take
 from capture_app.calibration.drift_recording import calibrate_drift
 from capture_app.core.preview.feeds import ReplayFeed
@@ -24,6 +28,11 @@ from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 
 _STAND_INS = Path(__file__).parents[2] / "tests/fixtures/released/seeded_weights.py"
+_UNTIL_SHOWN = """
+import os, PySide6.QtWidgets as qt, capture_app.cli
+qt.QApplication.exec = lambda app: app.processEvents() or print(flush=True)
+capture_app.cli.main()
+"""
 
 
 def _until(done: Callable[[], object]) -> None:
@@ -62,12 +71,22 @@ def _import(scratch: Path) -> tuple[float, float]:
     return run_command("model", "import", scratch / "biape2vid_best.pth.tar", *extras, "--out", scratch / "bundle")
 
 
+def _capture_rows() -> Iterator[Row]:
+    flood = in_own_process(FLOOD)
+    loss = "WITH LOSS" if flood["lost"] else "nothing lost"
+    yield "Recorder", "400 MB/s", f"{flood['megabytes_per_second']:.0f} MB/s, {loss}"
+    yield "Commands under that load", "5 ms; no drift", "{late_ms:.1f} ms; {drift_ms:+.2f} ms".format(**flood)
+    with subprocess.Popen([sys.executable, "-c", _UNTIL_SHOWN], stdout=subprocess.PIPE) as window:
+        assert window.stdout is not None
+        yield "Start to the window", "3 s", f"{timed(window.stdout.readline):.1f} s"
+    yield "--help", "0.3 s", f"{min(run_command('--help')[0] for _ in range(3)):.2f} s"
+
+
 def rows(scratch: Path) -> Iterator[Row]:
+    yield from _capture_rows()
     write_cycles("objects", 2, path := scratch / "clip.raw")
     yield "Seek in a replay, at worst", "", f"{_seek(path):.2f} s"
-    for product in ("amed", "h5"):
-        seconds, gigabytes = run_command("export", path, "--format", product, "--out", scratch / product)
-        yield f"export --format {product}, 2 cycles", "", f"{seconds:.1f} s in {gigabytes:.2f} GB"
+    yield voxels(path)
     take = open_take(path)
     yield (
         "API: cycles; one cycle's events; keyframes",
@@ -98,6 +117,8 @@ def rows(scratch: Path) -> Iterator[Row]:
     yield "Ranking and sheet of 12 settings at 1280×720", "", f"{_rank(path):.1f} s"
     seconds, gigabytes = _import(scratch)
     yield "model import, with both extras and stand-in weights", "", f"{seconds:.0f} s in {gigabytes:.2f} GB"
-    write_cycles("objects", 1, path)
-    seconds, gigabytes = run_command("reconstruct", path, "--mode", "fit", "--out", scratch / "fit.mp4")
-    yield "reconstruct --mode fit, 1 cycle", "", f"{seconds:.0f} s in {gigabytes:.2f} GB"
+    runs = []
+    for cycles in (1, 10):
+        write_cycles("objects", cycles, path)
+        runs.append(run_command("reconstruct", path, "--out", scratch / f"{cycles}.mp4"))
+    yield "Full, 1 and 10 cycles", "Linear, and flat", " and ".join(f"{s:.0f} s in {gb:.2f} GB" for s, gb in runs)

@@ -1,10 +1,9 @@
-"""Reading and reconstructing files."""
+"""Times the commands, and the peers that read and reconstruct files."""
 
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import evt3
@@ -12,16 +11,12 @@ import numpy as np
 import psutil
 import torch
 
-from benchmarks.speed.clips import FPS, SIZE, Row, timed, write_cycles
+from benchmarks.speed.clips import SIZE, Row, timed
 from capture_app.processing.recording_index import RecordingIndex
-from capture_app.reconstruction.offline import reconstruct
-from capture_app.reconstruction.runtime import Model
 from capture_app.reconstruction.voxels import BINS, voxel_grid
 from capture_app.storage.source import Source
 from drivers.formats.events import Events
 from drivers.formats.files import EventFile
-
-_REAL = ("openings/evtemmap_hdr.raw", "prophesee/faery_imx636_evt3.raw")
 
 
 def _peer_decode(path: Path) -> None:
@@ -32,10 +27,10 @@ def _peer_decode(path: Path) -> None:
             decoder.feed(chunk)
 
 
-def phases(name: str, path: Path) -> Row:
-    events = RecordingIndex(Source(path)).run().events / 1e6
+def against_evt3(path: Path) -> float:
+    """How many times as fast the phases are found as that library decodes."""
     ours, theirs = timed(lambda: RecordingIndex(Source(path)).run(), 5), timed(lambda: _peer_decode(path), 5)
-    return f"Bytes to phases, {name}", "2× evt3's decode", f"{theirs / ours:.1f}× ({events / ours:.0f} Mev/s)"
+    return theirs / ours
 
 
 def voxels(path: Path) -> Row:
@@ -57,7 +52,7 @@ def voxels(path: Path) -> Row:
     return "Voxel grid", "3× index_add_", f"{theirs / ours:.1f}× ({len(opening) / ours / 1e6:.0f} Mev/s)"
 
 
-def _pie_net_seconds() -> float | None:
+def pie_net_seconds() -> float | None:
     try:
         from pie_net import load_model
     except ImportError:
@@ -80,25 +75,3 @@ def run_command(*arguments: object) -> tuple[float, float]:
             time.sleep(0.02)
     assert process.returncode == 0
     return time.perf_counter() - started, most / 1e9
-
-
-def rows(scratch: Path) -> Iterator[Row]:
-    model, peer, path, video = Model(offline=True), _pie_net_seconds(), scratch / "clip.raw", scratch / "clip.mp4"
-    for name in ("sparse", "panning", "objects"):
-        seconds = write_cycles(name, 1, path)
-        yield phases(name, path)
-        frame = timed(lambda: reconstruct(Source(path), video, model, FPS, True), 2) / (seconds * FPS)
-        ratio = f"{peer / frame:.0f}×" if peer else "event-pienet is not installed"
-        yield f"A live frame into the MP4, {name}", "70× PIE-Net", f"{ratio} ({1000 * frame:.1f} ms)"
-        full = timed(lambda: reconstruct(Source(path), video, model, FPS, False))
-        yield f"Full to MP4, {name}", "3× the clip", f"{full / seconds:.2f}×"
-    if data := os.environ.get("AE2VID_TEST_DATA"):
-        yield from (phases(f"real {Path(name).stem}", Path(data, name)) for name in _REAL)
-    yield voxels(path)
-    video.unlink()
-    runs = []
-    for cycles in (1, 10):
-        write_cycles("objects", cycles, path)
-        runs.append(run_command("reconstruct", path, "--out", video, "--overwrite"))
-    yield "Full, 1 and 10 cycles", "Linear, and flat", " and ".join(f"{s:.0f} s in {gb:.2f} GB" for s, gb in runs)
-    yield "--help", "0.3 s", f"{min(run_command('--help')[0] for _ in range(3)):.2f} s"

@@ -72,7 +72,7 @@ class Stage:
         self._backdrop, self._sprites, self._pan = backdrop, sprites, pan
         self._solid = np.ones_like(backdrop)
         self._canvas = np.zeros(size.shape, np.float32)
-        self._covered = [np.s_[:, :]]  # Where the canvas differs from a still backdrop.
+        self._covered: list[tuple[slice, slice]] = [np.s_[:, :]]  # Where the canvas differs from a still backdrop.
 
     def render(self, t: float) -> np.ndarray:
         if self._pan:
