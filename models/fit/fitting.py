@@ -71,8 +71,8 @@ class Fit:
             samples = sorted([*samples, pixels], key=lambda sample: -len(sample.t))[:_SAMPLED_STRETCHES]
         points = sum(len(sample.t) + 2 * sample.light.size for sample in samples)
         samples = [sample.only(rng.random(len(sample.light)) < _SAMPLE_POINTS / points) for sample in samples]
-        tiles = [Tracks.of(sample) for sample in samples if len(sample.t)]
-        self.sampled_events = sum(len(tile.on) for tile in tiles)
+        tiles = [Tracks.of(sample).grouped() for sample in samples if len(sample.t)]
+        self.sampled_events = sum(len(tile.members) for tile in tiles)
         if tiles:
             solve(self.sensor, tiles, True, self._variant.confident, progress)
 
@@ -113,12 +113,13 @@ class Fit:
         """Pixels without events have nothing to learn."""
         steps, sensor = torch.zeros(0), self.sensor
         if len(pixels.t):
-            busy = Tracks.of(pixels.only(np.bincount(pixels.owner, minlength=len(pixels.light)) > 0))
+            busy = Tracks.of(pixels.only(np.bincount(pixels.owner, minlength=len(pixels.light)) > 0)).grouped()
             confident = self._variant.confident or len(pixels.exposures) < 2
             (steps,) = solve(sensor, [busy], False, confident, lambda _: None)
-            left = bends(busy, steps, sensor)
+            left = bends(busy.tracks, busy.sizes * steps, sensor)
             self._bend_squares += float(left.clamp(-2, 2).square().sum())
             self._bend_count += left.numel()
-            self._trust += float((steps / sensor.steps(busy.on, torch.ones(1))).sum())
+            self._trust += float((busy.sizes * steps / sensor.steps(busy.tracks.on, torch.ones(1))).sum())
+            steps = steps[busy.members]
             self._events += len(steps)
         return Spline(Tracks.of(pixels), steps, sensor.dark.item(), self._variant.linear)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from models.fit.spline import chain, exposed
-from models.fit.tracks import Tracks
+from models.fit.tracks import EventGroups, Tracks
 
 GLOBAL_ITERATIONS, TILE_ITERATIONS = 1000, 30
 
@@ -60,11 +60,15 @@ def bends(tracks: Tracks, steps: Tensor, sensor: SensorParameters) -> Tensor:
 
 
 def solve(
-    sensor: SensorParameters, tiles: Sequence[Tracks], shared: bool, confident: bool, progress: Callable[[float], None]
+    sensor: SensorParameters,
+    tiles: Sequence[EventGroups],
+    shared: bool,
+    confident: bool,
+    progress: Callable[[float], None],
 ) -> list[Tensor]:
-    """Returns each tile's steps. With `shared` the sensor is learnt too. With `confident`, every confidence stays 1."""
+    """Returns each group's step. With `shared` the sensor is learnt too. With `confident`, confidences stay 1."""
     iterations = GLOBAL_ITERATIONS if shared else 0 if confident else TILE_ITERATIONS
-    weights = [torch.zeros(len(tile.on), requires_grad=not confident) for tile in tiles]
+    weights = [torch.zeros(len(tile.sizes), requires_grad=not confident) for tile in tiles]
     optimiser = torch.optim.Adam([*weights, *sensor.requires_grad_(shared).parameters()], fused=True)
 
     def confidences(tile: Tracks, own: Tensor) -> Tensor:
@@ -73,14 +77,15 @@ def solve(
     for iteration in range(iterations):
         optimiser.param_groups[0]["lr"] = learning_rate(iteration, iterations)
         optimiser.zero_grad()
-        for tile, own in zip(tiles, weights, strict=True):
+        for (tile, sizes, _), own in zip(tiles, weights, strict=True):
             trust = confidences(tile, own)
-            linearity = (1 + (bends(tile, sensor.steps(tile.on, trust), sensor) / _LEVEL_SIGMA).square()).sqrt()
+            steps = sizes * sensor.steps(tile.on, trust)
+            linearity = (1 + (bends(tile, steps, sensor) / _LEVEL_SIGMA).square()).sqrt()
             # Without the threshold, large ones would be cheap to trim, and grow. With its square, they would shrink.
             distrust = _DISTRUST_COST * _by_polarity(sensor.thresholds, tile.on) * (trust - 1).square()
-            (2 * linearity.sum() + distrust.sum()).backward()
+            (2 * linearity.sum() + (sizes * distrust).sum()).backward()
         optimiser.step()
         sensor.thresholds.data.clamp_(*_THRESHOLD_LIMITS)
         progress((iteration + 1) / iterations)
     with torch.no_grad():
-        return [sensor.steps(tile.on, confidences(tile, own)) for tile, own in zip(tiles, weights, strict=True)]
+        return [sensor.steps(tile.on, confidences(tile, own)) for (tile, *_), own in zip(tiles, weights, strict=True)]

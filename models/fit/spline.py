@@ -1,6 +1,8 @@
 """M(t), the light that each pixel has gathered: a monotone cubic Bézier spline through its control points."""
 
+import numpy as np
 import torch
+from numba import njit
 from torch import Tensor
 
 from models.fit.tracks import MAX_WEIGHT, Tracks
@@ -35,6 +37,36 @@ def exposed(tracks: Tracks, log_intensity: Tensor) -> Tensor:
     return (sums[:-1].view_as(tracks.light) / tracks.lengths).log()
 
 
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _gather(
+    firsts: np.ndarray, lines: np.ndarray, curves: np.ndarray, times: np.ndarray, linear: bool, heights: np.ndarray
+) -> None:
+    """Fills `heights`, by pixel and rising time. By control point, `lines` has the time, the height and the mean slope,
+    and `curves` the length, the left weight, and the two helper points."""
+    elapsed, found = np.empty(len(times), np.float32), np.empty((4, len(times)), np.float32)
+    zero, one, two, three, weight = np.float32(0), np.float32(1), np.float32(2), np.float32(3), np.float32(MAX_WEIGHT)
+    for pixel in range(len(heights)):
+        point, last, row = firsts[pixel], firsts[pixel + 1] - 1, heights[pixel]
+        for index in range(len(times)):
+            while point < last and lines[point + 1, 0] <= times[index]:
+                point += 1
+            at = np.uint64(point)
+            elapsed[index] = since = times[index] - lines[at, 0]
+            row[index] = lines[at, 1] + lines[at, 2] * since
+            for field in range(4):
+                found[field, index] = curves[at, field]
+        for index in range(0 if linear else len(times)):  # Apart from the search, the CPU does many of these at once.
+            dt, left_weight, right, left = found[0, index], found[1, index], found[2, index], found[3, index]
+            u = share = min(elapsed[index] / max(dt, np.float32(1e-9)), one)
+            # The curve's time is a cubic in its parameter u, which Newton's method inverts.
+            first, second = three * weight, three * (one - left_weight - two * weight)
+            third = one - first - second
+            for _ in range(4):
+                u -= (((third * u + second) * u + first) * u - share) / ((three * third * u + two * second) * u + first)
+                u = min(max(u, zero), one)
+            row[index] += three * dt * u * (one - u) * (right + u * (left - right))
+
+
 class Spline:
     """Puts the control points at the heights that reproduce every exposure.
 
@@ -55,36 +87,24 @@ class Spline:
         log_intensity = log_intensity.clamp(-_FARTHEST, float(measured.max()) + 3)
         scale = torch.cat([self._missed(log_intensity, measured).flatten().exp(), torch.ones(1)])[tracks.cell]
         slopes = log_intensity.exp()
-        self._mean = mean_slopes(tracks, slopes) * scale
+        mean = mean_slopes(tracks, slopes) * scale
         # How far each helper point lies off its segment's chord.
-        self._right = (slopes * scale - self._mean) * MAX_WEIGHT
-        self._left = (self._mean - slopes.roll(-1) * scale) * tracks.left_weight
-        areas = self._mean.double() * tracks.dt
-        self._heights = areas.cumsum(0) - areas
-        self._stride = float(tracks.t.max()) + 1
-        self._keys = tracks.owner.double() * self._stride + tracks.t
+        right, left = (slopes * scale - mean) * MAX_WEIGHT, (mean - slopes.roll(-1) * scale) * tracks.left_weight
+        areas = mean.double() * tracks.dt
+        self._lines = torch.stack([tracks.t, areas.cumsum(0) - areas, mean.double()], 1).numpy()
+        self._curves = torch.stack([tracks.dt, tracks.left_weight, right, left], 1).numpy()
+        self._firsts = np.searchsorted(tracks.owner.numpy(), np.arange(len(tracks.light) + 1))
 
     def light(self, starts: Tensor, ends: Tensor) -> Tensor:
         """Returns the mean intensity between those times, by pixel and time."""
         return ((self.gathered(ends) - self.gathered(starts)) / (ends - starts)).float() - self._dark
 
     def gathered(self, times: Tensor) -> Tensor:
-        tracks = self._tracks
-        keys = torch.arange(len(tracks.light), dtype=torch.float64)[:, None] * self._stride + times
-        point = torch.searchsorted(self._keys, keys, right=True) - 1
-        elapsed = times - tracks.t[point]
-        chord = self._heights[point] + self._mean[point] * elapsed
-        if self._linear:
-            return chord
-        dt, left_weight = tracks.dt[point], tracks.left_weight[point]
-        share = (elapsed.float() / dt.clamp(min=1e-9)).clamp(max=1)
-        # The curve's time is a cubic in its parameter u, which Newton's method inverts.
-        first, second = 3 * MAX_WEIGHT, 3 * (1 - left_weight - 2 * MAX_WEIGHT)
-        third, u = 1 - first - second, share.clone()
-        for _ in range(4):
-            u -= (((third * u + second) * u + first) * u - share) / ((3 * third * u + 2 * second) * u + first)
-            u.clamp_(0, 1)
-        return chord + 3 * dt * u * (1 - u) * self._right[point].lerp(self._left[point], u)
+        """Returns M by pixel and time."""
+        order = times.argsort(stable=True)
+        heights = np.empty((len(self._firsts) - 1, len(times)))
+        _gather(self._firsts, self._lines, self._curves, times[order].numpy(), self._linear, heights)
+        return torch.from_numpy(heights) if (order.diff() == 1).all() else torch.from_numpy(heights)[:, order.argsort()]
 
     def _missed(self, log_intensity: Tensor, measured: Tensor) -> Tensor:
         missed = measured - exposed(self._tracks, log_intensity)

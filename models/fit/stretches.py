@@ -14,7 +14,7 @@ from capture_app.common.progress import Progress
 from capture_app.processing.keyframes.from_frames import CLIPPED
 from capture_app.processing.keyframes.intensity import sample
 from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.tone_curve import match_histogram
+from capture_app.processing.keyframes.tone_curve import ToneCurve, match_histogram
 from capture_app.processing.pipeline import FrameRequest, frame_times
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.reconstruction.frame import keyframe_picture, to_grey
@@ -77,13 +77,13 @@ def plain_denoise(channels: np.ndarray) -> np.ndarray:
 
 def _window(first: Keyframe, last: Keyframe | None, events: EventRows, times: list[int]) -> Stretch:
     thresholds, never = (last or first).thresholds, np.zeros(first.log_intensity.shape, bool)
-    knots = thresholds.linear(first.tone.log_intensity)
+    tone = ToneCurve(thresholds.linear(first.tone.log_intensity), first.tone.values)
 
     def anchor(t_us: int, log_intensity: np.ndarray) -> Anchor:
         return Anchor(t_us - BRIEFEST_US, t_us, np.exp(thresholds.linear(log_intensity)), never)
 
     def show(light: np.ndarray) -> np.ndarray:
-        return to_grey(np.interp(np.log(np.maximum(light, 1e-9)), knots, first.tone.values))
+        return to_grey(tone.picture(np.log(np.maximum(light, 1e-9))))
 
     anchors, pictures = [anchor(first.t_us, first.anchor)], [keyframe_picture(first)]
     if last is None:

@@ -1,6 +1,6 @@
 """The control points of many pixels, in one flat order: by pixel, then by time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,28 @@ class Tracks:
     clipped: Tensor
     lengths: Tensor  # By exposure.
 
+    def grouped(self) -> "EventGroups":
+        """Keeps what the exposures depend on. Between two of them, a pixel's events of one polarity all count alike."""
+        inside = self.cell < self.light.numel()
+        kept = torch.nonzero(inside | inside.roll(1))[:, 0]
+        passed, ahead = self.passed[kept], self.ahead[kept]
+        cuts = torch.zeros(len(self.on) + 2, dtype=torch.int64)
+        cuts[torch.cat([self.events_before, passed, passed[ahead > 0] + 1])] = 2
+        runs = cuts.cumsum(0)  # They count in twos, which leaves room for the polarity.
+        keys = runs[:-2] + self.on
+        sizes = torch.bincount(keys, minlength=int(runs[-1]) + 1)
+        groups_before, used = (sizes > 0).cumsum(0) - (sizes > 0).long(), torch.nonzero(sizes)[:, 0]
+        tracks = replace(
+            self,
+            **{name: getattr(self, name)[kept] for name in ("owner", "t", "dt", "left_weight", "cell")},
+            on=used % 2,
+            passed=groups_before[runs[passed]],
+            ahead=ahead,
+            events_before=groups_before[runs[self.events_before]],
+            ends=torch.searchsorted(kept, self.ends.contiguous()),
+        )
+        return EventGroups(tracks, sizes[used].float(), groups_before[keys])
+
     @staticmethod
     def of(pixels: Pixels) -> "Tracks":
         count, exposures = pixels.light.shape
@@ -90,3 +112,9 @@ class Tracks:
             clipped=torch.from_numpy(pixels.clipped),
             lengths=torch.from_numpy(np.diff(pixels.exposures).ravel()).float(),
         )
+
+
+class EventGroups(NamedTuple):
+    tracks: Tracks  # Each of its events stands for a group.
+    sizes: Tensor  # By group.
+    members: Tensor  # By event: its group.

@@ -73,6 +73,18 @@ def test_the_spline_never_falls_and_reproduces_every_exposure(seed):
     np.testing.assert_allclose(spline.light(*torch.from_numpy(exposures).T), light, rtol=2e-3)
 
 
+@pytest.mark.parametrize("exposures", [[[0, 2e-4], [0.9998, 1]], [[0.1, 0.3], [0.3, 0.5], [0.8, 0.9]]])
+def test_grouping_events_changes_no_bend(exposures):
+    rng, shape = np.random.default_rng(0), (40, len(exposures))
+    events = rng.integers(1, 40, 900), np.sort(rng.random(900)), rng.random(900) < 0.5
+    tracks = Tracks.of(Pixels(*events, np.array(exposures), rng.uniform(0.1, 1, shape), np.zeros(shape, bool), 1.0))
+    groups, sensor = tracks.grouped(), solver.SensorParameters(0.01)
+    steps = sensor.steps(groups.tracks.on, torch.from_numpy(rng.uniform(0.5, 1.3, len(groups.sizes))).float())
+    assert len(groups.sizes) < 750 and (groups.tracks.on[groups.members] == tracks.on).all()
+    whole = solver.bends(tracks, steps[groups.members], sensor)
+    torch.testing.assert_close(solver.bends(groups.tracks, groups.sizes * steps, sensor), whole, atol=1e-4, rtol=0)
+
+
 def test_the_learning_rate_is_the_supplements():
     rates = [solver.learning_rate(iteration, 1000) for iteration in (0, 50, 100, 550, 999)]
     assert rates == pytest.approx([1e-2, 5e-3, 1e-2, 1e-3 + 9e-3 * 0.5**1.5, 1e-3], rel=1e-3)
