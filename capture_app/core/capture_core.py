@@ -11,6 +11,7 @@ from capture_app.acquisition.commands import Arguments, Command
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.process import CaptureConfig
 from capture_app.calibration.run import Measurement, calibrate
+from capture_app.common.allocator import share_freed_memory
 from capture_app.common.paths import recordings_folder
 from capture_app.core.label_editor import LabelEditor
 from capture_app.core.preview import iris_curve
@@ -42,6 +43,7 @@ class CaptureCore:
     """For the GUI thread. Only `close` waits."""
 
     def __init__(self, settings: Settings, choice: RigConfig, model: str) -> None:
+        share_freed_memory()
         self.settings, self.choice, self._model = settings, choice, model
         # Settings from the command line are for the first camera that opens, and are not stored.
         self._unclaimed_settings: CameraSettings | None = choice.settings

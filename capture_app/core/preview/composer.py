@@ -21,6 +21,7 @@ from capture_app.processing.keyframes.scores import OpeningReport
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
 from capture_app.processing.segmentation.segmenter import Phase
 from capture_app.reconstruction.causal import CausalReconstructor
+from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.scores import Closure
 from drivers.formats.events import EventPacket, Events
@@ -48,7 +49,7 @@ class Composer:
     def __init__(
         self, feed: Feed, model: Model, reduction: int, out: Publisher, scorer: BackgroundScorer, last_cycle: LastCycle
     ) -> None:
-        self._out, self._scorer, self._last_cycle = out, scorer, last_cycle
+        self._out, self._scorer, self._last_cycle, self._gamma = out, scorer, last_cycle, model.manifest.gamma
         self.pipeline = feed.pipeline(FPS / feed.speed, model.denoise, HISTORY)
         self.painter, self._live = EventPainter(feed.size), CausalReconstructor(model, reduction)
         self._thresholds, self._rates = ContrastThresholds(), np.zeros((0, 3))
@@ -96,20 +97,20 @@ class Composer:
         self._out.publish(t_us=t_us, phase=phase, dropped_frames=self._out.snapshot.dropped_frames + dropped, **changes)
 
     def _begin(self, keyframe: Keyframe, patient: bool) -> Closure | None:
-        list(self._live.feed(keyframe))
         self._thresholds, opening, score = keyframe.thresholds, keyframe.opening, self._scorer.conclude(keyframe)
         closure = score.result() if patient else None
         with self._out.lock:
             self._out.publish(
-                keyframe=self._live.keyframe,
+                keyframe=keyframe_picture(keyframe),
                 keyframe_us=keyframe.t_us,
-                live=self._live.picture,
+                live=keyframe_picture(keyframe, self._gamma),
                 tone=keyframe.tone,
                 openings=(*self._out.snapshot.openings, _scored(opening, closure))[-_OPENINGS_KEPT:] if opening else (),
                 stale=False,
             )
         if opening and not patient:
             score.add_done_callback(partial(self._add_closure, opening.middle_us))
+        list(self._live.feed(keyframe))  # Only now: setting up its pass would delay the picture.
         return closure
 
     def _add_closure(self, middle_us: int, score: Future[Closure | None]) -> None:

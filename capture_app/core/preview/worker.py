@@ -30,7 +30,7 @@ from drivers.worker import Worker
 _FRAME_US, _LIVE_FRAME_US = 1_000_000 // FPS, 1_000_000 // 60
 _LONGEST_WAIT = 0.25  # For a frame, if the preview is behind or unwatched.
 _CAUGHT_UP_US = 9000  # Two of the sensor's coarse steps of time.
-_MAX_PENDING_EVENTS, _FEW_PENDING = 4_000_000, 3
+_MAX_PENDING_EVENTS, _FEW_PENDING = 3_000_000, 3
 _FRAMES_CAUGHT_UP = 2.4  # In a replay, a frame later than this is dropped.
 _LONG_SEEK_US = 500_000  # Scoring the hold on the way would slow it.
 
