@@ -67,6 +67,7 @@ def run_command(*arguments: object) -> tuple[float, float]:
     started, most = time.perf_counter(), 0
     with psutil.Popen(
         [sys.executable, "-m", "capture_app", *map(str, arguments)],
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""},  # An installed app has its bytecode.
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     ) as process:

@@ -14,6 +14,7 @@ from capture_app.processing.pipeline import frame_times
 from capture_app.storage.damage_marks import SEQUENCE_FACTS
 from drivers.formats.events import Events
 from drivers.formats.roi import Roi
+from drivers.prefetch import prefetch_map
 
 LEFT_OUT = "left_out.json"
 SEQUENCE_PATTERNS = (SEQUENCE_FACTS, "frames/frame_[01].png", f"events/{'[0-9]' * 6}.npz")
@@ -58,11 +59,14 @@ def write_sequence(
         for name, denoised in (("frames", True), ("frames_undenoised", False)):
             picture = reader.picture(index, end, denoised)
             write_picture(folder / name / f"frame_{end}.png", crop.cut(picture) if crop else picture)
-    origin_us, count = edges[0], 0
-    for number, group in groupby(reader.events(list(pairwise(edges)), crop), lambda part: part[0]):
-        events = Events.join([events for _, events in group])
-        write_table(folder / f"events/{number:06d}.npz", events, origin_us, compress)
-        count += len(events)
+    origin_us = edges[0]
+
+    def write(file: tuple[int, Events]) -> int:
+        write_table(folder / f"events/{file[0]:06d}.npz", file[1], origin_us, compress)
+        return len(file[1])
+
+    groups = groupby(reader.events(list(pairwise(edges)), crop), lambda part: part[0])
+    count = sum(prefetch_map(write, ((number, Events.join([part for _, part in group])) for number, group in groups)))
     cycles, triggers = reader.cycles[index : index + 2], reader.triggers
     own = triggers[(triggers["t"] >= cycles[0].open_t_us) & (triggers["t"] < cycles[1].open_t_us)]
     facts = {

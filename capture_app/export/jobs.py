@@ -1,23 +1,25 @@
 """What can be made of one recording. A job is plain data, so that it can be sent to a cluster."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from capture_app.common.progress import Progress
 from capture_app.export.amed import AMED_PATTERNS, write_amed
 from capture_app.export.cycle_reader import CycleReader, all_rejected, no_good_cycle
 from capture_app.export.event_files import write_events
-from capture_app.export.hqf import write_hqf
 from capture_app.processing.cycle_selection import CycleSelection
 from capture_app.processing.frame_times import TRIGGERS, request_frames, unmet_requests
 from capture_app.processing.pipeline import check_fps
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bundle
 from capture_app.reconstruction.offline import damaged_spans, no_opening, reconstruct
-from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS, add_video_comment
+from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.damage import DamagedSpan
 from capture_app.schema.labels import Labels
@@ -28,6 +30,7 @@ from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
 from drivers.datasets.containers import ReadOptions
 from drivers.errors import UserError, needs_torch
+from drivers.formats.order import put_in_order
 
 Product = Literal["frames", "mp4", "amed", "h5", "e2vid", "raw"]
 Announce = Callable[[str], None]
@@ -117,7 +120,9 @@ class Job:
         labels = labels if honours_labels else labels.model_copy(update={"cycles": ()})
         cuts = [one.model_dump() for one in labels.cycles if one.choice == "reject" or one.trimmed]
         markers = [one.model_dump() for one in labels.markers if self.product in ("amed", "h5")]
-        provenance = Provenance.of(inputs, **options, labels=[*cuts, *markers])
+        with ThreadPoolExecutor(1, "numba") as beside:  # It takes a while to start, and hashing leaves a core free.
+            beside.submit(put_in_order, np.zeros(0, np.int64), 0)
+            provenance = Provenance.of(inputs, **options, labels=[*cuts, *markers])
         if reuse and (record := output.current(provenance)):
             return Outcome.model_validate(record.details)
         with output.write(provenance, overwrite) as draft:
@@ -138,6 +143,8 @@ class Job:
                 stamps = (draft.path / TIMESTAMPS).read_text().split() if self.product == "frames" else []
                 outcome.notes += unmet_requests(requested, outcome.frames, int(stamps[0]) if stamps else None)
             if self.product == "mp4" and outcome.warnings:
+                from capture_app.reconstruction.video import add_video_comment
+
                 add_video_comment(draft.path, "\n".join(outcome.warnings))
             check_unchanged(provenance)
             draft.details = outcome.model_dump(mode="json")
@@ -153,7 +160,12 @@ class Job:
 
     def _export(self, source: Source, draft: Path, model: Model, labels: Labels, progress: Progress) -> Outcome:
         with closing(CycleReader(source, model, labels, progress, self.include_bad_cycles)) as reader:
-            write_hqf(reader, draft) if self.product == "h5" else write_amed(reader, draft, self.fps)
+            if self.product == "h5":
+                from capture_app.export.hqf import write_hqf  # HDF5 is slow to load.
+
+                write_hqf(reader, draft)
+            else:
+                write_amed(reader, draft, self.fps)
         summary, damaged = _counted(len(reader.kept), "cycle"), reader.damaged_spans(reader.kept)
         return Outcome(summary=summary, left_out=reader.left_out, damaged=damaged, notes=reader.selection.notes)
 

@@ -14,6 +14,7 @@ from capture_app.reconstruction.runtime import Model
 
 _MAX_HALVINGS = 3
 _NEAR_US = 2000
+_FLOW_SIDE = 500  # At 1280×720, finer flow takes three times as long and is no better.
 
 
 def _advance(picture: np.ndarray, flow: np.ndarray, share: float, grid: np.ndarray) -> np.ndarray:
@@ -69,7 +70,7 @@ def follow_flow(start: Frame, keyframe: Keyframe, times: Sequence[int], gamma: f
 
 
 def _between(start: Frame, end: Frame, times: Sequence[int]) -> Iterator[Frame]:
-    onward, back = optical_flow(start.picture, end.picture), optical_flow(end.picture, start.picture)
+    onward, back = (optical_flow(a.picture, b.picture, max_side=_FLOW_SIDE) for a, b in ((start, end), (end, start)))
     grid = np.dstack([*np.indices(start.picture.shape, np.float32)[::-1]])
     for t_us in times:
         share = (t_us - start.t_us) / max(end.t_us - start.t_us, 1)

@@ -7,6 +7,7 @@ appears whole or not at all. A run that is killed at any point leaves nothing th
 import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from glob import escape
@@ -93,7 +94,9 @@ class OwnedOutput:
                 (made := staging / "draft").mkdir()
                 yield (draft := Draft(made if self._is_folder else made / self.path.name))
                 files = sorted(path for path in made.rglob("*") if path.is_file())
-                digests = {path.relative_to(made).as_posix(): file_sha256(path) for path in files}
+                with ThreadPoolExecutor(2, "hash") as threads:
+                    names = (path.relative_to(made).as_posix() for path in files)
+                    digests = dict(zip(names, threads.map(file_sha256, files), strict=True))
                 self._commit(made, OutputRecord(provenance=provenance, files=digests, details=draft.details), replace)
         except OSError as error:
             if error.errno not in _NO_ROOM:
