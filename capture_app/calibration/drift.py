@@ -30,18 +30,19 @@ def _fixed_pattern(one: np.ndarray, other: np.ndarray) -> bytes:
     return cv2.imencode(".png", pattern.astype(np.uint8))[1].tobytes()
 
 
-def measure_drift(keyframes: Iterable[Keyframe], conditions: DriftConditions | None) -> DriftCalibration:
-    """The keyframes must be neither denoised nor already corrected."""
+def measure_drift(
+    keyframes: Iterable[Keyframe], conditions: DriftConditions | None, corrected_by: np.ndarray | float = 0.0
+) -> DriftCalibration:
+    """`corrected_by` is what an earlier calibration has taken off the keyframes' levels."""
     halves, openings, fired = [np.zeros(())] * 2, 0, 1.0
     for keyframe in keyframes:
-        assert keyframe.opening is not None
+        assert keyframe.opening is not None and keyframe.level is not None
         scores = keyframe.opening.scores
         fired = min(fired, scores.fired)
         if scores.saturated:  # Its times tell more of the readout than of the iris.
             continue
-        halves[openings % 2] = halves[openings % 2] + (
-            np.median(sample(keyframe.log_intensity)) - keyframe.log_intensity
-        )
+        level = keyframe.level + corrected_by
+        halves[openings % 2] = halves[openings % 2] + np.median(sample(level)) - level
         openings += 1
     if openings < MIN_OPENINGS:
         raise UserError(

@@ -10,7 +10,7 @@ from capture_app.processing.keyframes.event_counts import EventCountImage, First
 from capture_app.processing.keyframes.maker import KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.channels import PassStart
-from capture_app.reconstruction.fusion import compile_loops
+from capture_app.reconstruction.fusion_pass import compile_loops
 from drivers.formats.events import Events, Size
 from drivers.formats.evt3 import Evt3Decoder
 from drivers.formats.evt3_writer import Evt3Writer

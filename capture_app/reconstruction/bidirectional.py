@@ -12,6 +12,7 @@ from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.channels import PassStart, pad
 from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey
 from capture_app.reconstruction.gap import fill_gap
+from capture_app.reconstruction.mixing import FusedMixer
 from capture_app.reconstruction.passes import start_pass
 from capture_app.reconstruction.runtime import Model
 from capture_app.reconstruction.spool import ArraySpool
@@ -51,10 +52,11 @@ class _Mixer:
         self._inputs = pad(np.zeros((len(names), *shape), np.float32), model.manifest.mix_multiple)
         self._channels = dict(zip(names, self._inputs, strict=True))
 
-    def set(self, channels: Mapping[str, np.ndarray | float], scale: float = 1.0) -> None:
+    def set(self, channels: Mapping[str, np.ndarray]) -> None:
         height, width = self._height, self._width
         for name in channels.keys() & self._channels.keys():
             channel = self._channels[name]
+            scale = 1 / 255 if channels[name].dtype == np.uint8 else 1
             np.multiply(channels[name], np.float32(scale), out=channel[:height, :width], casting="same_kind")
             if name not in voxels.CHANNELS:  # No events happen in the margin.
                 channel[height:] = channel[height - 1]
@@ -108,7 +110,7 @@ class BidirectionalReconstructor:
         first, model = window.keyframe, self._model
         start, end = PassStart.after(first, hindsight=last), PassStart.before(last)
         backward = start_pass(model, end, start.picture)
-        mixer = _Mixer(model, first.log_intensity.shape)
+        mixer = (FusedMixer if model.fuses else _Mixer)(model, first.log_intensity.shape)
         mixer.set({"keyframe_1": backward.keyframe})
         with closing(ArraySpool()) as stored:
             names: list[str] = []
@@ -125,6 +127,6 @@ class BidirectionalReconstructor:
             for index, t_us in enumerate(times):
                 forward.add(window.events(index))
                 mixer.set({"forward": forward.step(t_us, last.thresholds), **forward.mixer_channels()})
-                mixer.set(dict(zip(names, stored[-1 - index], strict=True)), scale=1 / 255)
-                mixer.set({"frame_share": index / max(len(times) - 1, 1)})
+                mixer.set(dict(zip(names, stored[-1 - index], strict=True)))
+                mixer.set({"frame_share": np.array(index / max(len(times) - 1, 1))})
                 yield Frame(t_us, to_grey(mixer.run(), model.manifest.gamma))

@@ -22,7 +22,7 @@ _FAMILIES = (
     {"seed": PICTURE, "step": channels.STEP, "mix": channels.MIX},  # Corrects the summed events, as 0.1.0's did.
     {"seed": PICTURE, "step": voxels.CHANNELS, "mix": VOXEL_MIX},
 )
-_OPTIONAL = {"denoise": (denoiser_input.CHANNELS, PICTURE), "interpolate": (PAIR,)}
+_OPTIONAL = {"denoise": (denoiser_input.CHANNELS, denoiser_input.FIRST_CHANNELS, PICTURE), "interpolate": (PAIR,)}
 
 
 def built_in_names() -> list[str]:

@@ -43,6 +43,8 @@ class PassStart(NamedTuple):
     backward: bool = False
     hindsight: bool = False  # Whether the keyframe at the pass's other end is known.
     keyed: bool = True  # If not, there is no keyframe, and the picture is flat.
+    opened: bool = False  # Whether an opening came just before, so that all pixels' last events were ON.
+    filtered: bool = False  # Whether the sensor passes only the first event of each edge.
 
     def unkeyed(self) -> PassStart:
         """The same, but from a flat grey."""
@@ -54,12 +56,12 @@ class PassStart(NamedTuple):
         """With `hindsight`, the next keyframe, the sensor is known from this very window."""
         known, scene, tone = hindsight or keyframe, keyframe.log_intensity, keyframe.tone
         sensor = known.thresholds, known.imbalance
-        start = PassStart(
-            keyframe.t_us, tone.picture(scene), scene, keyframe.anchor, tone, *sensor, False, bool(hindsight)
-        )
+        start = PassStart(keyframe.t_us, tone.picture(scene), scene, keyframe.anchor, tone, *sensor)
+        start = start._replace(hindsight=bool(hindsight), opened=bool(keyframe.opening), filtered=keyframe.filtered)
         return start.unkeyed() if isinstance(keyframe, BlankKeyframe) else start
 
     @staticmethod
     def before(keyframe: Keyframe) -> PassStart:
         scene, tone, sensor = keyframe.log_intensity_before, keyframe.tone, (keyframe.thresholds, keyframe.imbalance)
-        return PassStart(keyframe.blind_since_us, tone.picture(scene), scene, scene, tone, *sensor, True, True)
+        start = PassStart(keyframe.blind_since_us, tone.picture(scene), scene, scene, tone, *sensor)
+        return start._replace(backward=True, hindsight=True, filtered=keyframe.filtered)

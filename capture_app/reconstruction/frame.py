@@ -14,6 +14,9 @@ class Frame(NamedTuple):
 
 
 def to_grey(picture: np.ndarray, gamma: float = 1.0) -> np.ndarray:
+    """Takes values from 0 to 1, or a picture that has 8 bits already."""
+    if picture.dtype == np.uint8:
+        return picture if gamma == 1 else cv2.LUT(picture, to_grey(np.linspace(0, 1, 256), gamma))
     if gamma != 1:
         picture = np.maximum(picture, 0) ** np.float32(gamma)
     return cv2.addWeighted(picture, 255, picture, 0, 0, dtype=cv2.CV_8U)

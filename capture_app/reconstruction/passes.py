@@ -7,7 +7,7 @@ import numpy as np
 from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.reconstruction import voxels
 from capture_app.reconstruction.channels import SHARED, PassStart, pad
-from capture_app.reconstruction.fusion import Fusion
+from capture_app.reconstruction.fusion_pass import FusionPass
 from capture_app.reconstruction.integrator import EventIntegrator
 from capture_app.reconstruction.runtime import Model
 from drivers.formats.events import Events
@@ -21,33 +21,10 @@ class Pass(Protocol):
     def add(self, events: Events) -> None: ...
 
     def step(self, t_us: int, thresholds: ContrastThresholds) -> np.ndarray:
-        """Returns the picture after the events added so far."""
+        """Returns the picture after the events added so far, in a form that `to_grey` takes."""
 
     def mixer_channels(self) -> dict[str, np.ndarray]:
         """What the mixer may want to know of the latest step, by channel."""
-
-
-class _FusionPass:
-    def __init__(self, model: Model, start: PassStart, other: np.ndarray) -> None:
-        self.keyframe, self._model = start.picture, model
-        self._fusion = Fusion(start, other, model.manifest.multiple, model.threads)
-        self._state = model.seed(pad(start.picture, model.manifest.multiple))[1]
-
-    def add(self, events: Events) -> None:
-        self._fusion.events.add(events)
-
-    def step(self, t_us: int, thresholds: ContrastThresholds) -> np.ndarray:
-        fusion, state = self._fusion, self._state
-        for repeat in range(fusion.passes):
-            (*maps, flows), state = self._model.fusing_step(*fusion.predict(t_us, thresholds, repeat > 0), state)
-            fusion.update(tuple(maps), flows)
-        picture = fusion.picture()
-        if fusion.commit():
-            self._state = state
-        return picture
-
-    def mixer_channels(self) -> dict[str, np.ndarray]:
-        return self._fusion.mixer_channels()
 
 
 class _EstimatePass:
@@ -106,4 +83,4 @@ def start_pass(model: Model, start: PassStart, other: np.ndarray, reduction: int
     """`other` is the picture of another keyframe. `reduction` divides the size that a network of voxels runs at."""
     if model.takes_voxels:
         return _VoxelPass(model, start.picture, start.backward, reduction)
-    return (_FusionPass if model.fuses else _EstimatePass)(model, start, other)
+    return (FusionPass if model.fuses else _EstimatePass)(model, start, other)

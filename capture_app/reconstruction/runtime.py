@@ -15,9 +15,6 @@ from capture_app.reconstruction.providers import CPU, Providers, create_session,
 
 _BAND_PIXELS, _BAND_MARGIN = 320_000, 32
 
-FUSION_OUTPUTS = ("shares", "corrections", "fractions", "returns", "flows")
-_RESULTS = ("picture", *FUSION_OUTPUTS)  # Any other output is state.
-
 State = list[onnxruntime.OrtValue]  # It stays on the device that the model runs on.
 
 
@@ -31,7 +28,9 @@ def _prepare() -> Providers:
     return default_providers()
 
 
-def open_session(path: Path, threads: int = 0, offline: bool = False) -> onnxruntime.InferenceSession:
+def open_session(
+    path: Path, threads: int = 0, offline: bool = False, tensorrt: bool = False
+) -> onnxruntime.InferenceSession:
     providers = _prepare()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -40,7 +39,9 @@ def open_session(path: Path, threads: int = 0, offline: bool = False) -> onnxrun
     # Waking a thread for each of a graph's many small nodes is slow, but beside a rig, idle cores belong to capture.
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(offline)))
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return create_session(path, options, providers, tensorrt=offline)
+    # A GPU has no integer convolutions here. This way, their weights are made floating-point only once.
+    options.add_session_config_entry("session.disable_quant_qdq", str(int(not providers.reason)))
+    return create_session(path, options, providers, tensorrt)
 
 
 class Model:
@@ -66,14 +67,14 @@ class Model:
 
     def denoise(self, channels: np.ndarray) -> np.ndarray:
         """Takes an opening's denoiser input. A bundle without such a graph gets the built-in one."""
-        if self.manifest.channels.get("denoise") != denoiser_input.CHANNELS:
+        if (names := self.manifest.channels.get("denoise", PICTURE)) == PICTURE:
             return self._built_in.denoise(channels)
         (height, width), multiple = channels.shape[1:], self.manifest.multiple
         log_intensity = np.empty((len(denoiser_input.RESULTS), height, width), np.float32)
         step = -(-height // -(-height * width // _BAND_PIXELS) // multiple) * multiple
         for top in range(0, height, step):  # Whole, a large picture would take more memory than all the rest.
             start = max(top - _BAND_MARGIN, 0)
-            band = np.ascontiguousarray(pad(channels[:, start : top + step + _BAND_MARGIN], multiple))
+            band = np.ascontiguousarray(pad(channels[: len(names), start : top + step + _BAND_MARGIN], multiple))
             result = self._session("denoise").run(None, {"planes": band[None]})[0]
             log_intensity[:, top : top + step] = result[0, :, top - start : min(top + step, height) - start, :width]
         return log_intensity
@@ -87,35 +88,46 @@ class Model:
 
     def seed(self, keyframe: np.ndarray, backward: bool = False) -> tuple[np.ndarray | None, State]:
         """Returns the picture that the network makes of the keyframe, if it makes one, and the state."""
-        results, state = self._recur("seed", backward, [keyframe[None]], [])
-        return results[0][0] if results else None, state
+        return self._recur("seed", backward, keyframe[None], [])
 
     def step(self, channels: np.ndarray, state: State, backward: bool = False) -> tuple[np.ndarray, State]:
-        (picture,), state = self._recur("step", backward, [channels], state)
-        return picture[0], state
+        picture, state = self._recur("step", backward, channels, state)
+        assert picture is not None
+        return picture, state
 
-    def fusing_step(self, channels: np.ndarray, context: np.ndarray, state: State) -> tuple[list[np.ndarray], State]:
-        """Returns the FUSION_OUTPUTS."""
-        return self._recur("step", False, [channels, context], state)
+    def fusing_seed(self, keyframe: np.ndarray) -> np.ndarray:
+        return self._outputs("seed", keyframe[None])[0]
 
-    def _recur(
-        self, graph: str, backward: bool, arrays: list[np.ndarray], state: State
-    ) -> tuple[list[np.ndarray], State]:
+    def fusing_step(self, channels: np.ndarray, context: np.ndarray, state: np.ndarray) -> list[np.ndarray]:
+        """Returns the maps, the flows and the state."""
+        return self._outputs("step", channels, context, state)
+
+    def fusing_mix(self, channels: np.ndarray) -> np.ndarray:
+        return self._outputs("mix", channels)[0]
+
+    def _outputs(self, graph: str, *arrays: np.ndarray) -> list[np.ndarray]:
+        session = self._session(graph)
+        feed = {
+            slot.name: np.ascontiguousarray(array[None])
+            for slot, array in zip(session.get_inputs(), arrays, strict=True)
+        }
+        return [output[0] for output in session.run(None, feed)]
+
+    def _recur(self, graph: str, backward: bool, channels: np.ndarray, state: State) -> tuple[np.ndarray | None, State]:
         session = self._session(
             f"{graph}_backward" if backward and f"{graph}_backward" in self.manifest.channels else graph
         )
         binding, slots = session.io_binding(), session.get_inputs()
-        batches = [np.ascontiguousarray(array[None]) for array in arrays]  # The binding only borrows them.
-        for slot, batch in zip(slots, batches, strict=False):
-            binding.bind_cpu_input(slot.name, batch)
-        for slot, value in zip(slots[len(batches) :], state, strict=True):
+        batch = np.ascontiguousarray(channels[None])  # The binding only borrows it.
+        binding.bind_cpu_input(slots[0].name, batch)
+        for slot, value in zip(slots[1:], state, strict=True):
             binding.bind_ortvalue_input(slot.name, value)
         names = [output.name for output in session.get_outputs()]
         for name in names:
-            binding.bind_output(name, "cpu" if name in _RESULTS else self._device)
+            binding.bind_output(name, "cpu" if name == "picture" else self._device)
         session.run_with_iobinding(binding)
         outputs = dict(zip(names, binding.get_outputs(), strict=True))
-        return [outputs.pop(name).numpy()[0] for name in _RESULTS if name in outputs], list(outputs.values())
+        return outputs.pop("picture").numpy()[0, 0] if "picture" in outputs else None, list(outputs.values())
 
     @cached_property
     def _built_in(self) -> "Model":
@@ -124,5 +136,7 @@ class Model:
     def _session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._loading:
             if graph not in self._sessions:
-                self._sessions[graph] = open_session(self._folder / f"{graph}.onnx", self.threads, self._offline)
+                tensorrt = self._offline and not self.fuses  # It takes neither unsigned integers nor ever new sizes.
+                path = self._folder / f"{graph}.onnx"
+                self._sessions[graph] = open_session(path, self.threads, self._offline, tensorrt)
             return self._sessions[graph]

@@ -1,9 +1,6 @@
 """Makes a drift calibration from the rig as it runs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
 
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
@@ -47,10 +44,9 @@ class DriftMeasurement(ScheduleController):
             return
         conditions = status.conditions(commanded.schedule)
         in_force = best_fit(self._stored, conditions)
-        drift = drift_offsets(in_force.delays(status.camera.size)) if in_force else np.float32(0)
-        uncorrected = (replace(seen, log_intensity=seen.raw_log_intensity + drift) for seen in self._seen if seen)
+        drift = drift_offsets(in_force.delays(status.camera.size)) if in_force else 0.0
         try:
-            self.calibration = measure_drift(uncorrected, conditions)
+            self.calibration = measure_drift(filter(None, self._seen), conditions, drift)
             self.message = str(self.calibration)
         except UserError as error:
             self.message = str(error)

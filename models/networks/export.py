@@ -1,9 +1,10 @@
 """Writes networks as a bundle, checking each graph against PyTorch."""
 
 import logging
+import shutil
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from capture_app.schema.bundle import BundleManifest
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.owned_output import OwnedOutput, holds_something
 from drivers.errors import UserError
+from models.networks.quantise import Feeds, quantise
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-3, 3e-2
 
@@ -33,10 +35,16 @@ class Graph:
     others: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     reduction: int = 1  # Of the first input.
     traced: bool = False  # For a network that torch.export cannot follow at every size.
+    planes: int = 0  # In the first input, if they are not the channels themselves.
+    typical: Feeds | None = None  # With such inputs, it is made to compute in integers.
+    exported: Path | None = None  # The network as it was, unless it has been trained since.
+
+    def trained(self, typical: Feeds | None = None) -> "Graph":
+        return replace(self, typical=typical, exported=None)
 
     def example(self, rows: int, columns: int) -> dict[str, Tensor]:
         random = torch.Generator().manual_seed(0)
-        shapes = {"planes": (len(self.channels), self.reduction), **self.others}
+        shapes = {"planes": (self.planes or len(self.channels), self.reduction), **self.others}
         return {
             name: torch.rand(1, channels, rows * self.multiple // by, columns * self.multiple // by, generator=random)
             for name, (channels, by) in shapes.items()
@@ -72,9 +80,15 @@ def write_bundle(
     )
     with output.write(Provenance.of(sources, half=half), replace=True) as draft:
         for name, graph in graphs.items():
+            path = draft.path / f"{name}.onnx"
+            if graph.exported:
+                shutil.copyfile(graph.exported, path)
+                continue
             announce(f"Exporting and checking {name}.")
-            _export(graph, draft.path / f"{name}.onnx", half)
-            _check(graph, draft.path / f"{name}.onnx", _HALF_TOLERANCE if half else _TOLERANCE)
+            _export(graph, path, half)
+            _check(graph, path, _HALF_TOLERANCE if half else _TOLERANCE)
+            if graph.typical is not None:
+                quantise(path, graph.typical)
         if trainable:
             save_file(networks_of(graphs).state_dict(), draft.path / WEIGHTS)
         channels = {name: graph.channels for name, graph in graphs.items()}

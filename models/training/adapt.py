@@ -20,15 +20,17 @@ from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.quality.closure import closures
 from capture_app.reconstruction.frame import to_grey
-from capture_app.reconstruction.fusion_inputs import CELL
+from capture_app.reconstruction.lucas_kanade import CELL
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.labels import Labels
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from models.networks import compact
 from models.networks.export import check_unused, networks_of, write_bundle
-from models.training.clip_pass import ClipPass, PassOptions, finished_frames
+from models.networks.quantise import Feeds
+from models.training.clip_pass import ClipPass, PassOptions, finished_frames, typical_inputs
 from models.training.clips import Clip, WindowItems, measured_parts, window_items
+from models.training.fusion_loss import estimates
 from models.training.fusion_stage import FusionStage
 from models.training.optimisers import Optimiser, has_bfloat16
 from models.training.run import Track
@@ -72,7 +74,7 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
             raise UserError(
                 f"Adapting needs holds of {_MIN_FRAMES / _FPS:.1f} s or more. Raise τ, or --keyframe-every."
             )
-        _train(networks, clips, steps, rng, track)
+        graphs["step"] = graphs["step"].trained(_train(networks, clips, steps, rng, track))
     description = f"Compact AE2VID, adapted to {len(trained)} recorded cycles"
     write_bundle(graphs, out, trainable=True, description=description)
     scores: list[list[float]] = [[], []]
@@ -114,7 +116,7 @@ def _clips(window: WindowItems, networks: nn.ModuleDict, number: int, rng: np.ra
     if len(window.requests) < _MIN_FRAMES:
         return []
     parts = measured_parts(window)
-    frames, (height, width) = len(window.requests), parts["counts"].shape[2:]
+    frames, (height, width) = len(window.requests), parts["keyframes"].shape[2:]
     whole = Clip(
         **parts,
         earlier=to_grey(window.first.tone.picture(parts["keyframes"][0, 0])),
@@ -124,7 +126,7 @@ def _clips(window: WindowItems, networks: nn.ModuleDict, number: int, rng: np.ra
     )
     side = min(_TILE, height, width)
     number = min(number, -(-height * width // side**2))
-    tiles = sorted((whole.cropped(side, rng) for _ in range(2 * number)), key=lambda tile: -int(tile.counts.sum()))
+    tiles = sorted((whole.cropped(side, rng) for _ in range(2 * number)), key=lambda tile: -len(tile.stamps))
     return _with_targets(tiles[:number], networks)
 
 
@@ -133,7 +135,7 @@ def _with_targets(clips: list[Clip], networks: nn.ModuleDict) -> list[Clip]:
     results: dict[ClipPass, list] = {one: [] for pair in pairs for one in pair}
     for one in finished_frames(networks, list(results)):
         fusion = one.fusion
-        pictures = to_grey(fusion.picture()), to_grey(one.start.tone.picture(fusion.reference()))
+        pictures = one.start.tone.grey(estimates([one])[0].numpy() + fusion.white)
         results[one].append((pictures, fusion.errors[0].copy(), fusion.velocity))
     labelled = []
     for clip, (forward, backward) in zip(clips, pairs, strict=True):
@@ -148,7 +150,8 @@ def _with_targets(clips: list[Clip], networks: nn.ModuleDict) -> list[Clip]:
     return labelled
 
 
-def _train(networks: nn.ModuleDict, clips: list[Path], steps: int, rng: np.random.Generator, track: Track) -> None:
+def _train(networks: nn.ModuleDict, clips: list[Path], steps: int, rng: np.random.Generator, track: Track) -> Feeds:
+    """Returns some of the step's inputs."""
     side = min(_CROP, *(len(Clip.load(path).earlier) for path in clips))
 
     def draw(rng: np.random.Generator) -> ClipPass:
@@ -160,3 +163,4 @@ def _train(networks: nn.ModuleDict, clips: list[Path], steps: int, rng: np.rando
     networks["seed"].requires_grad_(False)
     for step in track(range(steps), "Training"):
         optimiser.step(step, partial(stage.loss, step, rng))
+    return list(typical_inputs(networks, [draw(rng) for _ in range(2 * _BATCH)]))

@@ -1,6 +1,6 @@
 """Runs the application's own filter through clips, so that the network learns from the states that it brings about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +10,10 @@ from torch import Tensor, nn
 
 from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.reconstruction.fusion import Fusion
+from models.networks.layers import from_codes, to_codes
 from models.training.clips import Clip
+
+_TYPICAL_EVERY = 15
 
 
 class PassOptions(NamedTuple):
@@ -54,8 +57,8 @@ class ClipPass:
     def inputs(self) -> tuple[np.ndarray, np.ndarray]:
         clip, options = self.clip, self.options
         thresholds = ContrastThresholds(*clip.thresholds[-1 if options.hindsight else self.frame + 1].tolist())
-        t_us = int(clip.times_us[self.frame + 1])
-        return self.fusion.predict(t_us, thresholds.scaled(options.gain, options.asymmetry), self._repeated)
+        self.fusion.t_us = int(clip.times_us[self.frame + 1])
+        return self.fusion.predict(thresholds.scaled(options.gain, options.asymmetry), self._repeated)
 
     def truth(self) -> np.ndarray:
         """The scene and the reference, with white as 0."""
@@ -78,7 +81,8 @@ class ClipPass:
     def advance(self) -> None:
         self.passes_left, self._repeated = self.passes_left - 1, True
         if not self.passes_left:
-            self.fusion.commit()
+            if self.fusion.far_enough:
+                self.fusion.commit()
             self._next_frame()
 
     def _next_frame(self) -> None:
@@ -88,17 +92,18 @@ class ClipPass:
             return
         self.frame, self._repeated = frame, False
         self.passes_left = self.fusion.passes
-        clip, events, index = self.clip, self.fusion.events, frame + self.options.backward
-        start_us, end_us = clip.times_us[index : index + 2].tolist()
-        counts = clip.counts[index]
-        number = 4 * cv2.resize(counts.sum(axis=0, dtype=np.float32), None, fx=0.5, fy=0.5)
-        events.counts += counts
-        events.times += np.abs(
-            clip.timing[index].astype(np.float32) * (end_us - start_us) + number * (start_us - events.from_us)
-        )
+        self.fusion.events.add(self.clip.events(frame + self.options.backward))
 
 
-def run_step(networks: nn.ModuleDict, passes: Sequence[ClipPass]) -> tuple[list[Tensor], Tensor]:
+def coded_step(network: nn.Module, channels: Tensor, context: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+    """Takes and gives codes, as the exported graph does. The maps come first, as they are."""
+    maps, flows, state = network(from_codes(channels), [context, state])
+    return maps, to_codes(maps), flows.contiguous(), state
+
+
+def run_step(
+    networks: nn.ModuleDict, passes: Sequence[ClipPass], step: Callable[..., tuple[Tensor, ...]] = coded_step
+) -> tuple[Tensor, Tensor]:
     """Takes each pass as far as its `update`. Returns the network's maps and flows."""
     device = next(networks.parameters()).device
     for one in passes:
@@ -109,12 +114,21 @@ def run_step(networks: nn.ModuleDict, passes: Sequence[ClipPass]) -> tuple[list[
     )
     states = torch.stack([one.state for one in passes if one.state is not None])
     states.requires_grad_(torch.is_grad_enabled())  # Or a compiler would need a second graph for detached ones.
-    *maps, flows, states = networks["step"](channels, [context, states])
-    arrays = [output.detach().contiguous().cpu().numpy() for output in (*maps, flows)]
+    maps, codes, flows, states = step(networks["step"], channels, context, states)
+    arrays = [output.detach().cpu().numpy() for output in (codes, flows)]
     for one, state, *outputs in zip(passes, states, *arrays, strict=True):
-        one.fusion.update(tuple(outputs[:-1]), outputs[-1])
+        one.fusion.update(*outputs)
         one.state = state
     return maps, flows
+
+
+def typical_inputs(networks: nn.ModuleDict, passes: Sequence[ClipPass]) -> Iterator[dict[str, np.ndarray]]:
+    """Some of the step's, on the way through `passes`."""
+    for one in finished_frames(networks, passes):
+        if one.frame % _TYPICAL_EVERY == 1 and one.state is not None:
+            channels, context = (torch.tensor(part[None]) for part in (one.fusion.channels, one.fusion.context))
+            inputs = {"planes": from_codes(channels), "context": context, "state_0": one.state[None]}
+            yield {name: value.cpu().contiguous().numpy() for name, value in inputs.items()}
 
 
 @torch.no_grad()

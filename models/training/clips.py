@@ -1,4 +1,4 @@
-"""A clip is one motion window in the form that the compact model trains on: event counts by frame, and the truth."""
+"""A clip is one motion window in the form that the compact model trains on: its events, and the truth at each frame."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
@@ -12,8 +12,7 @@ from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.keyframes.tone_curve import ToneCurve
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
 from capture_app.reconstruction.channels import PassStart, pad
-from capture_app.reconstruction.event_slice import EventSlice
-from capture_app.reconstruction.fusion_inputs import CELL
+from capture_app.reconstruction.lucas_kanade import CELL
 from drivers.formats.events import Events
 
 _TONE_KNOTS = 128
@@ -50,8 +49,10 @@ class Clip:
     """Where an axis has two entries, they are for the forward and the backward pass."""
 
     times_us: np.ndarray  # Of the first keyframe, the frames, and the window's end.
-    counts: np.ndarray  # By slice, as EventSlice holds them.
-    timing: np.ndarray  # The slices' `times`, in slice lengths from their starts.
+    places: np.ndarray  # The events' x and y.
+    stamps: np.ndarray  # Twice their times from the first keyframe, plus their polarities.
+    ends: np.ndarray  # How many come before each of the times.
+    flags: np.ndarray  # Whether the first keyframe is an opening, and whether the events are filtered.
     thresholds: np.ndarray  # As known at the first keyframe and each frame, and last as known in hindsight.
     keyframes: np.ndarray  # By direction: the log intensity, the anchor and the imbalance.
     tones: np.ndarray  # By direction: the knots' log intensities and values.
@@ -79,8 +80,12 @@ class Clip:
             return part.swapaxes(-1, -2) if turned else part
 
         flow = cut(self.flow, 1) * np.array([across, down], np.float32)[:, None, None]
-        parts = {name: cut(getattr(self, name)) for name in ("counts", "keyframes", "earlier", "truth")}
-        parts |= {"timing": cut(self.timing, CELL // 2), "flow": flow[:, :, ::-1] if turned else flow}
+        x, y = (places - np.uint16(CELL * first) for places, first in zip(self.places, (left, top), strict=True))
+        kept = np.flatnonzero((x < side) & (y < side))  # The others have wrapped around.
+        places = [own[kept] if way > 0 else np.uint16(side - 1) - own[kept] for own, way in ((x, across), (y, down))]
+        parts = {name: cut(getattr(self, name)) for name in ("keyframes", "earlier", "truth")}
+        parts |= {"flow": flow[:, :, ::-1] if turned else flow, "places": np.array(places[:: -1 if turned else 1])}
+        parts |= {"stamps": self.stamps[kept], "ends": kept.searchsorted(self.ends)}
         return replace(self, **{name: np.ascontiguousarray(part) for name, part in parts.items()})
 
     def start(self, backward: bool, hindsight: bool) -> PassStart:
@@ -88,7 +93,14 @@ class Clip:
         imbalance = self.keyframes[int(hindsight), 2].astype(np.float32)
         tone, t_us = ToneCurve(*self.tones[int(backward)]), int(self.times_us[-backward])
         sensor = ContrastThresholds(*self.thresholds[-hindsight].tolist()), imbalance
-        return PassStart(t_us, tone.picture(scene), scene, anchor, tone, *sensor, backward, hindsight)
+        flags = backward, hindsight, True, bool(self.flags[0]) and not backward, bool(self.flags[1])
+        return PassStart(t_us, tone.picture(scene), scene, anchor, tone, *sensor, *flags)
+
+    def events(self, index: int) -> Events:
+        """Those before a frame, or after the last."""
+        part = slice(*self.ends[index : index + 2])
+        stamps, x, y = self.stamps[part], self.places[0, part], self.places[1, part]
+        return Events((stamps >> 1) + self.times_us[0], x, y, (stamps & 1).astype(np.uint8))
 
 
 def measured_parts(window: WindowItems) -> dict[str, np.ndarray]:
@@ -96,19 +108,15 @@ def measured_parts(window: WindowItems) -> dict[str, np.ndarray]:
     starts = PassStart.after(window.first), PassStart.before(window.last)
     times = np.array([starts[0].t_us, *(request.t_us for request in window.requests), starts[1].t_us])
     keyframes = pad(np.array([[start.log_intensity, start.anchor, start.imbalance] for start in starts]), 2 * CELL)
-    counts, timing = [], []
-    for start_us, end_us, parts in zip(times[:-1].tolist(), times[1:].tolist(), window.slices, strict=True):
-        summed = EventSlice(keyframes.shape[2:], start_us)
-        for events in parts:
-            summed.add(events)
-        counts.append(np.minimum(summed.counts, 255).astype(np.uint8))
-        timing.append(np.minimum(summed.times / max(end_us - start_us, 1), 1000).astype(np.float16))
+    events = Events.join([part for parts in window.slices for part in parts])
     knots = [np.linspace(start.tone.log_intensity[0], start.tone.log_intensity[-1], _TONE_KNOTS) for start in starts]
     thresholds = [starts[0].thresholds, *(request.thresholds for request in window.requests), starts[1].thresholds]
     return {
         "times_us": times,
-        "counts": np.array(counts),
-        "timing": np.array(timing),
+        "places": np.array([events.x, events.y]),
+        "stamps": (2 * (events.t - times[0]) + events.p).astype(np.int32),
+        "ends": np.cumsum([0, *(sum(map(len, parts)) for parts in window.slices)]),
+        "flags": np.array([starts[0].opened, starts[0].filtered]),
         "thresholds": np.array(thresholds),
         "keyframes": keyframes.astype(np.float16),
         "tones": np.array([[places, start.tone(places)] for places, start in zip(knots, starts, strict=True)]),

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
-from capture_app.processing.keyframes.from_frames import frame_log_intensity
+from capture_app.processing.keyframes.from_frames import frame_log_intensity, likely_gamma
 from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline, FrameRequest, PipelineItem, frame_times
 from capture_app.reconstruction.frame import to_grey
@@ -16,10 +16,10 @@ from models.training.clips import Clip, measured_parts, window_items
 from models.training.layers import random_scene
 from models.training.rigs import random_rig
 from models.training.scenes import SIZE, RandomShot, random_shot, spread
-from models.training.truth import Truth
+from models.training.truth import KeyframeScale
 from models.training.videos import Video
 
-_PHOTOGRAPHED = 0.4  # The share whose keyframes are pictures, as from a DAVIS or from PNG files.
+_PHOTOGRAPHED = 0.3  # The share whose keyframes are pictures, as from a DAVIS or from PNG files.
 _INTERVALS_US = (16_000, 24_000, 32_000, 34_000, 34_000, 40_000, 40_000, 40_000, 50_000, 66_000)
 _CODES = np.linspace(-8, 1.5, 256)  # Log intensities.
 _FIRST_PHOTO_US = 100_000
@@ -35,9 +35,9 @@ def film_clip(
     """Returns None if the iris's cycle was misjudged."""
     photographed, interval_us = rng.random() < _PHOTOGRAPHED, int(rng.choice(_INTERVALS_US))
     hold = min(rng.choice([1.2, 1.8, 2.5, 5.0], p=[0.2, 0.3, 0.3, 0.2]), 150e-6 * interval_us)
-    shot = random_shot(photos, SIZE, rng, filtered=not photographed and rng.random() < 0.14, hold=hold, panning=False)
+    shot = random_shot(photos, SIZE, rng, filtered=not photographed and rng.random() < 0.18, hold=hold, panning=False)
     scene = random_scene(photos, videos, SIZE, rng, panning=rng.random() < 0.5)
-    shot = random_rig(replace(shot, scene=scene), rng, older=photographed)
+    shot = random_rig(replace(shot, scene=scene), rng, older=photographed, faulty_share=0.4)
     delay_us = STEP_US * int(rng.choice([-1, 0, 0, 1, 1, 2, 3] if photographed else [0, 0, 0, 1]))  # Of the readout.
     scenes, references = {}, {}
 
@@ -64,7 +64,7 @@ def film_clip(
     if code_table is None:
         ends = zip((times[0], times[-1]), parts["keyframes"][:, 0].astype(np.float32), strict=True)
         code_table = np.array(
-            [Truth(shot, t_us, log_intensity).to_log_intensity(np.exp(_CODES)) for t_us, log_intensity in ends]
+            [KeyframeScale(shot.log_intensity(t_us), log_intensity)(_CODES) for t_us, log_intensity in ends]
         )
     flow = [
         [scene.flow((times[frame] + delay_us) / 1e6, (times[frame + way] + delay_us) / 1e6) for way in (-1, 1)]
@@ -102,5 +102,6 @@ def _photograph(
     ]
     shot = replace(shot, iris=lambda _: 0.25, seconds=end_us / 1e6 + 0.04)
     pipeline = FramePipeline(SIZE, stated, photos, frame_times(1e6 / interval_us, _FIRST_PHOTO_US, end_us))
-    log_intensity = frame_log_intensity(values((np.exp(_CODES) - shot.sensor.dark_current) / shot.optics.light), stated)
+    shown = values((np.exp(_CODES) - shot.sensor.dark_current) / shot.optics.light)
+    log_intensity = frame_log_intensity(shown, stated or likely_gamma(photos[0].picture))
     return list(pipeline.run(shot.film(SIZE, rng, watch))), np.array([log_intensity, log_intensity])

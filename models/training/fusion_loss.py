@@ -10,43 +10,61 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from capture_app.reconstruction.fusion_inputs import LOG_ERRORS, RESIDUALS
-from capture_app.reconstruction.fusion_update import CONSTANT, OFFSET_TERMS, SCENE_TERMS, offset_terms, scene_terms
+from capture_app.reconstruction.fusion_inputs import Scales, lead
+from capture_app.reconstruction.fusion_memory import LOG_ERRORS
+from capture_app.reconstruction.fusion_update import CONSTANT, GAINS, SCENE, SHARES, TERMS, offset_terms, scene_terms
+from capture_app.reconstruction.quantised import MAP_STEP, ZERO_CODE
 from capture_app.reconstruction.warp import BLOCK, compiled
 from models.training.clip_pass import ClipPass
 
-_SCENE, _TERMS = len(SCENE_TERMS), len(SCENE_TERMS) + len(OFFSET_TERMS)
 _GAMMA, _MOVING, _SHADOW_WEIGHT = 1.8, 0.06, 0.06
+_MOVING_WEIGHT, _FEW_PIXELS = 0.5, 0.03
 _REFERENCE_WEIGHT, _FLOW_WEIGHT, _ERROR_WEIGHT, _UNKEYED_WEIGHT = 0.12, 0.02, 0.008, 0.4
+_GAINS = torch.tensor(GAINS).repeat_interleave(4).view(-1, 1, 1)
 
 
 @compiled
 def _to_weights(
     gradients: np.ndarray,
     fixed: np.ndarray,
+    records: np.ndarray,
     state: np.ndarray,
     work: np.ndarray,
     scene: np.ndarray,
-    threshold: np.float32,
+    scales: Scales,
     out: np.ndarray,
 ) -> None:
     """Takes the gradients of the new scene and offset back to the terms' weights."""
     height, width = scene.shape
-    terms, sums = np.empty((_TERMS, width), np.float32), np.zeros((_TERMS, width), np.float32)
+    terms, sums = np.empty((TERMS, width), np.float32), np.zeros((TERMS, width), np.float32)
     for y in range(height):
-        scene_terms(y, fixed, state, work, threshold, terms)
-        offset_terms(y, scene[y], state, work, threshold, terms)
-        for term in range(_TERMS):
-            which = int(term >= _SCENE)
+        scene_terms(y, fixed, records[y], state, work, scales, terms)
+        offset_terms(y, scene[y], state, work, scales.threshold, terms)
+        for term in range(TERMS):
+            gradient, values, total = gradients[int(term >= SCENE), y], terms[term], sums[term]
             for x in range(width):
-                sums[term, x] += gradients[which, y, x] * terms[term, x]
+                total[x] += gradient[x] * values[x]
             if y % 2:
                 channel = 4 * term + y % BLOCK - 1
+                left, right = out[channel, y // BLOCK], out[channel + 1, y // BLOCK]
                 for x in range(width // BLOCK):
-                    out[channel, y // BLOCK, x] = sums[term, 4 * x] + sums[term, 4 * x + 1]
-                    out[channel + 1, y // BLOCK, x] = sums[term, 4 * x + 2] + sums[term, 4 * x + 3]
+                    left[x], right[x] = total[4 * x] + total[4 * x + 1], total[4 * x + 2] + total[4 * x + 3]
         if y % 2:
             sums[:] = 0
+
+
+@compiled
+def _estimates(
+    records: np.ndarray, state: np.ndarray, new_state: np.ndarray, work: np.ndarray, scales: Scales, out: np.ndarray
+) -> None:
+    base = scales.white + np.float32(0.5) * scales.threshold * scales.start_polarity
+    for y in range(len(records)):
+        for x in range(records.shape[1]):
+            measured = work[0, y, x] + work[1, y, x] + new_state[1, y, x] - state[1, y, x]
+            out[0, y, x], out[1, y, x] = (
+                new_state[0, y, x] - scales.white,
+                measured - lead(records[y, x], scales) - base,
+            )
 
 
 def shown(log_intensity: Tensor) -> Tensor:
@@ -58,8 +76,7 @@ def estimates(passes: Sequence[ClipPass]) -> Tensor:
     """Each pass's new scene and reference, with white as 0."""
     pairs = np.empty((len(passes), *passes[0].fusion.state.shape), np.float32)
     for pair, f in zip(pairs, (one.fusion for one in passes), strict=True):
-        pair[0], pair[1] = f.new_state[0], f.reference()
-        pair -= np.float32(f.white)
+        _estimates(f.events.records, f.state, f.new_state, f.work, f.scales, pair)
     return torch.from_numpy(pairs)
 
 
@@ -71,19 +88,29 @@ def _picture_loss(results: Tensor, truth: Tensor, usual: Tensor, trust: Tensor) 
     true_picture = shown(truth[:, 0])
     error = shown(results[:, 0]) - true_picture
     edges = error.diff(dim=1).abs().mean((1, 2)) + error.diff(dim=2).abs().mean((1, 2))
-    # Moving things are few pixels, and what people look at.
-    distance = _distance(error * (1 + ((true_picture - shown(usual)).abs() > _MOVING))) + 0.6 * edges
+    distance = _distance(error) + 0.6 * edges
     distance = distance + _REFERENCE_WEIGHT * _distance((results[:, 1] - truth[:, 1]).clamp(-3, 3))
     unseen = (results[:, 0].clamp(max=0.3) - truth[:, 0].clamp(max=0.3)).clamp(-3, 3)
     distance = distance + _SHADOW_WEIGHT * _distance(unseen)  # An error in the dark shows once something bright passes.
-    return 0.12 * (trust * (distance + 0.03).log()).sum()  # As with PSNR, a hopeless clip does not outweigh the rest.
+    # Moving things are few pixels, and what people look at.
+    moving = ((true_picture - shown(usual)).abs() > _MOVING).float()
+    share = moving.mean((1, 2))
+    motion = ((moving * error.square()).mean((1, 2)) / (share + 1e-3) + 1e-6).sqrt()
+    # As with PSNR, a hopeless clip does not outweigh the rest.
+    logarithms = (distance + 0.03).log() + _MOVING_WEIGHT * share / (share + _FEW_PIXELS) * (motion + 0.015).log()
+    return 0.09 * (trust * logarithms).sum()
 
 
 def _network_loss(
-    maps: list[Tensor], to_weights: Tensor, flows: Tensor, true_flows: Tensor, missed: tuple[Tensor, ...]
+    maps: Tensor, to_weights: Tensor, flows: Tensor, true_flows: Tensor, missed: tuple[Tensor, ...]
 ) -> Tensor:
     results, truth, trust, residuals = missed
-    weights, errors, returns = torch.cat(maps, 1).split([4 * _TERMS, 8, 8], 1)
+    maps = maps.float().contiguous()
+    shares, corrections, rest = maps.split([4 * len(SHARES), 4 * len(GAINS), 24], 1)
+    shares, (fractions, errors, returns) = shares.clamp(max=15).exp().unflatten(1, (-1, 4)), rest.sigmoid().chunk(3, 1)
+    weights = torch.cat(
+        [(shares / (1 + shares.sum(1, keepdim=True))).flatten(1, 2), _GAINS * corrections, fractions], 1
+    )
     # The errors are forecast as a Laplace distribution's scale.
     actual = F.pixel_unshuffle(F.avg_pool2d((results.clamp(max=0.3) - truth.clamp(max=0.3)).abs(), 2), 2)
     log_errors = LOG_ERRORS[0] + (LOG_ERRORS[1] - LOG_ERRORS[0]) * errors
@@ -93,6 +120,7 @@ def _network_loss(
     to_constant = to_weights[:, 4 * CONSTANT : 4 * CONSTANT + 4]
     return (
         (weights * to_weights).sum()
+        + 0.05 * F.relu(maps.abs() - 0.9 * ZERO_CODE * MAP_STEP).square().mean()  # Or they would not fit their codes.
         + (returns * F.pixel_unshuffle(residuals, 2) * to_constant.repeat(1, 2, 1, 1)).sum()
         + _ERROR_WEIGHT * (trust * likelihood.mean((1, 2, 3))).sum()
         + 2 * _FLOW_WEIGHT * torch.log1p(2 * (astray.square().sum(2) + 1e-4).sqrt()).mean()
@@ -104,7 +132,7 @@ class FusionLoss:
         self._picture_loss = torch.compile(_picture_loss, dynamic=False, disable=not compile_it)
         self._network_loss = torch.compile(_network_loss, dynamic=False, disable=not compile_it)
 
-    def __call__(self, passes: Sequence[ClipPass], maps: list[Tensor], flows: Tensor) -> Tensor:
+    def __call__(self, passes: Sequence[ClipPass], maps: Tensor, flows: Tensor) -> Tensor:
         """Its gradient is right, but its value means nothing."""
         truth, usual, true_flows = (
             torch.from_numpy(np.array(parts))
@@ -113,10 +141,10 @@ class FusionLoss:
         known = [1 if one.start.keyed else _UNKEYED_WEIGHT for one in passes]
         results, trust = estimates(passes).requires_grad_(), torch.tensor(known).float() / len(passes)
         (gradients,) = torch.autograd.grad(self._picture_loss(results, truth, usual, trust), results)
-        to_weights = np.empty((len(passes), 4 * _TERMS, *maps[0].shape[2:]), np.float32)
+        to_weights = np.empty((len(passes), 4 * TERMS, *maps.shape[2:]), np.float32)
         for one, gradient, out in zip(passes, gradients.contiguous().numpy(), to_weights, strict=True):
             f = one.fusion
-            _to_weights(gradient, f.fixed, f.state, f.work, f.new_state[0], f.threshold, out)
-        residuals = torch.from_numpy(np.array([one.fusion.channels[RESIDUALS:] for one in passes]))
-        maps, missed = [group.cpu() for group in maps], (results.detach(), truth, trust, residuals)
-        return self._network_loss(maps, torch.from_numpy(to_weights), flows.cpu(), true_flows, missed)
+            _to_weights(gradient, f.fixed, f.events.records, f.state, f.work, f.new_state[0], f.scales, out)
+        residuals = torch.from_numpy(np.array([one.fusion.moved[2:] for one in passes]))
+        missed = results.detach(), truth, trust, residuals
+        return self._network_loss(maps.cpu(), torch.from_numpy(to_weights), flows.cpu(), true_flows, missed)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.training.clip_pass import ClipPass, PassOptions, finished_frames, run_step
+from models.networks.quantise import Feeds
+from models.training.clip_pass import ClipPass, PassOptions, coded_step, finished_frames, run_step, typical_inputs
 from models.training.clips import Clip
 from models.training.fusion_loss import FusionLoss, estimates, shown
 from models.training.run import Run
@@ -22,8 +22,7 @@ class FusionStage:
     def __init__(
         self, networks: nn.ModuleDict, draw: Callable[[np.random.Generator], ClipPass], batch: int, compile_it: bool
     ) -> None:
-        step = torch.compile(networks["step"], dynamic=False) if compile_it else networks["step"]
-        self._networks = nn.ModuleDict({"seed": networks["seed"], "step": cast(nn.Module, step)})
+        self._networks, self._step = networks, torch.compile(coded_step, dynamic=False, disable=not compile_it)
         self._draw, self._batch, self._loss = draw, batch, FusionLoss(compile_it)
         self._groups: dict[int, list[ClipPass]] = {}
 
@@ -34,7 +33,7 @@ class FusionStage:
         passes, total = self._groups[group], torch.zeros(())
         for _ in range(_UNROLLED):
             passes[:] = [self._draw(rng) if one.finished else one for one in passes]
-            maps, flows = run_step(self._networks, passes)
+            maps, flows = run_step(self._networks, passes, self._step)
             with torch.autocast("cpu", enabled=False):
                 total = total + self._loss(passes, maps, flows) / _UNROLLED
             for one in passes:
@@ -44,7 +43,8 @@ class FusionStage:
         return total
 
 
-def train_fusion(run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_out: Sequence[Path]) -> None:
+def train_fusion(run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_out: Sequence[Path]) -> Feeds:
+    """Returns some of the step's inputs."""
     recipe = run.recipe
 
     def draw(rng: np.random.Generator) -> ClipPass:
@@ -63,3 +63,5 @@ def train_fusion(run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_
 
     stage, trained = FusionStage(networks, draw, recipe.batch, recipe.compile), [networks["seed"], networks["step"]]
     run.optimise("recurrent network", trained, recipe.joint_steps, stage.loss, validate, round_steps=ROUND_STEPS)
+    rng = np.random.default_rng(0)
+    return list(typical_inputs(networks, [ClipPass(Clip.load(path), PassOptions.random(rng)) for path in held_out]))

@@ -15,9 +15,14 @@ _MOVING, _MOVING_WEIGHT = 0.06, 2.0
 
 
 def fidelity(error: Tensor) -> Tensor:
-    """L1, with edges, and with each picture's RMS: that minds the rare large errors which ghosts are."""
-    edges = error.diff(dim=-1).abs().mean() + error.diff(dim=-2).abs().mean()
-    return error.abs().mean() + 0.3 * edges + 0.7 * (error.square().mean((-2, -1)) + 1e-6).sqrt().mean()
+    """L1, with edges, and with each picture's RMS: that minds the rare large errors which ghosts are.
+
+    As with PSNR, a hopeless picture does not outweigh the rest.
+    """
+    sides = -2, -1
+    edges = error.diff(dim=-1).abs().mean(sides) + error.diff(dim=-2).abs().mean(sides)
+    distance = 0.7 * error.abs().mean(sides) + 0.3 * edges + (error.square().mean(sides) + 1e-6).sqrt()
+    return 0.1 * (distance + 0.04).log().mean()
 
 
 def emphasis(truth: Tensor, first: Tensor, last: Tensor) -> Tensor:

@@ -7,9 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from capture_app.reconstruction.channels import FUSED_MIX
+from capture_app.reconstruction.channels import FUSED, FUSED_MIX
 from capture_app.reconstruction.frame import to_grey
+from capture_app.reconstruction.mixing import GAINS, INPUTS, mixer_inputs, mixer_terms
+from capture_app.reconstruction.warp import compiled
+from models.networks.layers import from_codes
+from models.networks.quantise import Feeds
 from models.training import losses
 from models.training.clip_pass import ClipPass, PassOptions, finished_frames
 from models.training.clips import Clip
@@ -19,7 +24,7 @@ _WINDOWS_AT_ONCE, _HELD_OUT_FRAMES = 8, 48
 
 
 def mixer_samples(networks: nn.ModuleDict, clips: Sequence[Path], frames: int, rng: np.random.Generator) -> np.ndarray:
-    """By frame, returns the mixer's channels and the truth, in 8 bits."""
+    """By frame, returns the FUSED_MIX channels and the truth, in 8 bits and at full size."""
     samples: dict[ClipPass, dict[int, dict[str, np.ndarray]]] = {}
     for index in rng.integers(len(clips), size=_WINDOWS_AT_ONCE):
         clip = Clip.load(clips[index])
@@ -29,26 +34,59 @@ def mixer_samples(networks: nn.ModuleDict, clips: Sequence[Path], frames: int, r
         samples |= dict.fromkeys(both, chosen)
     for one in finished_frames(networks, list(samples)):
         if sample := samples[one].get(one.frame):
-            direction = "backward" if one.start.backward else "forward"
+            direction, doubts = "backward" if one.start.backward else "forward", one.fusion.doubts()
             truth = sample.get("truth", 0) + one.start.tone.picture(one.truth()[0] + one.fusion.white) / 2
-            sample |= {direction: one.fusion.picture(), "truth": truth, **one.fusion.mixer_channels()}
+            sample |= {direction: one.fusion.picture(), "truth": truth}
+            sample |= {
+                f"{direction}_{name}": half.repeat(2, 0).repeat(2, 1) for name, half in zip(FUSED, doubts, strict=True)
+            }
     kept = (sample for chosen in list(samples.values())[::2] for sample in chosen.values())
     return np.array([[to_grey(sample[name]) for name in (*FUSED_MIX, "truth")] for sample in kept])
 
 
-def train_mixer(run: Run, networks: nn.ModuleDict, clips: Sequence[Path]) -> None:
+@compiled
+def _prepare(pictures: np.ndarray, doubts: np.ndarray, inputs: np.ndarray, terms: np.ndarray) -> None:
+    height, width = pictures.shape[2:]
+    mean = np.empty((height, width), np.float32)
+    for index in range(len(pictures)):
+        mixer_inputs(pictures[index], doubts[index], (mean, inputs[index]), 0, height)
+        for y in range(height):
+            mixer_terms(y, pictures[index], doubts[index], mean, terms[index, y])
+
+
+def _inputs_and_terms(samples: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean comes before the terms."""
+    greys, (height, width) = samples.cpu().to(torch.uint8).numpy(), samples.shape[2:]
+    inputs = np.empty((len(greys), INPUTS, height // 2, width // 2), np.uint8)
+    terms = np.empty((len(greys), height, 1 + len(GAINS), width), np.float32)
+    _prepare(greys[:, :4].copy(), greys[:, 4:8, ::2, ::2].copy(), inputs, terms)
+    return from_codes(torch.from_numpy(inputs)).to(samples.device), torch.from_numpy(terms).to(samples.device)
+
+
+def _mixed(mixer: nn.Module, samples: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns the passes' mean, and the result."""
+    inputs, terms = _inputs_and_terms(samples)
+    weights = F.pixel_shuffle(mixer(inputs).float().contiguous(), 2) * samples.new_tensor(GAINS)[:, None, None]
+    weights = weights.repeat_interleave(2, 3).transpose(1, 2)[:, :, None]
+    return terms[:, :, 0], terms[:, :, 0] + (terms[:, :, 1:].unflatten(1, (-1, 2)) * weights).sum(3).flatten(1, 2)
+
+
+def train_mixer(run: Run, networks: nn.ModuleDict, clips: Sequence[Path]) -> Feeds:
+    """Returns some of its inputs."""
     recipe, mixer = run.recipe, networks["mix"]
     number = 1 + -(-recipe.mixer_windows // _WINDOWS_AT_ONCE)
     samples = run.film("mixer's frames", number, partial(mixer_samples, networks, clips, recipe.frames), parallel=False)
-    held_out, samples = samples[0, :_HELD_OUT_FRAMES], samples[1:].reshape(-1, *samples.shape[2:])
+    held_out, samples = run.tensor(samples[0, :_HELD_OUT_FRAMES]), samples[1:].reshape(-1, *samples.shape[2:])
 
     def loss(_: int, rng: np.random.Generator) -> Tensor:
-        channels, truth = (run.batch(samples, recipe.batch, recipe.crop, rng) / 255).split(len(FUSED_MIX), 1)
-        weights = losses.emphasis(truth, channels[:, 2:3], channels[:, 3:4])
-        return losses.fidelity((mixer(channels).float() - truth) * weights)
+        batch = run.batch(samples, recipe.batch, recipe.crop, rng)
+        first, last, truth = (batch[:, index] / 255 for index in (2, 3, -1))
+        return losses.fidelity((_mixed(mixer, batch)[1] - truth) * losses.emphasis(truth, first, last))
 
     def validate() -> Tensor:
-        channels, truth = (run.tensor(held_out) / 255).split(len(FUSED_MIX), 1)
-        return torch.stack([channels[:, 0], channels[:, 1], mixer(channels)[:, 0], truth[:, 0]])
+        return torch.stack(
+            [held_out[:, 0] / 255, held_out[:, 1] / 255, *_mixed(mixer, held_out), held_out[:, -1] / 255]
+        )
 
     run.optimise("mixer", [mixer], recipe.mixer_steps, loss, validate)
+    return [{"planes": inputs[None].cpu().contiguous().numpy()} for inputs in _inputs_and_terms(held_out)[0]]

@@ -6,12 +6,12 @@ import numpy as np
 
 from models.training.scenes import RandomShot, spread
 
-_FAULTY = 0.55
 
-
-def random_rig(shot: RandomShot, rng: np.random.Generator, older: bool = False) -> RandomShot:
+def random_rig(
+    shot: RandomShot, rng: np.random.Generator, older: bool = False, faulty_share: float = 0.55
+) -> RandomShot:
     """An `older` sensor is one such as a DAVIS: coarser, slower, and blind for longer after each event."""
-    faulty = rng.random() < _FAULTY
+    faulty = rng.random() < faulty_share
 
     def sometimes(chance: float, low: float, high: float, otherwise: float = 0.0) -> float:
         return spread(rng, low, high) if rng.random() < chance else otherwise

@@ -30,6 +30,10 @@ class RandomShot:
     sensor: SensorModel
     optics: Optics
 
+    def log_intensity(self, t_us: float) -> np.ndarray:
+        """With the iris open."""
+        return np.log(self.scene.render(t_us / 1e6) * self.optics.light + self.sensor.dark_current)
+
     def film(
         self, size: Size, rng: np.random.Generator, watch: Callable[[int, Sensor], None] | None = None
     ) -> Iterator[EventPacket]:

@@ -54,14 +54,15 @@ def train(folder: Path, out: Path, recipe: Recipe, track: Track, start: str | No
     origin = [start, *(crc32(part.tobytes()) for part in (*photos, *(video.frames for video in videos)))]
     run = Run(out, recipe, str(origin), networks, track)
     if "denoise" in graphs and not start:
-        train_denoiser(run, networks["denoise"], photos)
+        graphs["denoise"] = graphs["denoise"].trained(train_denoiser(run, networks["denoise"], photos, videos))
     denoise: Denoiser = (
         partial(_denoise, deepcopy(networks["denoise"]).cpu()) if "denoise" in graphs else _denoise_built_in
     )
     held_out = min(_HELD_OUT, recipe.windows)
     clips = run.film_clips(held_out + recipe.windows, partial(film_clip, photos, videos, denoise))
-    train_fusion(run, networks, clips[held_out:], clips[:held_out])
-    train_mixer(run, networks, clips[held_out:])
+    typical = train_fusion(run, networks, clips[held_out:], clips[:held_out])
+    graphs |= {"seed": graphs["seed"].trained(), "step": graphs["step"].trained(typical)}
+    graphs["mix"] = graphs["mix"].trained(train_mixer(run, networks, clips[held_out:]))
     write_bundle(
         graphs, out, trainable=True, description=f"Compact AE2VID, trained on the simulator (seed {recipe.seed})"
     )

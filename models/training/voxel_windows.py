@@ -10,7 +10,7 @@ from capture_app.reconstruction import voxels
 from capture_app.reconstruction.channels import PassStart
 from models.training.clips import window_items
 from models.training.scenes import SIZE, random_shot
-from models.training.truth import Truth
+from models.training.truth import KeyframeScale
 
 
 def window_sample(
@@ -29,7 +29,7 @@ def window_sample(
     grids, directions = [voxels.voxel_grid(parts, SIZE.shape) for parts in slices], []
     for start in PassStart.after(window.first), PassStart.before(window.last):
         inputs = [-grid[::-1] for grid in grids[1:]] if start.backward else grids[:-1]
-        truth = Truth(shot, start.t_us, start.log_intensity)
-        truths = [start.tone(truth.log_intensity(request.t_us)) for request in window.requests[:frames]]
+        scale = KeyframeScale(shot.log_intensity(start.t_us), start.log_intensity)
+        truths = [start.tone(scale(shot.log_intensity(request.t_us))) for request in window.requests[:frames]]
         directions.append([[*grid, start.picture, true] for grid, true in zip(inputs, truths, strict=True)])
     return np.concatenate(directions, axis=1, dtype=np.float16)

@@ -5,15 +5,20 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from benchmarks.quality import unseen_photos
 from capture_app.cli import app
-from capture_app.reconstruction.fusion_inputs import CONTEXT
+from capture_app.reconstruction.quantised import INPUT_STEP, ZERO_CODE
 from capture_app.reconstruction.runtime import Model
 from drivers.errors import UserError
 from drivers.formats.events import Size
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from models.networks.compact import trained_graphs
+from models.networks.export import networks_of
+from models.networks.layers import to_codes
 from models.training import adapt
+from models.training.clip_pass import ClipPass, PassOptions, typical_inputs
+from models.training.filming import film_clip
 from tests.reconstruction.test_fusion import EARLIER_BUNDLE
 
 SIZE = Size(90, 60)
@@ -25,15 +30,16 @@ def recording(path, cycles):
 
 
 def test_the_shipped_weights_are_those_of_the_graphs(model):
-    graphs, rng = trained_graphs("compact"), np.random.default_rng(0)
-    channels, context = rng.random((16, 16, 24), np.float32), rng.random((len(CONTEXT), 4, 6), np.float32)
-    picture = rng.random((32, 48), np.float32)
-    ours, _ = model.fusing_step(channels, context, model.seed(picture)[1])
+    """The graph computes in integers, so it is only near."""
+    networks = networks_of(trained_graphs("compact"))
+    clip = film_clip(unseen_photos(), [], model.denoise, np.random.default_rng(0))
+    inputs = list(typical_inputs(networks, [ClipPass(clip, PassOptions())]))[-1]
+    planes, context, state = inputs.values()
+    codes, flows, _ = model.fusing_step((planes[0] / INPUT_STEP + ZERO_CODE).astype(np.uint8), context[0], state[0])
     with torch.no_grad():
-        state = graphs["seed"].network(torch.tensor(picture)[None, None])
-        theirs = graphs["step"].network(torch.tensor(channels)[None], [torch.tensor(context)[None], state])
-    for actual, expected in zip(ours, theirs, strict=False):
-        np.testing.assert_allclose(actual, expected[0], atol=2e-3)
+        maps, true_flows, _ = networks["step"](torch.tensor(planes), [torch.tensor(context), torch.tensor(state)])
+    assert np.abs(codes - to_codes(maps)[0].numpy().astype(int)).mean() < 2
+    assert np.abs(flows - true_flows[0].numpy()).mean() < 0.05
 
 
 @pytest.mark.parametrize("rate", [0.0, 2.0])

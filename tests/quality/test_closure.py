@@ -118,7 +118,7 @@ def fail(*_):
     [
         lambda patch: patch.setattr(Model, "denoise", fail),
         lambda patch: patch.setattr(Model, "denoise", lambda _, channels: channels[:3] * np.nan),
-        lambda patch: patch.setattr(Model, "seed", fail),
+        lambda patch: patch.setattr(Model, "fusing_seed", fail),
         lambda patch: patch.setitem(sys.modules, "capture_app.quality.closure", None),
     ],
 )

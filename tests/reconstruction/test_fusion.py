@@ -9,7 +9,7 @@ from benchmarks.quality import score, scores_of, unseen_photos
 from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
 from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline, FrameRequest, frame_times
-from capture_app.reconstruction import fusion
+from capture_app.reconstruction import bands
 from capture_app.reconstruction.frame import Frame, to_grey
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model
@@ -51,7 +51,7 @@ def test_the_model_keeps_its_scores_on_a_pan_with_lost_events(model, pan):
 
 def test_a_bundle_of_the_first_release_keeps_its_scores(pan):
     scores = scores_of(Model(str(EARLIER_BUNDLE)), *pan, SIZE)
-    assert scores["live"][:2] + scores["full"][:2] == pytest.approx([18.8, 17.8, 23.2, 22.2], abs=0.3)
+    assert all(np.greater(scores["live"][:2] + scores["full"][:2], [20.0, 18.9, 22.9, 21.9])), scores
 
 
 @pytest.mark.parametrize("fps", [5, 125])
@@ -67,7 +67,7 @@ def test_the_frame_rate_hardly_changes_the_picture(model, pan, fps):
 def test_bands_on_several_threads_give_the_same_picture(pan, monkeypatch):
     packets = pan[1][:50]
     whole = live_frames(Model(threads=1), packets)
-    monkeypatch.setattr(fusion, "_BAND_PIXELS", 1)
+    monkeypatch.setattr(bands, "_BAND_PIXELS", 1)
     banded = live_frames(Model(threads=3), packets)
     assert np.abs(np.subtract(list(whole.values()), list(banded.values()), dtype=int)).max() <= 1
 

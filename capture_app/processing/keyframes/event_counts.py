@@ -7,7 +7,9 @@ from capture_app.processing.segmentation.ticks import TICK_US
 from drivers.formats.events import Columns, Events, Size
 
 SILENT = -1
-LATER_EVENT = 4  # This event's time depends less on where the pixel's reference lay than the first one's does.
+# The ON events whose times are kept. The later ones depend less on where the pixel's reference lay than the first.
+TIMED_EVENTS = 1, 2, 4, 7
+_SLOTS = np.array([TIMED_EVENTS.index(count) if count in TIMED_EVENTS else -1 for count in range(TIMED_EVENTS[-1] + 1)])
 _WATCHED_TICKS = 256
 
 
@@ -26,8 +28,8 @@ def _count_and_time(events: Columns, origin_us: int, counts: np.ndarray, times: 
         y, x, p, elapsed = ys[index], xs[index], ps[index], np.uint32(ts[index] - origin_us)
         count = counts[p, y, x] = counts[p, y, x] + 1
         rows[min(elapsed // np.uint32(TICK_US), np.uint32(len(rows) - 1)), y] += 1
-        if p and (count == 1 or count == LATER_EVENT):
-            times[np.uint8(count > 1), y, x] = elapsed
+        if p and 0 < count < len(_SLOTS) and _SLOTS[count] >= 0:
+            times[np.uint8(_SLOTS[count]), y, x] = elapsed
 
 
 def counted_events(counts: np.ndarray, t_us: int) -> Events:
@@ -52,13 +54,14 @@ class EventCountImage:
 
 
 class FirstEventMap:
-    """Also holds the times of each pixel's first and a later ON event, in µs from `origin_us`, or SILENT."""
+    """Also holds the times of each pixel's TIMED_EVENTS, in µs from `origin_us`, or SILENT."""
 
     def __init__(self, size: Size, origin_us: int) -> None:
         self.origin_us = origin_us
         self.rows = np.zeros((_WATCHED_TICKS, size.height), np.int32)  # By tick and row. The last takes the rest.
         self.counts = np.zeros((2, *size.shape), np.int16)  # Every event touches these, so they must fit the cache.
-        self.first, self.later = self._times = np.full((2, *size.shape), SILENT, np.int32)
+        self.times = np.full((len(TIMED_EVENTS), *size.shape), SILENT, np.int32)
+        self.first, self.later = self.times[0], self.times[2]
 
     def add(self, events: Events) -> None:
-        _count_and_time(events.columns, self.origin_us, self.counts, self._times, self.rows)
+        _count_and_time(events.columns, self.origin_us, self.counts, self.times, self.rows)

@@ -3,19 +3,29 @@
 import numpy as np
 
 from capture_app.processing.keyframes.event_counts import EventCountImage
+from capture_app.processing.keyframes.intensity import sample
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.keyframes.threshold_estimator import ThresholdEstimator
 from capture_app.processing.keyframes.tone_curve import ToneCurve
 
 DARK = 0.02  # Of white: below about this much light, a pixel's events no longer follow its logarithm.
-_MIDDLING_GAMMA = 1.4
+_ENCODED_GAMMA = 2.2
+_ODDS_QUANTILES, _ODDS = (0.25, 0.95), (3.64, 2.2, 1.97)  # A logistic fit to the training photos, exposed at random.
 CLIPPED = 250  # From here up, a picture no longer says how bright the scene was.
 
 
-def frame_log_intensity(values: np.ndarray, gamma: float | None) -> np.ndarray:
-    """Takes values of which 1 is white. An unknown gamma is put between the usual ones, and events refine that."""
-    gamma = gamma or _MIDDLING_GAMMA
-    apart = 0.5 * values * (gamma > 1)  # Or the deepest greys would share one log intensity.
+def likely_gamma(picture: np.ndarray) -> float:
+    """A picture that is linear in light has more of its pixels in the dark. In doubt, this lies between the two.
+
+    Events then refine the curve's slope and its shadows, as they do for any keyframe.
+    """
+    levels = np.log((np.quantile(sample(picture), _ODDS_QUANTILES) + 2) / 257)
+    return float(_ENCODED_GAMMA ** (1 / (1 + np.exp(-np.dot(_ODDS, [1, *levels])))))
+
+
+def frame_log_intensity(values: np.ndarray, gamma: float) -> np.ndarray:
+    """Takes values of which 1 is white."""
+    apart = 0.5 * values * min(max(gamma - 1, 0) / (_ENCODED_GAMMA - 1), 1)  # Or the deepest greys would merge.
     return np.log1p(values**gamma / DARK) + apart
 
 
@@ -27,14 +37,14 @@ class FrameKeyframeMaker:
     """Their tone curve undoes their logarithm, so each keyframe shows as the picture that it was."""
 
     def __init__(self, gamma: float | None) -> None:
-        values = np.linspace(0, 1, 256)
-        log_intensity = frame_log_intensity(values, gamma)
-        self._log_intensity, self._tone = log_intensity.astype(np.float32), ToneCurve(log_intensity, values)
+        self._gamma = gamma
         self._measured: np.ndarray | None = None
         self.threshold_estimator = ThresholdEstimator(measured=False)
 
     def make(self, picture: np.ndarray, motion: EventCountImage, t_us: int, blind_since_us: int) -> Keyframe:
-        log_intensity = self._log_intensity[picture]
+        self._gamma, values = self._gamma or likely_gamma(picture), np.linspace(0, 1, 256)
+        tone = ToneCurve(frame_log_intensity(values, self._gamma), values)
+        log_intensity = tone.log_intensity.astype(np.float32)[picture]
         earlier, self._measured = self._measured, np.where(picture < CLIPPED, log_intensity, np.float32(np.nan))
         if earlier is not None:
             self.threshold_estimator.compare(earlier, self._measured, motion)
@@ -45,7 +55,7 @@ class FrameKeyframeMaker:
             log_intensity,
             blind_since_us,
             log_intensity,
-            self._tone,
+            tone,
             thresholds,
             log_intensity,
             imbalance,

@@ -31,6 +31,8 @@ class Keyframe:
     imbalance: np.ndarray  # The share of its total variation that each pixel gains.
     opening: OpeningReport | None = None  # A picture has none.
     offset: float = 0.0  # Brings the log intensity to the scale of the stream's first keyframe.
+    filtered: bool = False  # Hardly a pixel fired more than twice in the opening, as with the TRAIL filter.
+    level: np.ndarray | None = None  # Of an opening: what the first events' times say, without the response curve.
 
     def light(self, denoised: bool = True) -> np.ndarray:
         """Linear intensity, on one scale for the whole stream."""
@@ -97,5 +99,7 @@ class KeyframeMaker:
             imbalance=imbalance,
             opening=assess(denoiser_input, opening, closing, tone, activity),
             offset=offset,
+            level=denoiser_input.level.copy(),
+            filtered=bool(np.quantile(sample(opening.counts[1]), 0.9) <= 2),
         )
         return self._previous

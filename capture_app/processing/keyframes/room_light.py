@@ -15,4 +15,5 @@ def without_light_change(motion: EventCountImage) -> tuple[EventCountImage, np.n
     shared = ordered[:, quarter : ordered.shape[1] - quarter].mean(axis=1)
     rest = copy(motion)
     rest.counts = np.maximum(motion.counts - np.round(shared).astype(np.int32)[:, None, None], 0)
-    return rest, shared + np.minimum(shared, 1) / 2  # On average, a pixel stops half-way to its next event.
+    # On average, a pixel stops half-way to its next event, and the opening left it half-way to an ON event.
+    return rest, shared + np.minimum(shared, 1) * [1, 0]

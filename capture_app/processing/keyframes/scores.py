@@ -53,7 +53,7 @@ def sharpness(picture: np.ndarray) -> float:
 def assess(
     denoiser_input: DenoiserInput, opening: FirstEventMap, closing: EventCountImage, tone: ToneCurve, activity: float
 ) -> OpeningReport:
-    log_i, first = denoiser_input.channels[0], sample(opening.first)
+    log_i, first = denoiser_input.level, sample(opening.first)
     first_ms = (
         (first[first != SILENT] - denoiser_input.first_light_us) / 1000 if (first != SILENT).any() else np.zeros(1)
     )
@@ -74,7 +74,7 @@ def assess(
         saturated=check.saturated,
         darkness=fall / float(np.log(2)) if counted else None,
         motion=float(moved.mean()) if counted else 0.0,
-        sharpness=sharpness(tone.picture(log_i)) if min(log_i.shape) > 2 else 0.0,
+        sharpness=sharpness(tone.picture(denoiser_input.channels[0])) if min(log_i.shape) > 2 else 0.0,
         activity=activity,
     )
     shrink = -(-log_i.shape[1] // _MAP_WIDTH)

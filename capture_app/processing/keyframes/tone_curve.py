@@ -35,14 +35,25 @@ class ToneCurve:
 
     def picture(self, log_intensity: np.ndarray) -> np.ndarray:
         """For whole pictures, which are looked up and not interpolated."""
-        low, high = self.log_intensity[[0, -1]]
-        picture = np.empty(log_intensity.shape, np.float32)
-        source = np.ascontiguousarray(log_intensity, np.float32).reshape(-1)
-        _look_up(source, np.float32(low), np.float32((_ENTRIES - 1) / (high - low)), self._table, picture.reshape(-1))
-        return picture
+        return self._looked_up(log_intensity, self._table)
+
+    def grey(self, log_intensity: np.ndarray) -> np.ndarray:
+        """The same in 8 bits."""
+        return self._looked_up(log_intensity, self._grey_table)
 
     def inverse(self, values: np.ndarray | float) -> np.ndarray:
         return np.interp(values, self.values, self.log_intensity).astype(np.float32)
+
+    def _looked_up(self, log_intensity: np.ndarray, table: np.ndarray) -> np.ndarray:
+        low, high = self.log_intensity[[0, -1]]
+        picture = np.empty(log_intensity.shape, table.dtype)
+        source = np.ascontiguousarray(log_intensity, np.float32).reshape(-1)
+        _look_up(source, np.float32(low), np.float32((_ENTRIES - 1) / (high - low)), table, picture.reshape(-1))
+        return picture
+
+    @cached_property
+    def _grey_table(self) -> np.ndarray:
+        return np.rint(255 * self._table.clip(0, 1)).astype(np.uint8)
 
     @cached_property
     def _table(self) -> np.ndarray:

@@ -1,0 +1,85 @@
+"""Fits the network that reads the sensor's response from an opening, and replaces the application's weights for it.
+
+python -m models.training.response_fit PHOTOS [--openings N]
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+from torch import Tensor
+
+from capture_app.processing.keyframes import response
+from capture_app.processing.keyframes.denoiser_input import OpeningLevels
+from capture_app.processing.keyframes.intensity import sample
+from models.training.openings import FilmedOpening, film_opening
+from models.training.scenes import load_photos
+from models.training.videos import load_videos
+
+_WIDTH, _BATCH, _STEPS, _HELD_OUT_EVERY = 64, 64, 6000, 10
+_INPUT_NOISE = 0.03  # No real sensor is quite like a simulated one.
+
+
+def _samples(openings: Iterable[FilmedOpening]) -> list[Tensor]:
+    """Returns the features, each bin's level and truth, and the suggested thresholds over the true ones."""
+    rows = []
+    for filmed in openings:
+        levels = OpeningLevels(filmed.closing, filmed.opening, filmed.end_us, None)
+        bins = response.by_bin(levels.key, np.vstack([levels.values, sample(filmed.midway)]))
+        if (features := response.features(bins[:, :-1], levels.thresholds)) is not None:
+            rows.append((features, bins[:, 0], bins[:, -1], np.divide(levels.thresholds[:2], filmed.thresholds[:2])))
+    return [torch.tensor(np.array(column)).float() for column in zip(*rows, strict=True)]
+
+
+def _errors(weights: dict[str, Tensor], features: Tensor, level: Tensor, true: Tensor, ratios: Tensor) -> Tensor:
+    """Returns the error of the curve as events would count it out, that of the thresholds, and that of their ratio."""
+    slopes, gain, asymmetry = response.corrections(features, weights)
+    off, on = ratios[:, 0] * gain * (-asymmetry).exp(), ratios[:, 1] * gain * asymmetry.exp()
+    curve = torch.cat([0 * level[:, :1], (level.diff() * (slopes[:, 1:] + slopes[:, :-1]) / 2).cumsum(1)], 1)
+    shares = torch.softmax(true / 4 + torch.tensor(np.diff(response.EDGES)).float().log() / 2, 1)
+    error = curve / (on * off).sqrt()[:, None] - true
+    error = error - (shares * error).sum(1, keepdim=True)
+    parts = ((shares * error.square()).sum(1) + 1e-4).sqrt(), (on * off).log().abs() / 2, (on / off).log().abs()
+    return torch.stack(parts).mean(1)
+
+
+def fit(openings: Iterable[FilmedOpening], steps: int = _STEPS) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Returns the weights, and the errors on held-out openings without them and with them."""
+    torch.manual_seed(0)
+    samples = _samples(openings)
+    held_out = torch.arange(len(samples[0])) % _HELD_OUT_EVERY == 0
+    tested, trained = ([column[chosen] for column in samples] for chosen in (held_out, ~held_out))
+    weights = {}
+    for layer, (inputs, outputs) in enumerate(pairwise([samples[0].shape[2], _WIDTH, _WIDTH, 3])):
+        weights[f"weight_{layer}"] = (torch.randn(inputs, outputs) * (outputs > 3) / inputs**0.5).requires_grad_()
+        weights[f"bias_{layer}"] = torch.zeros(outputs, requires_grad=True)
+    before = _errors(weights, *tested)
+    optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.2, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, steps)
+    for _ in range(steps):
+        chosen = torch.randint(len(trained[0]), (_BATCH,))
+        features, *rest = (column[chosen] for column in trained)
+        optimiser.zero_grad()
+        noisy = features + _INPUT_NOISE * torch.randn_like(features[:, :1])
+        (_errors(weights, noisy, *rest) @ torch.tensor([1, 0.2, 1])).backward()
+        optimiser.step()
+        schedule.step()
+    errors = torch.stack([before, _errors(weights, *tested)]).detach().numpy()
+    return {name: value.detach().numpy() for name, value in weights.items()}, errors
+
+
+def main(photos: Path, openings: int = 4500) -> None:
+    media, rng = (load_photos(photos), load_videos(photos)), np.random.default_rng(0)
+    filmed = (film_opening(*media, rng) for _ in range(openings))
+    weights, errors = fit(one.sometimes_without_closing(rng) for one in filmed if one)
+    np.savez(response.WEIGHTS, allow_pickle=False, **weights)
+    typer.echo(
+        f"Errors of the curve, the thresholds and their ratio: {errors[0].round(3)} fell to {errors[1].round(3)}."
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
