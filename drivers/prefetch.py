@@ -10,9 +10,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def prefetch_map(work: Callable[[Item], Result], items: Iterable[Item], depth: int = 3) -> Iterator[Result]:
-    """Like `map`, while a thread does the `work` on the next `depth` items, in order."""
-    with ThreadPoolExecutor(1, "ahead") as thread:
+def prefetch_map(
+    work: Callable[[Item], Result], items: Iterable[Item], depth: int = 3, threads: int = 1
+) -> Iterator[Result]:
+    """Like `map`, while a thread works on the next `depth` items: in order, unless there are more `threads`."""
+    with ThreadPoolExecutor(threads, "ahead") as thread:
         coming: deque[Future[Result]] = deque()
         for item in items:
             coming.append(thread.submit(work, item))

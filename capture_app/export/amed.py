@@ -66,7 +66,8 @@ def write_sequence(
         return len(file[1])
 
     groups = groupby(reader.events(list(pairwise(edges)), crop), lambda part: part[0])
-    count = sum(prefetch_map(write, ((number, Events.join([part for _, part in group])) for number, group in groups)))
+    files = ((number, Events.join([part for _, part in group])) for number, group in groups)
+    count = sum(prefetch_map(write, files, threads=2))
     cycles, triggers = reader.cycles[index : index + 2], reader.triggers
     own = triggers[(triggers["t"] >= cycles[0].open_t_us) & (triggers["t"] < cycles[1].open_t_us)]
     facts = {

@@ -1,9 +1,10 @@
 """Block checksums of a RAW file, in a table beside it. Each row stands alone, so a cut-off table still serves."""
 
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
+
+from zlib_ng.zlib_ng import crc32  # Ten times as fast as the standard library's.
 
 from drivers.errors import FormatError
 from drivers.formats.events import Loss, LossKind
@@ -42,7 +43,7 @@ class ChecksumBlock(NamedTuple):
 
     def row(self) -> bytes:
         text = b"%d,%d,%d,%d,%08x" % (self.offset, self.size, self.start_us, self.end_us, self.crc or 0)
-        return b"%s,%08x\n" % (text, zlib.crc32(text))
+        return b"%s,%08x\n" % (text, crc32(text))
 
     def is_at(self, file: BinaryIO, shift: int = 0) -> bool:
         if self.crc is None or self.offset + shift < 0:
@@ -50,7 +51,7 @@ class ChecksumBlock(NamedTuple):
         file.seek(self.offset + shift)
         crc, left = 0, self.size
         while left and (data := file.read(min(left, _PIECE_BYTES))):
-            crc, left = zlib.crc32(data, crc), left - len(data)
+            crc, left = crc32(data, crc), left - len(data)
         return not left and crc == self.crc
 
 
@@ -58,7 +59,7 @@ class ChecksumWriter:
     """Makes the table's text. Write it only once the events are on the disk, or a power cut would look like damage."""
 
     def __init__(self, header: bytes) -> None:
-        first = ChecksumBlock(0, len(header), -1, -1, zlib.crc32(header))
+        first = ChecksumBlock(0, len(header), -1, -1, crc32(header))
         self._rows = [b"%s%d\n" % (_TITLE, FORMAT), _COLUMNS, first.row()]
         self._offset, self._size, self._crc = first.end, 0, 0
         self._start_us = self._end_us = -1
@@ -66,7 +67,7 @@ class ChecksumWriter:
     def add(self, data: bytes | memoryview, start_us: int, end_us: int) -> None:
         if not self._size:
             self._start_us = start_us
-        self._crc, self._end_us = zlib.crc32(data, self._crc), end_us
+        self._crc, self._end_us = crc32(data, self._crc), end_us
         self._size += memoryview(data).nbytes
         if self._size >= _BLOCK_BYTES or end_us - self._start_us >= _BLOCK_US:
             self._end_block()

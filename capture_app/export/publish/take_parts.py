@@ -37,6 +37,7 @@ from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
 from drivers.errors import UserError
 from drivers.formats.events import Events
+from drivers.prefetch import prefetch_map
 
 _NOT_SCORES = {"index", "start_us", "end_us", "damage", "good"}
 
@@ -155,8 +156,8 @@ class _TakeWriter:
         with self._writing(part, provenance) as draft:
             parts = self.reader.events([(cycle.blind_since_us, cycle.motion_t_us)], self.crop)
             before, during = Events.join([events for _, events in parts]).split(origin_us)
-            write_table(draft.path / "closing.npz", before, origin_us)
-            write_table(draft.path / "events.npz", during, origin_us)
+            tables = (draft.path / "closing.npz", before, origin_us), (draft.path / "events.npz", during, origin_us)
+            list(prefetch_map(lambda table: write_table(*table), tables, threads=2))
             (first_events := FirstEventMap(self.crop.size, origin_us)).add(during)
             write_array(draft.path / "first_event.npz", first_events.first)
             if drift := self.source.drift:
