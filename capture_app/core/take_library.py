@@ -15,6 +15,7 @@ from capture_app.core.take_filter import sort_takes
 from capture_app.core.trash import move_to_trash
 from capture_app.quality.recovery import recover_entries
 from capture_app.schema.labels import LABELS, Labels
+from capture_app.schema.take import EVENTS
 from capture_app.storage.library import LibraryEntry, is_take, read_entry, relabel
 from drivers.errors import UserError, explain
 from drivers.worker import Worker
@@ -23,17 +24,17 @@ _EVERY = 1.5
 _SHOW_EVERY = 0.3  # While a large folder is first read.
 _MAX_BUSY = 0.02  # The share of the time that looking for changes may take.
 
-Stamp = tuple[int, int]
+Stamp = tuple[int, ...]
 LabelChanges = Mapping[Path, Mapping[str, object]]  # New values of some fields, for each take.
 
 
 def _stamp(take: Path) -> Stamp:
-    """The app replaces files, which shows on their folder. An editor may write the labels in place."""
-    try:
-        labelled = (take / LABELS).stat().st_mtime_ns
-    except OSError:
-        labelled = 0
-    return take.stat().st_mtime_ns, labelled
+    """The app replaces files, which shows on their folder. Other programs may write them in place."""
+    stamp = [take.stat().st_mtime_ns]
+    for name in (LABELS, EVENTS):
+        with suppress(OSError):
+            stamp.append((take / name).stat().st_mtime_ns)
+    return tuple(stamp)
 
 
 class TakeLibrary:

@@ -31,6 +31,7 @@ from capture_app.gui.widgets.dialogs import confirm
 from capture_app.gui.widgets.fields import TextField, WheelGuard, column, row, scrolling
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.labels import Choice
+from capture_app.storage.library import is_take
 
 _PICTURE_MS = 8
 _PANEL_SECONDS = 0.1
@@ -178,7 +179,8 @@ class MainWindow(QMainWindow):
         """The takes are gone through as the library lists them now, whatever is decided about them meanwhile."""
         self.library.refresh()
         selected = next((entry.folder for entry in self.library.selected), None)
-        take = selected if from_library else self.report.take or self.core.review.take or selected
+        replayed = path if (path := self.core.replaying) and is_take(path) else None  # The library may not list it.
+        take = selected if from_library else replayed or self.report.take or self.core.review.take or selected
         self.core.review.open(take, [entry.folder for entry in self.library.table.takes])
         if take:
             self.library.table.select(take)

@@ -32,6 +32,11 @@ class LibraryEntry:
     problem: str = ""
 
     @property
+    def resized(self) -> bool:
+        """Whether its events were cut short or added to after the verdict. Other damage shows only on reading them."""
+        return bool(self.take and self.take.verdict and self.take.verdict.file_bytes not in (None, self.size_bytes))
+
+    @property
     def usable(self) -> bool:
         """The operator's choice outranks the verdict."""
         good = bool(self.take and self.take.verdict and self.take.verdict.good)

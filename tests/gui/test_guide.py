@@ -3,6 +3,7 @@ from PySide6.QtCore import QPoint, Qt
 
 from capture_app.core.setup_steps import StepState, needs_setup
 from capture_app.gui.setup.guide import SetupGuide
+from capture_app.gui.setup.measurement_dialogs import AutofocusDialog
 from capture_app.schema.settings import RigConfig
 from capture_app.storage.source import Source
 from drivers.sim.motor import IN_FOCUS
@@ -56,6 +57,21 @@ def test_steps_can_be_skipped_stopped_and_repeated_and_the_guide_comes_once(open
         assert "hot pixels" in run_step(guide, qtbot).message and guide.start.text() == "Repeat"
         guide.reject()
         assert not needs_setup(core)
+
+
+def test_the_autofocus_dialog_focuses_and_goes_on_showing_the_picture(open_window, wait):
+    with open_window(**SMALL, focus=800, pace=0.2) as window:
+        wait(lambda: window.core.scheduling.can_control and window.lens_panel.autofocus.isEnabled())
+        window.lens_panel.autofocus.click()
+        dialog = window.findChild(AutofocusDialog)
+        wait(lambda: dialog.start.isEnabled() and dialog.shown is not None)
+        dialog.start.click()
+        wait(lambda: dialog.controller.share > 0.5)
+        wait(dialog.use.isEnabled)
+        assert dialog.controller.position == pytest.approx(IN_FOCUS, abs=150)
+        shown = dialog.shown
+        wait(lambda: dialog.shown is not shown)
+        dialog.use.click()
 
 
 def test_a_rig_that_does_not_open_gets_the_checks(open_window, qtbot, wait):

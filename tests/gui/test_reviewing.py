@@ -1,5 +1,6 @@
 """From the take to the choice of its cycles, in the real window."""
 
+import os
 import shutil
 import wave
 
@@ -146,3 +147,20 @@ def test_takes_are_found_tagged_reviewed_and_trashed_from_the_keyboard(
     assert (labels.cycle(cycles[0]).start_us, labels.cycle(cycles[0]).end_us) == (player.times[3], player.times[8] + 1)
     assert [labels.keeps(cycle) for cycle in cycles] == [True, False] and labels.tags == ("dusk",)
     assert Labels.of(tmp_path / second.name).tags == ("dusk",) and not Labels.of(tmp_path / "takes/gate_1").tags
+
+
+def test_a_replayed_take_from_outside_the_library_can_be_reviewed(open_window, qtbot, wait, take, tmp_path):
+    with open_window(elsewhere := shutil.copytree(take, tmp_path / "elsewhere/take")) as window:
+        qtbot.keyClick(window, Key.Key_V)
+        assert window.core.review.take == elsewhere
+        wait(lambda: window.core.review.player and window.core.review.player.picture("full") is not None)
+
+
+def test_the_library_shows_a_take_that_is_cut_short_later(open_window, wait, take, tmp_path):
+    copy = shutil.copytree(take, tmp_path / "takes/take")
+    with open_window(take) as window:
+        window.toggle_library()
+        verdict = lambda: window.library.table.model().index(0, 6).data() or ""  # noqa: E731
+        wait(lambda: verdict().startswith("Good"))
+        os.truncate(copy / "events.raw", 100_000)
+        wait(lambda: verdict().startswith("Damaged"))

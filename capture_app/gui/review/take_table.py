@@ -20,6 +20,7 @@ from PySide6.QtWidgets import QTableView
 
 from capture_app.core.take_filter import SortKey, sort_takes
 from capture_app.gui.review.take_report import CHOSEN, verdict_colour
+from capture_app.gui.widgets import theme
 from capture_app.storage.library import LibraryEntry
 
 Index = QModelIndex | QPersistentModelIndex
@@ -28,6 +29,8 @@ _THUMBNAIL = QSize(80, 45)
 
 
 def verdict_text(entry: LibraryEntry) -> str:
+    if entry.resized:
+        return "Damaged: its events have changed since its verdict. Replay it to check its cycles."
     return entry.problem or str((entry.take and entry.take.verdict) or "No verdict yet.")
 
 
@@ -97,7 +100,7 @@ class _Takes(QAbstractTableModel):
         if role == Qt.ItemDataRole.DecorationRole and column.key == "name" and entry.thumbnails and entry.take:
             return _thumbnail(entry.thumbnails[0], entry.take.started)
         if role == Qt.ItemDataRole.ForegroundRole and column.key == "verdict" and entry.take and entry.take.verdict:
-            return QColor(verdict_colour(entry.take.verdict))
+            return QColor(theme.colours.bad if entry.resized else verdict_colour(entry.take.verdict))
         return None
 
 

@@ -46,6 +46,7 @@ class MeasurementDialog(QDialog):
         for widget in (Text(guidance, wrap=True), self.picture, self._bar, self.message, self.buttons):
             layout.addWidget(widget, stretch=widget is self.picture)
         self.shown: np.ndarray | None = None
+        self._outcome: tuple[np.ndarray | None, bool] = None, False
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._refresh)
         self._timer.start()
@@ -80,18 +81,16 @@ class MeasurementDialog(QDialog):
         self.start.setEnabled(self.core.scheduling.can_control and done)
         if controller:
             share = 1.0 if done else controller.share
-            if (share, done) == self._drawn:
-                self.message.show_text((link and link.fault) or controller.message)
-                return
-            self._drawn = share, done
-            result, usable = self._result()
+            if (share, done) != self._drawn:
+                self._drawn, self._outcome = (share, done), self._result()
+            result, usable = self._outcome
             picture = picture if result is None else result
             self.start.setText("Start again")
             self.use.setEnabled(usable and done)
             self.use.setDefault(usable and done)
             self._bar.setValue(round(100 * share))
             colour = theme.colours.text if not done else theme.colours.good if usable else theme.colours.bad
-            self.message.show_text(controller.message, colour)
+            self.message.show_text((link and link.fault) or controller.message, colour)
         if picture is not None and picture is not self.shown:
             self.shown = picture
             self.picture.show_picture(picture, self.PICKS_REGION)

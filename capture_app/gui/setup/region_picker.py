@@ -57,12 +57,13 @@ class RegionPicker(QWidget):
     @property
     def _frame(self) -> QRectF:
         size = QSizeF(self._pixmap.size()).scaled(QSizeF(self.size()), Qt.AspectRatioMode.KeepAspectRatio)
-        return QRectF(QPointF(self.width() - size.width(), self.height() - size.height()) / 2, size)
+        return QRectF(QPointF((self.width() - size.width()) / 2, (self.height() - size.height()) / 2), size)
 
     @property
     def _scale(self) -> float:
         return self._frame.width() / self._pixmap.width()
 
     def _in_picture(self, event: QMouseEvent) -> QPointF:
-        point = (event.position() - self._frame.topLeft()) / self._scale
-        return QPointF(min(max(point.x(), 0), self._pixmap.width()), min(max(point.y(), 0), self._pixmap.height()))
+        point = event.position() - self._frame.topLeft()
+        x, y = point.x() / self._scale, point.y() / self._scale
+        return QPointF(min(max(x, 0), self._pixmap.width()), min(max(y, 0), self._pixmap.height()))

@@ -1,9 +1,10 @@
 """Small controls. Fields give the keyboard back when they are done, for the single-key shortcuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QAction, QKeyEvent, QKeySequence, QValidator
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QBoxLayout,
@@ -35,7 +36,7 @@ class NumberField(QDoubleSpinBox):
             return True
         return super().event(event)
 
-    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+    def validate(self, text: str, position: int) -> Any:
         """Takes a comma or a point as the decimal mark, whatever the locale."""
         mark = self.locale().decimalPoint()
         return super().validate(text.replace(",", mark).replace(".", mark), position)
@@ -71,7 +72,8 @@ class WheelGuard(QObject):
     def __init__(self, root: QWidget) -> None:
         super().__init__(root)
         for kind in (QAbstractSpinBox, QComboBox, QSlider, QTabBar):
-            for control in root.findChildren(kind):
+            controls: Iterable[QWidget] = root.findChildren(kind)
+            for control in controls:
                 control.installEventFilter(self)
                 if control.focusPolicy() == Qt.FocusPolicy.WheelFocus:
                     control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
