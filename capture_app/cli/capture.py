@@ -122,9 +122,11 @@ def record_take(
         endings = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
         handlers = {number: signal.signal(number, lambda *_: engine.stop()) for number in endings}
         try:
-            folder = engine.record(parent, cycles, labels, until_good)
-            monitor = stack.enter_context(closing(TakeMonitor(folder, sender(engine), cycles))) if until_good else None
-            with progress_bar("Recording") as progress:
+            with progress_bar("Recording") as progress:  # It can be slow to load, and the first cue is due at once.
+                folder = engine.record(parent, cycles, labels, until_good)
+                monitor = (
+                    stack.enter_context(closing(TakeMonitor(folder, sender(engine), cycles))) if until_good else None
+                )
                 started, cue, told = time.monotonic(), None, {""}
                 while (status := engine.status()).takes[-1].recording:
                     if status.cue != cue:

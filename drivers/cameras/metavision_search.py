@@ -36,7 +36,8 @@ def find_metavision() -> MetavisionSearch:
 
 
 def _pythons() -> list[str]:
-    names = ["/usr/bin/python3", "python3", "python", *(f"python3.{minor}" for minor in range(14, 7, -1))]
+    system = [] if sys.platform == "win32" else ["/usr/bin/python3"]
+    names = [*system, "python3", "python", *(f"python3.{minor}" for minor in range(14, 7, -1))]
     outside_venv = getattr(sys, "_base_executable", None)
     return list(dict.fromkeys(filter(None, [sys.executable, outside_venv, *_registered(), *map(shutil.which, names)])))
 
