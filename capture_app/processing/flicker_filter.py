@@ -7,7 +7,6 @@ imbalance of its thresholds would soon outweigh the scene. What it gains steadil
 import numpy as np
 from numba import njit
 
-from capture_app.processing.keyframes.event_counts import counted_events
 from capture_app.processing.segmentation.flicker import Flicker
 from drivers.formats.events import Columns, Events, Size
 
@@ -31,7 +30,9 @@ def _add(events: Columns, end_us: int, period_us: float, pixels: np.ndarray) -> 
 
 
 @_compiled
-def _conclude(pixels: np.ndarray, first: bool, steps: np.ndarray) -> None:
+def _conclude(pixels: np.ndarray, first: bool, steps: np.ndarray) -> int:
+    """Returns how many events the steps make."""
+    count = 0
     for y in range(pixels.shape[0]):
         for x in range(pixels.shape[1]):
             pixel, steps[y, x] = pixels[y, x], 0
@@ -52,6 +53,19 @@ def _conclude(pixels: np.ndarray, first: bool, steps: np.ndarray) -> None:
             # An edge makes several events at once, and an imbalance one now and then.
             stray = _STRAY_WEIGHT * steps[y, x] * (abs(steps[y, x]) == 1 and total >= _PERIODS)
             pixel[_IMBALANCE] += (drift + stray) / (weight + total)
+            count += abs(steps[y, x])
+    return count
+
+
+@_compiled
+def _write_steps(steps: np.ndarray, t_us: int, events: Columns) -> None:
+    ts, xs, ys, ps = events
+    index = 0
+    for y in range(steps.shape[0]):
+        for x in range(steps.shape[1]):
+            for _ in range(abs(steps[y, x])):
+                ts[index], xs[index], ys[index], ps[index] = t_us, x, y, steps[y, x] > 0
+                index += 1
 
 
 class FlickerFilter:
@@ -75,8 +89,8 @@ class FlickerFilter:
             _add(inside.columns, self._end_us, 1e6 / self.hz, self._pixels)
             if until_us < self._end_us and not len(events):
                 break
-            _conclude(self._pixels, self._first, self._steps)
-            found.append(counted_events(np.stack([-self._steps, self._steps]), self._end_us - 1))
+            found.append(Events.allocate(_conclude(self._pixels, self._first, self._steps)))
+            _write_steps(self._steps, self._end_us - 1, found[-1].columns)
             self._end_us, self._first = None, False
         return [part for part in found if len(part)]
 
