@@ -33,7 +33,7 @@ from capture_app.gui.widgets.theme import Text
 from capture_app.schema.labels import Choice
 from capture_app.storage.library import is_take
 
-_PICTURE_MS = 8
+_PICTURE_MS = 3
 _PANEL_SECONDS = 0.1
 _VERDICT_SECONDS = 6  # For which it stays large.
 _CHARTS_HEIGHT, _CHARTS_SHARE = 172, 0.22

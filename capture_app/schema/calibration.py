@@ -32,4 +32,4 @@ class HotPixels(VersionedJson):
     found: int
 
     def __str__(self) -> str:
-        return f"Found {self.found} hot pixels and masked {len(self.pixels)}."
+        return f"Found {self.found} hot pixel{'s' * (self.found != 1)} and masked {len(self.pixels)}."

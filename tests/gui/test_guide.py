@@ -54,7 +54,7 @@ def test_steps_can_be_skipped_stopped_and_repeated_and_the_guide_comes_once(open
         guide.skip.click()
         wait(lambda: core.link.status.lens.axes["focus"].position == IN_FOCUS and not core.scheduling.occupied)
         guide.overview.setCurrentRow(2)
-        assert "hot pixels" in run_step(guide, qtbot).message and guide.start.text() == "Repeat"
+        assert "hot pixel" in run_step(guide, qtbot).message and guide.start.text() == "Repeat"
         guide.reject()
         assert not needs_setup(core)
 

@@ -30,9 +30,11 @@ class RegionPicker(QWidget):
             self.update()
 
     def paintEvent(self, _: QPaintEvent) -> None:
-        if self._pixmap.isNull():
-            return
         with QPainter(self) as painter:
+            if self._pixmap.isNull():
+                painter.setPen(QColor(theme.colours.faint))
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "There is no picture yet.")
+                return
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.translate(self._frame.topLeft())
             painter.scale(self._scale, self._scale)
