@@ -13,8 +13,11 @@ from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.schedule import Schedule
 from capture_app.storage.source import Source
+from drivers.formats.events import Size
 from drivers.sim.motor import TRAVEL
 from drivers.sim.rig import SimulatedRig, Simulation
+from drivers.sim.scene import open_scene
+from drivers.sim.shoot import iris_curve, shoot, write_raw
 
 SCENES = "sparse", "objects", "panning"  # The camera is still in the first two.
 
@@ -43,7 +46,16 @@ def window_rows(_: Path) -> Iterator[Row]:
     yield "Opening's end to keyframe, worst", "200 ms", f"{each('keyframe_ms')} ms, of {each('keyframes')} keyframes"
 
 
+def _compile(scratch: Path) -> None:
+    """Only a command's first run on a computer compiles its loops."""
+    size = Size(96, 64)
+    path = write_raw(scratch / "small.raw", size, shoot(size, open_scene("demo", size), iris_curve([0.3, 0.9]), 1.2))
+    for mode in ("full", "fit"):
+        run_command("reconstruct", path, "--mode", mode, "--out", scratch / f"small_{mode}.mp4")
+
+
 def file_rows(scratch: Path) -> Iterator[Row]:
+    _compile(scratch)
     model, peer, path = Model(offline=True), files.pie_net_seconds(), scratch / "clip.raw"
     live, full, phases = [], [], []
     for scene in SCENES:

@@ -83,7 +83,7 @@ class RecordingIndex:
 
     def check_openings(self, segmenter: Segmenter, progress: Progress | None = None) -> Iterator[None]:
         """Notes the cycles and whether their openings failed, without making keyframes. Yields after each packet."""
-        self.cycles, collector = segmenter.cycles, OpeningCollector(self.source.size)
+        self.cycles, collector = segmenter.cycles, OpeningCollector(self.source.size, first_only=True)
 
         def follow(changes: list[PhaseChange], events: Events) -> None:
             for change in changes:

@@ -8,8 +8,8 @@ from drivers.formats.events import Events, Size
 
 
 class OpeningCollector:
-    def __init__(self, size: Size) -> None:
-        self._size = size
+    def __init__(self, size: Size, first_only: bool = False) -> None:
+        self._size, self._first_only = size, first_only
         self._recent: deque[Events] = deque()
         self._opening: FirstEventMap | None = None
         self._abandoned: tuple[FirstEventMap, int] | None = None  # An opening that was given up, and when.
@@ -36,7 +36,7 @@ class OpeningCollector:
             if closing:
                 closing.counts += opening.counts
         if change.phase is Phase.OPENING:
-            self._opening = FirstEventMap(self._size, change.since_us)
+            self._opening = FirstEventMap(self._size, change.since_us, self._first_only)
             if abandoned and change.since_us <= abandoned[1]:  # It was the start after all, and holds the highlights.
                 self._opening = abandoned[0]
                 if closing:
