@@ -1,8 +1,9 @@
 """Lets one stage of the work run on another core."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import repeat
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ Result = TypeVar("Result")
 
 def prefetch_map(
     work: Callable[[Item], Result], items: Iterable[Item], depth: int = 3, threads: int = 1
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `map`, while a thread works on the next `depth` items: in order, unless there are more `threads`."""
     with ThreadPoolExecutor(threads, "ahead") as thread:
         coming: deque[Future[Result]] = deque()
@@ -24,9 +25,10 @@ def prefetch_map(
             yield coming.popleft().result()
 
 
-def prefetch(items: Iterator[Item], depth: int = 3) -> Iterator[Item]:
+def prefetch(items: Iterator[Item], depth: int = 3) -> Generator[Item, None, None]:
     """Yields the same items, while a thread makes the next `depth`. No item may be None."""
-    for item in prefetch_map(lambda _: next(items, None), repeat(None), depth):
-        if item is None:
-            return
-        yield item
+    with closing(prefetch_map(lambda _: next(items, None), repeat(None), depth)) as made:
+        for item in made:
+            if item is None:
+                return
+            yield item

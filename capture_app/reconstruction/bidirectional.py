@@ -1,7 +1,9 @@
 """The picture from both keyframes of a window, one cycle late."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from itertools import zip_longest
 
 import numpy as np
 
@@ -17,6 +19,11 @@ from capture_app.reconstruction.passes import start_pass
 from capture_app.reconstruction.runtime import Model
 from capture_app.reconstruction.spool import ArraySpool
 from drivers.formats.events import Events
+from drivers.prefetch import prefetch
+
+Channels = dict[str, np.ndarray]  # For the mixer, by name.
+
+_STEPS_APART = 12  # How far one pass may get ahead of the other.
 
 
 class _WindowBuffer:
@@ -41,6 +48,26 @@ class _WindowBuffer:
 
     def events(self, index: int) -> Events:
         return Events(*self.slices[index])
+
+
+class _StoredPass:
+    """Each frame's channels, in 8 bits."""
+
+    def __init__(self) -> None:
+        self._spool, self._names = ArraySpool(), list[list[str]]()
+
+    def store(self, steps: Iterable[Channels]) -> Iterator[int]:
+        """Yields after each step."""
+        for channels in steps:
+            self._names.append(list(channels))
+            self._spool.append([to_grey(channel) for channel in channels.values()])
+            yield len(self._names)
+
+    def __getitem__(self, index: int) -> Channels:
+        return dict(zip(self._names[index], self._spool[index], strict=True))
+
+    def close(self) -> None:
+        self._spool.close()
 
 
 class _Mixer:
@@ -109,24 +136,31 @@ class BidirectionalReconstructor:
     def _mix(self, window: _WindowBuffer, last: Keyframe, times: list[int]) -> Iterator[Frame]:
         first, model = window.keyframe, self._model
         start, end = PassStart.after(first, hindsight=last), PassStart.before(last)
-        backward = start_pass(model, end, start.picture)
-        mixer = (FusedMixer if model.fuses else _Mixer)(model, first.log_intensity.shape)
-        mixer.set({"keyframe_1": backward.keyframe})
-        with closing(ArraySpool()) as stored:
-            names: list[str] = []
+        mixer, passes_model = (FusedMixer if model.fuses else _Mixer)(model, start.picture.shape), model.halved or model
+        mixer.set({"keyframe_0": start.picture, "keyframe_1": end.picture})
+
+        def backward_steps() -> Iterator[Channels]:
+            backward = start_pass(passes_model, end, start.picture)
             for index in reversed(range(len(times))):
                 backward.add(window.events(index + 1))
                 at_keyframe = times[index] == last.blind_since_us
                 picture = backward.keyframe if at_keyframe else backward.step(times[index], last.thresholds)
-                channels = {"backward": picture, **backward.mixer_channels()}
-                names = list(channels)
-                stored.append([to_grey(channel) for channel in channels.values()])
-            del backward  # Its state is large.
-            forward = start_pass(model, start, end.picture)
-            mixer.set({"keyframe_0": forward.keyframe})
+                yield {"backward": picture, **backward.mixer_channels()}
+
+        def forward_steps() -> Iterator[Channels]:
+            forward = start_pass(passes_model, start, end.picture)
             for index, t_us in enumerate(times):
                 forward.add(window.events(index))
-                mixer.set({"forward": forward.step(t_us, last.thresholds), **forward.mixer_channels()})
-                mixer.set(dict(zip(names, stored[-1 - index], strict=True)))
-                mixer.set({"frame_share": np.array(index / max(len(times) - 1, 1))})
-                yield Frame(t_us, to_grey(mixer.run(), model.manifest.gamma))
+                yield {"forward": forward.step(t_us, last.thresholds), **forward.mixer_channels()}
+
+        with closing(_StoredPass()) as backwards, closing(_StoredPass()) as forwards:
+            steps, storing = forward_steps(), backwards.store(backward_steps())
+            if model.halved:  # A step shares out badly among cores, and two passes perfectly.
+                with closing(prefetch(storing, _STEPS_APART)) as beside:
+                    deque(zip_longest(beside, forwards.store(steps)), 0)
+                steps = (forwards[index] for index in range(len(times)))
+            else:
+                deque(storing, 0)
+            for index, channels in enumerate(steps):
+                mixer.set(channels | backwards[-1 - index] | {"frame_share": np.array(index / max(len(times) - 1, 1))})
+                yield Frame(times[index], to_grey(mixer.run(), model.manifest.gamma))

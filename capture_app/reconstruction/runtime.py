@@ -1,5 +1,6 @@
 """Runs a bundle's graphs with ONNX Runtime."""
 
+import os
 import threading
 from functools import cache, cached_property
 from pathlib import Path
@@ -128,6 +129,16 @@ class Model:
         session.run_with_iobinding(binding)
         outputs = dict(zip(names, binding.get_outputs(), strict=True))
         return outputs.pop("picture").numpy()[0, 0] if "picture" in outputs else None, list(outputs.values())
+
+    @cached_property
+    def halved(self) -> "Model | None":
+        """The same on half of its cores, for two passes at once. None if they would not gain, or not fit the memory."""
+        threads = (self.threads or os.cpu_count() or 1) // 2
+        return (
+            Model(str(self._folder), threads, self._offline)
+            if threads and self.fuses and self._device == "cpu"
+            else None
+        )
 
     @cached_property
     def _built_in(self) -> "Model":

@@ -1,6 +1,7 @@
 """Arrays set aside for later. The system keeps their file in memory for as long as it has room."""
 
 import os
+import threading
 from collections.abc import Sequence
 from tempfile import TemporaryFile
 
@@ -8,8 +9,11 @@ import numpy as np
 
 
 class ArraySpool:
+    """Several threads may read at once."""
+
     def __init__(self) -> None:
         self._file = TemporaryFile()  # noqa: SIM115
+        self._reading = threading.Lock()
         self._entries: list[tuple[int, list[tuple[tuple[int, ...], np.dtype]]]] = []
 
     def __len__(self) -> int:
@@ -22,10 +26,11 @@ class ArraySpool:
 
     def __getitem__(self, index: int) -> list[np.ndarray]:
         offset, layouts = self._entries[index]
-        self._file.seek(offset)
         arrays = [np.empty(*layout) for layout in layouts]
-        for array in arrays:
-            self._file.readinto(array.data)
+        with self._reading:
+            self._file.seek(offset)
+            for array in arrays:
+                self._file.readinto(array.data)
         return arrays
 
     def close(self) -> None:

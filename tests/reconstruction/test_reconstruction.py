@@ -14,6 +14,7 @@ from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey
 from capture_app.reconstruction.gap import fill_gap
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.output import FolderOutput
+from capture_app.reconstruction.runtime import Model
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.events import Events, Size
@@ -57,6 +58,13 @@ def test_frames_have_no_hole_and_never_flash(mode, model, take):
     times = np.array(list(frames))
     assert len(times) > 55 and not (times % 40_000).any() and (np.diff(times) == 40_000).all()
     assert np.abs(np.diff([picture.mean() for picture in frames.values()])).max() < 3
+
+
+def test_passes_side_by_side_give_the_frames_of_one_after_the_other(take):
+    models = Model(threads=1), Model(threads=2)
+    serial, parallel = (render(BidirectionalReconstructor, one, packets_of(take)) for one in models)
+    assert not models[0].halved and (models[1].halved or models[1].provider != "CPU") and list(serial) == list(parallel)
+    np.testing.assert_allclose(list(serial.values()), list(parallel.values()), atol=1)
 
 
 def test_live_uses_only_the_past(model, take):
