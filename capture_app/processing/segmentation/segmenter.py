@@ -350,14 +350,12 @@ class Segmenter:
 
     def _refuted(self, signature: Signature, rise: Burst, closing: Closing | None) -> bool:
         """By the openings that follow it."""
-        if not self._look_ahead:
+        if not self._look_ahead or beyond_doubt(rise, closing) or any(map(signature.copies, self._earlier)):
             return False
-        t_us = signature.t_us
-        if t_us < self._commands.complete_until_us and any(one.commanded for one in self._look_ahead(t_us)):
-            return True
-        if beyond_doubt(rise, closing) or any(map(signature.copies, self._earlier)):
-            return False
-        return stands_out(signature, rise.lagging, self._earlier, self._look_ahead(t_us))
+        later = self._look_ahead(signature.t_us)
+        if signature.t_us < self._commands.complete_until_us and any(one.commanded for one in later):
+            return True  # They bear out a journal that has no such move.
+        return stands_out(signature, rise.lagging, self._earlier, later)
 
     def _mark_closing(self, t_us: int | None) -> None:
         self._dark = t_us is not None
