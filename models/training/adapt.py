@@ -2,6 +2,9 @@
 
 The backward pass carries that truth into the cycle. So the target is both passes, weighed by the errors that they
 forecast: towards a cycle's end, where the live picture is worst, that is the next keyframe.
+
+Such targets are poor on moving things, and alone would teach the network to lose them. So half of the clips are
+simulated, from the recordings' own keyframes, noise and thresholds.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,15 +33,17 @@ from models.networks.export import check_unused, networks_of, write_bundle
 from models.networks.quantise import Feeds
 from models.training.clip_pass import ClipPass, PassOptions, finished_frames, typical_inputs
 from models.training.clips import Clip, WindowItems, measured_parts, window_items
+from models.training.filming import film_clip
 from models.training.fusion_loss import estimates
 from models.training.fusion_stage import FusionStage
 from models.training.optimisers import Optimiser, has_bfloat16
+from models.training.recorded_rig import RecordedRig
 from models.training.run import Track
 
 _FPS, _MIN_FRAMES = 30, 10
 _MIN_CYCLES, _MAX_CYCLES, _HELD_OUT_EVERY = 3, 80, 4
-_TILES, _TILE, _CROP = 120, 128, 96
-_BATCH, _RATE = 12, 5e-4
+_TILES, _TILE, _CROP, _SIMULATED = 120, 128, 96, 60
+_BATCH, _RATE, _SIMULATED_SHARE = 12, 5e-4, 0.5
 _ERROR_GAIN = 12  # With it, the passes are weighed by the inverse of their variances.
 MIN_GAIN_DB = 0.1
 
@@ -66,7 +71,9 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
     trained = [cycle for cycle in cycles if cycle not in held_out]
     with TemporaryDirectory() as scratch:
         clips: list[Path] = []
+        rig = RecordedRig()
         for _, window in zip(track(range(len(trained)), "Preparing cycles"), _windows(trained, model), strict=False):
+            rig.add(window)
             for clip in _clips(window, networks, -(-_TILES // len(trained)), rng):
                 clips.append(Path(scratch) / f"{len(clips)}.npz")
                 clip.save(clips[-1])
@@ -74,7 +81,12 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
             raise UserError(
                 f"Adapting needs holds of {_MIN_FRAMES / _FPS:.1f} s or more. Raise τ, or --keyframe-every."
             )
-        graphs["step"] = graphs["step"].trained(_train(networks, clips, steps, rng, track))
+        simulated = []
+        for index in track(range(min(_SIMULATED, steps)), "Simulating the rig"):
+            if filmed := film_clip(rig.photos, [], model.denoise, rng, rig.sensor(rng)):
+                simulated.append(Path(scratch) / f"simulated {index}.npz")
+                filmed.save(simulated[-1])
+        graphs["step"] = graphs["step"].trained(_train(networks, [clips, simulated or clips], steps, rng, track))
     description = f"Compact AE2VID, adapted to {len(trained)} recorded cycles"
     write_bundle(graphs, out, trainable=True, description=description)
     scores: list[list[float]] = [[], []]
@@ -150,12 +162,15 @@ def _with_targets(clips: list[Clip], networks: nn.ModuleDict) -> list[Clip]:
     return labelled
 
 
-def _train(networks: nn.ModuleDict, clips: list[Path], steps: int, rng: np.random.Generator, track: Track) -> Feeds:
+def _train(
+    networks: nn.ModuleDict, sets: list[list[Path]], steps: int, rng: np.random.Generator, track: Track
+) -> Feeds:
     """Returns some of the step's inputs."""
-    side = min(_CROP, *(len(Clip.load(path).earlier) for path in clips))
+    side = min(_CROP, *(len(Clip.load(path).earlier) for path in sets[0]))
 
     def draw(rng: np.random.Generator) -> ClipPass:
         options = PassOptions.random(rng)._replace(keyed=True, gain=1.0, asymmetry=0.0)
+        clips = sets[int(rng.random() < _SIMULATED_SHARE)]
         return ClipPass(Clip.load(clips[rng.integers(len(clips))]).cropped(side, rng), options)
 
     stage = FusionStage(networks, draw, _BATCH, compile_it=False)

@@ -1,7 +1,8 @@
 """Films random scenes on random rigs, through the application's own pipeline, as clips to train on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -30,14 +31,19 @@ def _encode(intensity: np.ndarray) -> np.ndarray:
 
 
 def film_clip(
-    photos: Sequence[np.ndarray], videos: Sequence[Video], denoise: Denoiser, rng: np.random.Generator
+    photos: Sequence[np.ndarray],
+    videos: Sequence[Video],
+    denoise: Denoiser,
+    rng: np.random.Generator,
+    sensor: Mapping[str, Any] | None = None,
 ) -> Clip | None:
-    """Returns None if the iris's cycle was misjudged."""
-    photographed, interval_us = rng.random() < _PHOTOGRAPHED, int(rng.choice(_INTERVALS_US))
+    """Returns None if the iris's cycle was misjudged. `sensor` gives fields that are not left to chance."""
+    photographed, interval_us = rng.random() < _PHOTOGRAPHED and not sensor, int(rng.choice(_INTERVALS_US))
     hold = min(rng.choice([1.2, 1.8, 2.5, 5.0], p=[0.2, 0.3, 0.3, 0.2]), 150e-6 * interval_us)
     shot = random_shot(photos, SIZE, rng, filtered=not photographed and rng.random() < 0.18, hold=hold, panning=False)
     scene = random_scene(photos, videos, SIZE, rng, panning=rng.random() < 0.5)
-    shot = random_rig(replace(shot, scene=scene), rng, older=photographed, faulty_share=0.4)
+    shot = random_rig(replace(shot, scene=scene), rng, older=photographed, faulty_share=0 if sensor else 0.4)
+    shot = replace(shot, sensor=replace(shot.sensor, **sensor or {}))
     delay_us = STEP_US * int(rng.choice([-1, 0, 0, 1, 1, 2, 3] if photographed else [0, 0, 0, 1]))  # Of the readout.
     scenes, references = {}, {}
 

@@ -121,7 +121,7 @@ def test_the_model_has_met_its_sizes_before_the_first_event(take, monkeypatch):
         run = getattr(Model, name)
         monkeypatch.setattr(Model, name, lambda *given: calls.append((name, given[1].shape)) or run(*given))
 
-    for name in ("denoise", "seed", "fusing_step"):
+    for name in ("denoise", "fusing_seed", "fusing_step"):
         watch(name)
     preview = Preview(lambda: feeds.ReplayFeed(Source(take)), "compact")
     until(lambda: preview.failed or (preview.feed and preview.feed.ended))

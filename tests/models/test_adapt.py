@@ -7,18 +7,23 @@ from typer.testing import CliRunner
 
 from benchmarks.quality import unseen_photos
 from capture_app.cli import app
+from capture_app.processing.keyframes.maker import KeyframeMaker
+from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.quantised import INPUT_STEP, ZERO_CODE
 from capture_app.reconstruction.runtime import Model
 from drivers.errors import UserError
 from drivers.formats.events import Size
 from drivers.sim.scene import open_scene
+from drivers.sim.sensor import SensorModel
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from models.networks.compact import trained_graphs
 from models.networks.export import networks_of
 from models.networks.layers import to_codes
 from models.training import adapt
 from models.training.clip_pass import ClipPass, PassOptions, typical_inputs
+from models.training.clips import window_items
 from models.training.filming import film_clip
+from models.training.recorded_rig import RecordedRig
 from tests.reconstruction.test_fusion import EARLIER_BUNDLE
 
 SIZE = Size(90, 60)
@@ -67,3 +72,14 @@ def test_adapting_refuses_what_it_cannot_use(tmp_path):
     with pytest.raises(UserError, match="not an empty folder"):
         adapt.adapt(few, tmp_path, "compact", 1, 0, quietly)
     assert list(tmp_path.iterdir()) == few
+
+
+def test_a_recordings_noise_and_thresholds_are_measured(model):
+    sensor, rig = SensorModel(on_threshold=0.35, off_threshold=0.35, noise_hz=4, noise_on_share=0.75), RecordedRig()
+    packets = shoot(SIZE, open_scene("demo", SIZE), iris_curve([0.3, 2.3]), 2.7, sensor)
+    for window in window_items(AperturePipeline(SIZE, 30, KeyframeMaker(model.denoise)).run(packets)):
+        rig.add(window)
+    rng = np.random.default_rng(0)
+    draws = [rig.sensor(rng) for _ in range(30)]
+    for name in "noise_hz", "noise_on_share", "on_threshold":
+        assert np.mean([draw[name] for draw in draws]) == pytest.approx(getattr(sensor, name), rel=0.25), name

@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 import torch
 
+from capture_app.processing.keyframes import response
 from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from models.networks.compact import untrained_graphs
-from models.training import fusion_stage, losses, mixer_stage, run, stages
+from models.training import fusion_stage, losses, mixer_stage, response_fit, run, stages
+from models.training.openings import film_opening
 from models.training.recipe import Recipe, read_recipe
+from models.training.scenes import load_photos
 
 STEPS = {"denoiser_steps": 3, "joint_steps": 6, "mixer_steps": 3}
 SAMPLES = {"openings": 2, "windows": 1, "mixer_windows": 1, "batch": 1, "frames": 4, "crop": 32}
@@ -108,3 +111,10 @@ def test_the_built_in_model_is_within_its_budget():
         graph.network(channels, others)
     assert counter.get_total_flops() / 2 < 2.2e9  # Of 8-bit integers, which take about a third of the time.
     assert sum(path.stat().st_size for path in BUILT_IN.rglob("*")) < 5e6
+
+
+def test_the_response_fit_learns_its_openings(photos):
+    rng, media = np.random.default_rng(0), (load_photos(photos), [])
+    openings = [one for one in (film_opening(*media, rng) for _ in range(4)) if one]
+    weights, (before, after) = response_fit.fit(openings * 7, steps=150)  # So those held out are among the others.
+    assert after[0] < 0.5 * before[0] and weights.keys() == np.load(response.WEIGHTS).keys()

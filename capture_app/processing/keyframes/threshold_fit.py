@@ -15,6 +15,7 @@ _USUAL_ASYMMETRY = 0.015
 _LOG_RATIOS = np.linspace(-2, 2, 41)
 _SHADOW_LIMITS = -1.0, 1.5
 _BOX = np.full(5, 0.2)  # OpenCV's own box filter would carry one NaN along the whole row.
+_ABOVE_QUIET, _CHANGED = 2, 0.3
 _PAIRS = 6000
 _ACROSS = 4  # Pixels between the two sides of an edge.
 _MIN_EDGE = 0.9
@@ -31,7 +32,10 @@ def from_keyframes(
     # Pixels differ in their thresholds. Unless that is averaged out, a fit shrinks both towards zero.
     planes = (prior.linear(end) - prior.linear(start), *counts)
     blurred = np.array([sample(cv2.sepFilter2D(plane, -1, _BOX, _BOX)) for plane in planes])
-    blurred = blurred[:, (blurred[1] + blurred[2] >= 3) & np.isfinite(blurred[0])]
+    totals = blurred[1] + blurred[2]
+    # Pixels that only made noise would shrink the thresholds.
+    moved = (totals >= 3 + _ABOVE_QUIET * np.quantile(totals, 0.1)) | (np.abs(blurred[0]) > _CHANGED)
+    blurred = blurred[:, moved & (totals >= 3) & np.isfinite(blurred[0])]
     change, counts = blurred[0], blurred[1:]
     fitted = prior
     for _ in range(4):
