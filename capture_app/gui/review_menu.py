@@ -1,6 +1,6 @@
 """The keys of the review page. While it is shown, they displace any others that are the same."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,8 @@ _FOR_THE_RIG = ("N", "B", "O", "P", "T", "M", "S", "5", "6")  # A slip on anothe
 
 
 def build_review_menu(window: "MainWindow") -> None:
-    page, session, others = window.review, window.core.review, window.menuBar().findChildren(QAction)
+    page, session = window.review, window.core.review
+    others: Iterable[QAction] = window.menuBar().findChildren(QAction)
     menu = window.menuBar().addMenu("Revie&w")
     add_action(menu, "&Review the take, or back", window.toggle_review, "V")
     own: list[QAction] = []

@@ -1,6 +1,7 @@
 """The main window: lays the parts out and refreshes them from the core."""
 
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
@@ -156,7 +157,8 @@ class MainWindow(QMainWindow):
             confirm(self, question, "Stop and quit", "Go on", self.close_without_asking)
             return
         self._timer.stop()
-        for field in self.findChildren(TextField):
+        fields: Iterable[TextField] = self.findChildren(TextField)
+        for field in fields:
             field.commit()
         settings = self.core.settings
         settings.main_view, settings.side_view = self.viewer.views

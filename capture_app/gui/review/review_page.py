@@ -1,6 +1,6 @@
 """Plays a take's full result, beside its events or its keyframes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +82,8 @@ class ReviewPage(QWidget):
         self.panel.choose(choice)
 
     def move_on(self, step: int) -> None:
-        for field in self.findChildren(TextField):
+        fields: Iterable[TextField] = self.findChildren(TextField)
+        for field in fields:
             field.commit()
             field.clearFocus()
         if self._session.move(step):
