@@ -6,12 +6,23 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from drivers.formats.events import Events, Size
+from drivers.formats.events import Columns, Events, Size
 from drivers.formats.order import put_in_order
 
 _RECORD = np.dtype([("t", np.int64), ("x", np.uint16), ("y", np.uint16), ("p", np.uint8)])
 _CHUNK_EVENTS = 2_000_000
+
+
+@njit(nogil=True, cache=True)
+def _sort_by_row(events: Columns, row_starts: np.ndarray, records: np.ndarray) -> None:
+    ts, xs, ys, ps = events
+    places = row_starts.copy()
+    for index in range(len(ts)):
+        record = records[places[ys[index]]]
+        record.t, record.x, record.y, record.p = ts[index], xs[index], ys[index], ps[index]
+        places[ys[index]] += 1
 
 
 class _RowChunk(NamedTuple):
@@ -44,9 +55,8 @@ class EventRows:
         for path, _, starts in self._chunks:
             first, last = int(starts[rows.start]), int(starts[rows.stop])
             parts.append(np.fromfile(path, _RECORD, last - first, offset=first * _RECORD.itemsize))
-        records = np.concatenate(parts)
-        records = records[(records["t"] >= start_us) & (records["t"] < end_us)]
-        return Events(*(records[name] for name in "txyp"))
+        events = Events(*(np.concatenate([part[name] for part in parts]) for name in "txyp"))
+        return events[(events.t >= start_us) & (events.t < end_us)]
 
     def forget(self, before_us: int) -> None:
         self._store()
@@ -61,6 +71,7 @@ class EventRows:
         if not len(events):
             return
         self._clock_us = put_in_order(events.t, self._clock_us)
-        records = np.rec.fromarrays(list(events.columns), dtype=_RECORD)[np.argsort(events.y, kind="stable")]
+        records, starts = np.empty(len(events), _RECORD), np.cumsum([0, *np.bincount(events.y, minlength=self._height)])
+        _sort_by_row(events.columns, starts, records)
         records.tofile(path := Path(self._folder.name) / str(next(self._names)))
-        self._chunks.append(_RowChunk(path, self._clock_us, np.searchsorted(records["y"], np.arange(self._height + 1))))
+        self._chunks.append(_RowChunk(path, self._clock_us, starts))

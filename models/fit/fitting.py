@@ -1,6 +1,7 @@
 """Fits the shared parameters on a sample of pixels, then solves and renders each tile by itself."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import Any
@@ -11,6 +12,7 @@ import torch
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.gap import follow_flow
+from drivers.prefetch import prefetch_map
 from models.fit.solver import SensorParameters, bends, solve
 from models.fit.spline import Spline
 from models.fit.stretches import BRIEFEST_US, Stretch
@@ -20,6 +22,7 @@ _TILE_POINTS = 250_000  # Small enough for the CPU's cache.
 _SAMPLE_POINTS, _SAMPLED_STRETCHES, _SAMPLED_ROWS = 100_000, 3, 48
 _MIN_EVENTS = 4  # A pixel with fewer has seen only noise, which would teach that events mean nothing.
 _RENDERED_AT_ONCE = 250_000
+_MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,17 @@ class Variant:
 
     confident: bool = False  # Every event counts in full.
     linear: bool = False  # M is straight between control points.
+
+
+@contextmanager
+def _threads_for_tiles() -> Iterator[int]:
+    """A tile's tensors are too small for PyTorch to share out well, so each thread takes tiles of its own."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield min(threads, _MAX_THREADS)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _sample(stretch: Stretch, rng: np.random.Generator) -> Pixels | None:
@@ -62,7 +76,7 @@ class Fit:
     def __init__(self, dark: float, variant: Variant | None = None) -> None:
         self.sensor, self._variant = SensorParameters(dark), variant or Variant()
         self.sampled_events = 0
-        self._bend_squares = self._bend_count = self._trust = self._events = 0.0
+        self._sums = np.zeros(4)  # The bends' squares and their number; the confidences and theirs.
 
     def learn_sensor(self, stretches: Iterable[Stretch], progress: Progress) -> None:
         rng = np.random.default_rng(0)
@@ -74,7 +88,8 @@ class Fit:
         tiles = [Tracks.of(sample).grouped() for sample in samples if len(sample.t)]
         self.sampled_events = sum(len(tile.members) for tile in tiles)
         if tiles:
-            solve(self.sensor, tiles, True, self._variant.confident, progress)
+            with _threads_for_tiles():
+                solve(self.sensor, tiles, True, self._variant.confident, progress)
 
     def frames(self, stretch: Stretch, exposure_us: int, progress: Progress) -> Iterator[Frame]:
         """An exposure that reaches beyond the stretch is cut short."""
@@ -85,14 +100,22 @@ class Fit:
         shape = stretch.anchors[0].light.shape
         with TemporaryFile() as file:
             pictures = np.memmap(file, np.uint8, "w+", shape=(len(middles), *shape))
-            for rows, columns in _tiles(stretch):
-                spline, tile = self._solve(stretch.pixels(rows, columns)), pictures[:, rows, columns]
+
+            def render(place: tuple[slice, slice]) -> tuple[int, np.ndarray]:
+                (spline, sums), tile = self._solve(stretch.pixels(*place)), pictures[:, *place]
                 step = max(_RENDERED_AT_ONCE // tile[0].size, 1)
                 for some in (slice(first, first + step) for first in range(0, len(middles), step)):
-                    tile[some] = stretch.show(spline.light(starts[some], ends[some]).numpy()).T.reshape(
-                        tile[some].shape
-                    )
-                progress(rows.stop / shape[0])
+                    shown = stretch.show(spline.light(starts[some], ends[some]).numpy())
+                    tile[some] = shown.T.reshape(tile[some].shape)
+                return place[0].stop, sums
+
+            with (
+                _threads_for_tiles() as threads,
+                closing(prefetch_map(render, _tiles(stretch), threads, threads)) as done,
+            ):
+                for bottom, sums in done:
+                    self._sums += sums
+                    progress(bottom / shape[0])
             yield from (Frame(t_us, np.array(picture)) for t_us, picture in zip(stretch.times, pictures, strict=False))
             if stretch.gap:
                 yield from follow_flow(Frame(stretch.end_us, np.array(pictures[-1])), *stretch.gap)
@@ -100,26 +123,25 @@ class Fit:
     def report(self) -> dict[str, Any]:
         """Without motion between two anchors, nothing tells the thresholds."""
         off, on = self.sensor.thresholds.tolist() if self.sampled_events else (None, None)
+        bend_squares, bend_count, trust, events = self._sums.tolist()
         return {
             "on_threshold": on,
             "off_threshold": off,
             "dark_level": self.sensor.dark.item(),
-            "residual": (self._bend_squares / self._bend_count) ** 0.5 if self._bend_count else None,
-            "mean_confidence": self._trust / self._events if self._events else None,
+            "residual": (bend_squares / bend_count) ** 0.5 if bend_count else None,
+            "mean_confidence": trust / events if events else None,
             "sampled_events": self.sampled_events,
         }
 
-    def _solve(self, pixels: Pixels) -> Spline:
-        """Pixels without events have nothing to learn."""
-        steps, sensor = torch.zeros(0), self.sensor
+    def _solve(self, pixels: Pixels) -> tuple[Spline, np.ndarray]:
+        """Also returns its part of the report's sums. Pixels without events have nothing to learn."""
+        steps, sensor, sums = torch.zeros(0), self.sensor, np.zeros(4)
         if len(pixels.t):
             busy = Tracks.of(pixels.only(np.bincount(pixels.owner, minlength=len(pixels.light)) > 0)).grouped()
             confident = self._variant.confident or len(pixels.exposures) < 2
             (steps,) = solve(sensor, [busy], False, confident, lambda _: None)
             left = bends(busy.tracks, busy.sizes * steps, sensor)
-            self._bend_squares += float(left.clamp(-2, 2).square().sum())
-            self._bend_count += left.numel()
-            self._trust += float((busy.sizes * steps / sensor.steps(busy.tracks.on, torch.ones(1))).sum())
+            trust = (busy.sizes * steps / sensor.steps(busy.tracks.on, torch.ones(1))).sum()
             steps = steps[busy.members]
-            self._events += len(steps)
-        return Spline(Tracks.of(pixels), steps, sensor.dark.item(), self._variant.linear)
+            sums[:] = float(left.clamp(-2, 2).square().sum()), left.numel(), float(trust), len(steps)
+        return Spline(Tracks.of(pixels), steps, sensor.dark.item(), self._variant.linear), sums

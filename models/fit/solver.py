@@ -1,9 +1,11 @@
 """Learns the thresholds, and a confidence for each event."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from models.fit.spline import chain, exposed
 from models.fit.tracks import EventGroups, Tracks
@@ -14,6 +16,14 @@ _THRESHOLD_LIMITS = 0.01, 1.8
 _DARK_LIMITS = 1e-4, 0.2
 _GAMMA_GAIN = 20  # The weights are stored this much smaller, which raises their learning rate.
 _LEVEL_SIGMA, _DISTRUST_COST = 0.12, 64
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class SensorParameters(nn.Module):
@@ -59,6 +69,22 @@ def bends(tracks: Tracks, steps: Tensor, sensor: SensorParameters) -> Tensor:
     return missed.diff(dim=1) * scale * ~(tracks.clipped[:, 1:] | tracks.clipped[:, :-1])
 
 
+class _Adam:
+    """PyTorch's own class would first load its compiler, which takes seconds."""
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        self._states = [(one, torch.zeros_like(one), torch.zeros_like(one), torch.zeros(())) for one in parameters]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Uses up the gradients."""
+        states = [(*state, state[0].grad) for state in self._states if state[0].grad is not None]
+        parameters, means, squares, steps, gradients = map(list, zip(*states, strict=True))
+        adam(parameters, gradients, means, squares, [], steps, fused=True, lr=rate, **_ADAM)
+        for parameter in parameters:
+            parameter.grad = None
+
+
 def solve(
     sensor: SensorParameters,
     tiles: Sequence[EventGroups],
@@ -69,14 +95,12 @@ def solve(
     """Returns each group's step. With `shared` the sensor is learnt too. With `confident`, confidences stay 1."""
     iterations = GLOBAL_ITERATIONS if shared else 0 if confident else TILE_ITERATIONS
     weights = [torch.zeros(len(tile.sizes), requires_grad=not confident) for tile in tiles]
-    optimiser = torch.optim.Adam([*weights, *sensor.requires_grad_(shared).parameters()], fused=True)
+    optimiser = _Adam([*weights, *sensor.requires_grad_(shared).parameters()])
 
     def confidences(tile: Tracks, own: Tensor) -> Tensor:
         return torch.ones_like(own) if confident else sensor.confidences(tile.on, own)
 
     for iteration in range(iterations):
-        optimiser.param_groups[0]["lr"] = learning_rate(iteration, iterations)
-        optimiser.zero_grad()
         for (tile, sizes, _), own in zip(tiles, weights, strict=True):
             trust = confidences(tile, own)
             steps = sizes * sensor.steps(tile.on, trust)
@@ -84,7 +108,7 @@ def solve(
             # Without the threshold, large ones would be cheap to trim, and grow. With its square, they would shrink.
             distrust = _DISTRUST_COST * _by_polarity(sensor.thresholds, tile.on) * (trust - 1).square()
             (2 * linearity.sum() + (sizes * distrust).sum()).backward()
-        optimiser.step()
+        optimiser.step(learning_rate(iteration, iterations))
         sensor.thresholds.data.clamp_(*_THRESHOLD_LIMITS)
         progress((iteration + 1) / iterations)
     with torch.no_grad():
