@@ -159,7 +159,7 @@ class Rig:
         self._engine.set_backlash(on)
 
     def live_frames(self, seconds: float | None = None) -> Iterator[Frame]:
-        """Yields the newest live picture, up to 30 a second. A slow reader skips some, and holds nothing up."""
+        """Yields the newest live picture, up to 60 a second. A slow reader skips some, and holds nothing up."""
         return self._watch().frames(seconds)
 
     def live_keyframes(self, seconds: float | None = None) -> Iterator[LiveKeyframe]:
