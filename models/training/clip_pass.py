@@ -46,8 +46,9 @@ class ClipPass:
         self._frames = iter(range(len(clip.truth))[:: -1 if backward else 1])
         self._log_intensity = clip.code_table[int(backward)] - np.float32(self.fusion.white)
         some = np.sort(clip.truth[:: len(clip.truth) // 9 + 1, 0], axis=0)
-        self.usual = cv2.LUT(some[len(some) // 2], self._log_intensity)  # The median picture.
+        median = cv2.LUT(some[len(some) // 2], self._log_intensity)
         self._keyframe, first = start.log_intensity - np.float32(self.fusion.white), clip.truth[-backward, 0]
+        self.usual = np.array([median, self._keyframe if options.keyed else median])  # To tell what has moved.
         self._photographed = options.keyed and np.array_equal(*clip.keyframes[0, :2])
         self._first_codes = np.where(np.abs(self._log_intensity[first] - self._keyframe) < 0.15, first, np.int16(-1))
         self.state: Tensor | None = None  # The network's.

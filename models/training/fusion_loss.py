@@ -92,8 +92,9 @@ def _picture_loss(results: Tensor, truth: Tensor, usual: Tensor, trust: Tensor) 
     distance = distance + _REFERENCE_WEIGHT * _distance((results[:, 1] - truth[:, 1]).clamp(-3, 3))
     unseen = (results[:, 0].clamp(max=0.3) - truth[:, 0].clamp(max=0.3)).clamp(-3, 3)
     distance = distance + _SHADOW_WEIGHT * _distance(unseen)  # An error in the dark shows once something bright passes.
-    # Moving things are few pixels, and what people look at.
-    moving = ((true_picture - shown(usual)).abs() > _MOVING).float()
+    # Moving things, and the places that they have left, are few pixels, and what people look at.
+    from_median, from_keyframe = (true_picture[:, None] - shown(usual)).abs().unbind(1)
+    moving = ((from_median > _MOVING) | (from_keyframe > 2 * _MOVING)).float()
     share = moving.mean((1, 2))
     motion = ((moving * error.square()).mean((1, 2)) / (share + 1e-3) + 1e-6).sqrt()
     # As with PSNR, a hopeless clip does not outweigh the rest.

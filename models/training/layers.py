@@ -15,6 +15,7 @@ from models.training.scenes import random_outline, random_texture, spread
 from models.training.videos import Excerpt, Video
 
 _CELL = 8  # Motion is worked out for cells of this many pixels a side.
+_CROWDED = 0.3  # Of the still scenes. Each thing that moves off can leave a ghost, and the network needs many.
 
 
 class Oscillation:
@@ -126,8 +127,8 @@ def _sometimes(rng: np.random.Generator, chance: float, *parts: tuple[complex, f
     return Oscillation(rng, *(parts if rng.random() < chance else ()))
 
 
-def _thing(photos: Sequence[np.ndarray], size: Size, rng: np.random.Generator, moves: bool) -> Layer:
-    side = round(spread(rng, 0.14, 1.1) * min(size))
+def _thing(photos: Sequence[np.ndarray], size: Size, rng: np.random.Generator, moves: bool, largest: float) -> Layer:
+    side = round(spread(rng, 0.14, largest) * min(size))
     box = Size(side, side)
     opacity = random_outline(box, rng, side / 2 - 2, np.full(2, side / 2))
     for _ in range(rng.choice([0, 0, 0, 2, 4])):  # Holes and thin parts.
@@ -170,7 +171,10 @@ def random_scene(
     layers = [Layer(texture, None, 0j, 1.0, slant, still, still, still, 0j)]
     scenery = rng.choice([0, 0, 2, 4]) * panning
     things = rng.choice([0, 0, 1]) if filmed else rng.integers(0, 3) if panning else rng.integers(1, 5)
-    layers += [_thing(photos, size, rng, moves=index >= scenery) for index in range(scenery + things)]
+    largest = 1.1
+    if not (panning or filmed) and rng.random() < _CROWDED:
+        things, largest = rng.integers(4, 9), 0.4
+    layers += [_thing(photos, size, rng, index >= scenery, largest) for index in range(scenery + things)]
     speed = spread(rng, 7, 180)
     sweep = [(_anywhere(rng, speed * spread(rng, 0.25, 2)), speed * share) for share in (1, rng.choice([0, 0.5]))]
     shake = [

@@ -21,6 +21,7 @@ from models.training.clips import Clip
 from models.training.run import Run
 
 _WINDOWS_AT_ONCE, _HELD_OUT_FRAMES = 8, 48
+_TRUST = 0.5  # It learns its windows partly by heart. On new scenes, half of its corrections do better than all.
 
 
 def mixer_samples(networks: nn.ModuleDict, clips: Sequence[Path], frames: int, rng: np.random.Generator) -> np.ndarray:
@@ -89,4 +90,6 @@ def train_mixer(run: Run, networks: nn.ModuleDict, clips: Sequence[Path]) -> Fee
         )
 
     run.optimise("mixer", [mixer], recipe.mixer_steps, loss, validate)
+    for parameter in mixer.get_submodule("maps").parameters():
+        parameter.data *= _TRUST
     return [{"planes": inputs[None].cpu().contiguous().numpy()} for inputs in _inputs_and_terms(held_out)[0]]
