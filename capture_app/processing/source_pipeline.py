@@ -16,10 +16,12 @@ from capture_app.storage.source import Source
 _GAMMA = 2.2
 
 
-def pipeline_for(source: Source, fps: float, denoise: Denoiser = undenoised, history: float = 0.0) -> BasePipeline:
+def pipeline_for(
+    source: Source, fps: float, denoise: Denoiser = undenoised, history: float = 0.0, linearise: bool = True
+) -> BasePipeline:
     check_fps(fps)
     if not (dataset := source.dataset):
-        maker = KeyframeMaker(denoise, source.drift)
+        maker = KeyframeMaker(denoise, source.drift, linearise)
         return AperturePipeline(
             source.size, fps, maker, history, source.requested_times, commands_of(source), LookAhead(source)
         )

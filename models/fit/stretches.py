@@ -100,7 +100,7 @@ def iris_stretches(
     first: Keyframe | None = None
     times: list[int] = []
     with closing(EventRows(source.size)) as events:
-        items = pipeline_for(source, fps, plain_denoise).run(source.packets(progress))
+        items = pipeline_for(source, fps, plain_denoise, linearise=False).run(source.packets(progress))
         for item in states.watch(items) if states else items:
             if isinstance(item, Keyframe):
                 if first:

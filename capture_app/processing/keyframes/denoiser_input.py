@@ -12,7 +12,7 @@ import numpy as np
 from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds, from_opening
 from capture_app.processing.keyframes.event_counts import SILENT, EventCountImage, FirstEventMap
 from capture_app.processing.keyframes.intensity import first_light_us, repair, sample, to_log_intensity
-from capture_app.processing.keyframes.response import estimate_response
+from capture_app.processing.keyframes.response import Response, estimate_response
 
 # Bundles store these names. "level" is the log intensity from the first events, and "later" from the fourth.
 FIRST_CHANNELS = (  # All that a denoiser of format 1 takes.
@@ -65,11 +65,16 @@ class OpeningLevels:
 
 
 def make_denoiser_input(
-    closing: EventCountImage, opening: FirstEventMap, end_us: int, drift: np.ndarray | None = None
+    closing: EventCountImage,
+    opening: FirstEventMap,
+    end_us: int,
+    drift: np.ndarray | None = None,
+    linearise: bool = True,
 ) -> DenoiserInput:
     """`drift` is what the rig adds to each pixel's log intensity on a uniform board."""
     levels = OpeningLevels(closing, opening, end_us, drift)
-    level, response = levels.timed[0], estimate_response(levels.key, levels.values, levels.thresholds)
+    level, counted = levels.timed[0], levels.thresholds
+    response = estimate_response(levels.key, levels.values, counted) if linearise else Response(counted)
     low, high, thresholds = float(level.min()), float(level.max()) + 1e-3, response.thresholds
     table, entry = (
         np.linspace(low, high, _TABLE),

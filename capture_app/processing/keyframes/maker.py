@@ -45,10 +45,16 @@ def undenoised(channels: np.ndarray) -> np.ndarray:
 
 class KeyframeMaker:
     def __init__(
-        self, denoise: Denoiser = undenoised, drift: np.ndarray | Callable[[int], np.ndarray] | None = None
+        self,
+        denoise: Denoiser = undenoised,
+        drift: np.ndarray | Callable[[int], np.ndarray] | None = None,
+        linearise: bool = True,
     ) -> None:
-        """`drift` is a calibration's `delays`, or gives them for the opening that ends at a time."""
-        self._denoise, self._drift = denoise, drift
+        """`drift` is a calibration's `delays`, or gives them for the opening that ends at a time.
+
+        To `linearise` takes the trained response network.
+        """
+        self._denoise, self._drift, self._linearise = denoise, drift, linearise
         self._previous: Keyframe | None = None
         self.threshold_estimator = ThresholdEstimator()
 
@@ -63,7 +69,8 @@ class KeyframeMaker:
     ) -> Keyframe:
         """`motion` counts the events since the previous keyframe, but for the `light_change` that all pixels made."""
         delays = self._drift(t_us) if callable(self._drift) else self._drift
-        denoiser_input = make_denoiser_input(closing, opening, t_us, None if delays is None else drift_offsets(delays))
+        drift = None if delays is None else drift_offsets(delays)
+        denoiser_input = make_denoiser_input(closing, opening, t_us, drift, self._linearise)
         log_intensity, anchor, before = self._denoise(denoiser_input.channels)
         tone, offset = ToneCurve.fit(sample(log_intensity)), -float(np.quantile(sample(log_intensity), 0.997))
         self.threshold_estimator.suggest(denoiser_input.thresholds)

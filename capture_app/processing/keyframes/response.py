@@ -24,9 +24,9 @@ _MAX_LOG_SLOPE, _MAX_LOG_GAIN, _MAX_ASYMMETRY = 1.0, 0.7, 0.15
 
 
 class Response(NamedTuple):
-    levels: np.ndarray  # Each bin's first-event level.
-    slopes: np.ndarray  # Of the true log intensity against that.
     thresholds: ContrastThresholds
+    levels: np.ndarray = np.zeros(1)  # Each bin's first-event level.
+    slopes: np.ndarray = np.ones(1)  # Of the true log intensity against that.
 
     def curve(self, levels: np.ndarray) -> np.ndarray:
         """Takes evenly rising levels. Zero stays zero."""
@@ -81,6 +81,6 @@ def _weights() -> dict[str, np.ndarray]:
 def estimate_response(key: np.ndarray, values: np.ndarray, thresholds: ContrastThresholds) -> Response:
     """Takes a sample of the pixels, as `by_bin` does, and the thresholds that the counts alone suggest."""
     if len(key) < _MIN_PIXELS or (inputs := features(bins := by_bin(key, values), thresholds)) is None:
-        return Response(np.zeros(1), np.ones(1), thresholds)
+        return Response(thresholds)
     slopes, gain, asymmetry = corrections(inputs, _weights())
-    return Response(np.maximum.accumulate(bins[:, 0]), slopes, thresholds.scaled(float(gain), float(asymmetry)))
+    return Response(thresholds.scaled(float(gain), float(asymmetry)), np.maximum.accumulate(bins[:, 0]), slopes)
