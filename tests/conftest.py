@@ -124,7 +124,8 @@ def open_window(qapp, qtbot, tmp_path):
         with closing(CaptureCore(settings or Settings(recordings=tmp_path / "takes"), choice, model)) as core:
             core.show_recording(source) if source else core.show_rig()
             with closing(WindowHost(qapp, core)) as shell:
-                qtbot.waitUntil(shell.window.isActiveWindow)
+                # Windows calls it active before Qt has been told, and keys would go nowhere.
+                qtbot.waitUntil(lambda: qapp.activeWindow() is shell.window, timeout=90_000)
                 opened.shell = shell
                 yield shell.window
 
