@@ -1,6 +1,7 @@
 """The paper's four scores, for pictures from 0 to 1."""
 
 import warnings
+from pathlib import Path
 
 import lpips
 import numpy as np
@@ -28,7 +29,10 @@ def load_lpips(download: bool) -> torch.nn.Module | None:
             raise UserError(f"Cannot download {_VGG} from huggingface.co ({type(error).__name__}).") from None
         return None
     with warnings.catch_warnings(action="ignore"):
-        network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        network = lpips.LPIPS(net="vgg", pnet_rand=True, pretrained=False, verbose=False)
+    # Its own layers come with the package, in a format that newer PyTorch reads only from a source that is trusted.
+    own = torch.load(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth", "cpu", weights_only=False)
+    network.load_state_dict(own, strict=False)
     # LPIPS cuts VGG into slices, and keeps each layer's number.
     network.net.load_state_dict(
         {name: weights[f"features.{name.split('.', 1)[1]}"] for name in network.net.state_dict()}
