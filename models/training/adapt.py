@@ -3,7 +3,7 @@
 The backward pass carries that truth into the cycle. So the target is both passes, weighed by the errors that they
 forecast: towards a cycle's end, where the live picture is worst, that is the next keyframe.
 
-Such targets are poor on moving things, and alone would teach the network to lose them. So half of the clips are
+Such targets are poor on moving things, and alone would teach the network to lose them. So most of the clips are
 simulated, from the recordings' own keyframes, noise and thresholds.
 """
 
@@ -43,7 +43,7 @@ from models.training.run import Track
 _FPS, _MIN_FRAMES = 30, 10
 _MIN_CYCLES, _MAX_CYCLES, _HELD_OUT_EVERY = 3, 80, 4
 _TILES, _TILE, _CROP, _SIMULATED = 120, 128, 96, 60
-_BATCH, _RATE, _SIMULATED_SHARE = 12, 5e-4, 0.5
+_BATCH, _RATE, _SIMULATED_SHARE = 12, 3e-4, 0.75
 _ERROR_GAIN = 12  # With it, the passes are weighed by the inverse of their variances.
 MIN_GAIN_DB = 0.1
 
