@@ -16,14 +16,14 @@ from tests.bench import assert_same, held_open, peer_events, read_events
 
 KEYS = ("width", "height", "events", "on_events", "triggers", "first_t_us", "last_t_us")
 DAVIS_FLOORS = {  # By file, live mode and stated gamma: PSNR, moving and SSIM, a little below the model card's.
-    ("slider_first_half.h5", True, True): (22.5, 23.0, 0.74),
-    ("slider_first_half.h5", True, False): (22.4, 22.7, 0.71),
-    ("slider_first_half.h5", False, True): (25.3, 25.7, 0.80),
-    ("slider_first_half.h5", False, False): (25.5, 25.4, 0.79),
-    ("davis346.aedat4", True, True): (33.8, 17.4, 0.95),
-    ("davis346.aedat4", True, False): (33.1, 16.0, 0.95),
-    ("davis346.aedat4", False, True): (36.1, 18.7, 0.965),
-    ("davis346.aedat4", False, False): (35.2, 17.1, 0.965),
+    ("slider_first_half.h5", True, True): (23.7, 23.6, 0.76),
+    ("slider_first_half.h5", True, False): (23.7, 23.6, 0.76),
+    ("slider_first_half.h5", False, True): (26.1, 25.7, 0.81),
+    ("slider_first_half.h5", False, False): (26.1, 25.7, 0.81),
+    ("davis346.aedat4", True, True): (34.2, 18.1, 0.955),
+    ("davis346.aedat4", True, False): (34.0, 17.7, 0.955),
+    ("davis346.aedat4", False, True): (36.5, 19.1, 0.97),
+    ("davis346.aedat4", False, False): (36.2, 18.6, 0.97),
 }
 FILES = {
     "openings/evtemmap_hdr.raw": (1280, 720, 929_421, 925_686, 0, 10_694_945, 10_904_419),
