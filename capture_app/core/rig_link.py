@@ -1,6 +1,7 @@
 """The window's connection to the capture process."""
 
 import shutil
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -37,6 +38,7 @@ class RigLink:
     def __init__(self, launch: CaptureConfig, folder: Path, after: "RigLink | None" = None) -> None:
         self.folder = folder
         self.status: CaptureStatus | None = None
+        self._status_at = time.monotonic()
         self.calibrations: Sequence[DriftCalibration] = ()
         self.result = ""
         self.free_bytes: int | None = None
@@ -57,6 +59,12 @@ class RigLink:
         """The one being recorded."""
         takes = self.status.takes if self.status and not self.lost else []
         return takes[-1] if takes and takes[-1].recording else None
+
+    @property
+    def take_time_us(self) -> int | None:
+        """Now, on the clock of the take being recorded. The status is up to one poll old."""
+        age_us, take = round(1e6 * (time.monotonic() - self._status_at)), self.take
+        return take.t_us + age_us if take and take.t_us is not None else None
 
     @property
     def busy(self) -> bool:
@@ -99,15 +107,16 @@ class RigLink:
         self.message, self.lost = explain(error), True
 
     def _relay(self, process: CaptureProcess, verdicts: VerdictProcess) -> None:
-        def status() -> CaptureStatus:
-            latest = process.call(CaptureEngine.status)
-            return replace(latest, takes=verdicts.with_verdicts(latest.takes))
+        def refresh() -> None:
+            latest, at = process.call(CaptureEngine.status), time.monotonic()
+            self.status, self._status_at = replace(latest, takes=verdicts.with_verdicts(latest.takes)), at
 
         while True:
             try:
                 request = self._requests.get(timeout=_POLL)
             except Empty:
-                self.status, self.free_bytes = status(), free_bytes(self.folder)
+                self.free_bytes = free_bytes(self.folder)
+                refresh()
                 continue
             if request is None:
                 break
@@ -116,7 +125,7 @@ class RigLink:
                 process.call(command, *args, **kwargs)
             except UserError as error:
                 self.refusals.append(str(error))
-            self.status = status()
+            refresh()
             self._records_done += command is CaptureEngine.record_or_stop
         if self.take and not self.take.stopping:
             process.call(CaptureEngine.stop)

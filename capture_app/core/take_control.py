@@ -32,8 +32,8 @@ class TakeControl:
             self._send(link)
 
     def mark(self, link: RigLink) -> None:
-        if (take := link.take) and take.t_us is not None:
-            self._editor.add_marker(take.folder, take.t_us)
+        if (take := link.take) and (t_us := link.take_time_us) is not None:
+            self._editor.add_marker(take.folder, t_us)
 
     def poll(self, link: RigLink | None, can_record: bool) -> None:
         if self._delayed and (link is not self._delayed[0] or not can_record):

@@ -66,7 +66,7 @@ def test_another_simulators_phases(data):
     assert close.min() >= -30_000 and close.max() <= 80_000
 
 
-@pytest.mark.parametrize(("live", "least"), [(True, (32.0, 24.6, 0.945)), (False, (33.1, 25.1, 0.96))])
+@pytest.mark.parametrize(("live", "least"), [(True, (33.3, 26.3, 0.955)), (False, (34.6, 27.3, 0.965))])
 def test_another_simulators_video_keeps_its_scores(data, model, tmp_path, live, least):
     out = tmp_path / "out"
     reconstruct(Source(data / "rig/sample.raw"), out, model, fps=25, live=live)
