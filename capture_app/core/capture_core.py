@@ -59,7 +59,7 @@ class CaptureCore:
         self.labels = LabelEditor(self.library, self.history)
         self.scheduling = ScheduleManager(settings, self.send, self.history)
         self.shot_progress = ShotListProgress(settings, self.library)
-        self.recording = TakeControl(settings, self.labels)
+        self.recording = TakeControl(settings, self.labels, preview_busy=lambda: self.snapshot.held)
         self.review = ReviewSession(model, round(settings.review_cache_gb * 1e9), self.library, self.labels)
         self.pinned: PinnedKeyframe | None = None
 

@@ -11,9 +11,15 @@ from capture_app.schema.settings import Settings
 
 
 class TakeControl:
-    def __init__(self, settings: Settings, editor: LabelEditor, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        editor: LabelEditor,
+        clock: Callable[[], float] = time.monotonic,
+        preview_busy: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.monitor: TakeMonitor | None = None  # Of the latest take.
-        self._settings, self._editor, self._clock = settings, editor, clock
+        self._settings, self._editor, self._clock, self._preview_busy = settings, editor, clock, preview_busy
         self._delayed: tuple[RigLink, float] | None = None
         self._stopped: list[TakeMonitor] = []
 
@@ -46,7 +52,7 @@ class TakeControl:
             monitor.stop()
             self._stopped = [*(one for one in self._stopped if one.thread.is_alive()), monitor]
         if link and take and (not monitor or monitor.stopping):
-            self.monitor = TakeMonitor(take.folder, link.send, take.good_cycles_wanted, yielding=True)
+            self.monitor = TakeMonitor(take.folder, link.send, take.good_cycles_wanted, self._preview_busy)
 
     def close(self) -> None:
         for monitor in filter(None, (*self._stopped, self.monitor)):

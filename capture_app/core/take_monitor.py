@@ -1,6 +1,7 @@
 """Judges a take's cycles while it is recorded, and can end it once enough of them are good."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,23 +16,27 @@ from drivers.worker import Worker
 MAX_BAD_IN_A_ROW = 10
 
 _POLL = 0.1
-# An opening is a burst of work for the preview too. Pauses between reads spread this share of it, up to a backlog.
-_BREATH, _MAX_SPREAD_BYTES = 0.004, 128 << 20
+_MAX_YIELDS = 15  # Polls for one keyframe. A preview that has stalled must not hold the verdicts up.
+_BREATH, _MAX_SPREAD_BYTES = 0.004, 128 << 20  # Pauses between reads spread an opening's work, up to a backlog.
 
 
 class TakeMonitor:
     """Follows the take's file on a thread of its own, so it misses nothing however far behind it falls.
 
-    With `good_cycles`, it ends the take when that many are in, or when there is no more hope of them. Beside a
-    capture engine in the same process it must not be `yielding`: a thread of low priority can sit on the GIL.
+    With `good_cycles`, it ends the take when that many are in, or when there is no more hope of them.
+
+    With `preview_busy`, it runs at a low priority, and waits while the preview works towards a keyframe. Beside a
+    capture engine in the same process it must not: a thread of low priority can sit on the GIL.
     """
 
-    def __init__(self, folder: Path, send: Send, good_cycles: int | None = None, yielding: bool = False) -> None:
+    def __init__(
+        self, folder: Path, send: Send, good_cycles: int | None = None, preview_busy: Callable[[], bool] | None = None
+    ) -> None:
         self.folder, self.good_cycles = folder, good_cycles
         self.cycles: list[CycleVerdict] = []  # The whole ones so far.
         self.fault = ""  # Of the cycle under way.
         self.problem = ""  # Why it gave up.
-        self._send, self._yielding = send, yielding
+        self._send, self._preview_busy, self._yields = send, preview_busy, 0
         self._stopping = threading.Event()
         self.thread = Worker("take monitor", self._run, self._fail)
 
@@ -51,7 +56,7 @@ class TakeMonitor:
         self.thread.join()
 
     def _run(self) -> None:
-        if self._yielding:
+        if self._preview_busy:
             lower_priority()
         with suppress(InterruptedError):
             ending = False
@@ -63,8 +68,16 @@ class TakeMonitor:
                     self._send(CaptureEngine.complete, self.folder)
 
     def _pause(self, unread_bytes: int) -> None:
-        spread = self._yielding and unread_bytes < _MAX_SPREAD_BYTES
-        if self._stopping.wait(_BREATH * spread if unread_bytes else _POLL):
+        spread = bool(self._preview_busy) and unread_bytes < _MAX_SPREAD_BYTES
+        self._wait(_BREATH * spread if unread_bytes else _POLL)
+        while (busy := self._preview_busy and self._preview_busy()) and self._yields < _MAX_YIELDS:
+            self._yields += 1
+            self._wait(_POLL)
+        if not busy:
+            self._yields = 0
+
+    def _wait(self, seconds: float) -> None:
+        if self._stopping.wait(seconds):
             raise InterruptedError
 
     def _fail(self, error: BaseException) -> None:

@@ -3,10 +3,12 @@
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
+from capture_app.core import take_monitor
 from capture_app.core.take_control import TakeControl
 from capture_app.core.take_monitor import MAX_BAD_IN_A_ROW, TakeMonitor
 from capture_app.processing.recording_index import RecordingIndex
@@ -26,6 +28,19 @@ def run_until(bench, openings):
     """Stops in the hold after that many, and leaves the rest of the waiting to the caller."""
     bench.run(until=lambda: bench.engine.status().takes[-1].cycles >= openings - 1)
     bench.run(0.55)
+
+
+@pytest.mark.parametrize("stalled", [False, True])
+def test_the_verdicts_wait_for_a_busy_preview_but_not_for_ever(take, monkeypatch, stalled):
+    monkeypatch.setattr(take_monitor, "_POLL", 0.001)
+    monkeypatch.setattr(take_monitor, "_MAX_YIELDS", 15 if stalled else 10**9)
+    busy, asked = True, count()
+    with closing(TakeMonitor(take, None, preview_busy=lambda: next(asked) >= 0 and busy)) as monitor:
+        if not stalled:
+            until(lambda: next(asked) > 300)
+            assert not monitor.cycles
+            busy = False
+        until(lambda: monitor.good)
 
 
 def test_a_take_goes_on_until_enough_cycles_are_good(tmp_path):

@@ -33,3 +33,8 @@ class Snapshot:
     provider_note: str = ""  # Why the model runs where it does.
     gpu_unused: bool = False
     message: str = "Starting…"
+
+    @property
+    def held(self) -> bool:
+        """From a closing until its keyframe is made."""
+        return self.phase is not Phase.MOTION

@@ -117,12 +117,13 @@ class Preview:
                 phase = Phase.OPENING if pending and segmenter.phase is Phase.MOTION else segmenter.phase
                 read_us = max(read_us, packet.until_us, segmenter.clock_us)
                 lag_us, waited = feed.lag_us(read_us), time.monotonic() - composer.shown_at
-                due_us, caught_up = (shown_us // _LIVE_FRAME_US + 1) * _LIVE_FRAME_US, lag_us < _CAUGHT_UP_US
-                in_time = caught_up or (phase is not Phase.MOTION and waited > _LIVE_FRAME_US / 1e6)
+                frame_us = _LIVE_FRAME_US if phase is Phase.MOTION else _FRAME_US  # The keyframe needs the CPU more.
+                due_us, caught_up = (shown_us // frame_us + 1) * frame_us, lag_us < _CAUGHT_UP_US
+                in_time = caught_up or (phase is not Phase.MOTION and waited > frame_us / 1e6)
                 if read_us >= due_us and ((in_time and self.watched) or waited > _LONGEST_WAIT):
                     dropped = max(round((read_us - shown_us) / _FRAME_US) - 1, 0) * (self.watched and shown_us >= 0)
                     composer.show(shown_us := read_us, phase, lag_us, dropped)
-                    due_us = (shown_us // _LIVE_FRAME_US + 1) * _LIVE_FRAME_US
+                    due_us = (shown_us // frame_us + 1) * frame_us
                 composer.painter.forget(read_us - _FRAME_US)
                 if phase is Phase.MOTION or len(pending) > _FEW_PENDING:  # Few large packets cost less than many.
                     feed.wait_for(due_us if due_us > read_us else read_us + _LIVE_FRAME_US * (not self.watched))

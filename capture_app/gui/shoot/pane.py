@@ -12,7 +12,6 @@ from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.picture_view import EVENT_COLOURS, EVENT_LEGEND, PictureView
 from capture_app.gui.widgets.theme import Text
-from capture_app.processing.segmentation.segmenter import Phase
 from capture_app.schema.settings import View
 
 VIEWS: dict[View, str] = {
@@ -117,7 +116,7 @@ class Pane(QWidget):
             return snapshot.keyframe, "Click the other picture to move it", faint
         if snapshot.stale:
             return snapshot.live, "Stale until the next keyframe: the preview lost events", theme.colours.warning
-        return snapshot.live, "" if snapshot.phase is Phase.MOTION else "Held while the iris moves", faint
+        return snapshot.live, "Held while the iris moves" if snapshot.held else "", faint
 
     def _request(self) -> None:
         self._lut = None

@@ -31,11 +31,19 @@ def first_light_us(opening: FirstEventMap) -> float:
     return float(min(np.median(first[bright]) - lead, np.quantile(first, 0.03) - _MIN_US))
 
 
+@njit(nogil=True, cache=True, error_model="numpy")
+def _elapsed_shares(times: np.ndarray, zero_us: np.float32, span_us: np.float32) -> np.ndarray:
+    shares = np.empty(len(times), np.float32)
+    for index in range(len(times)):
+        elapsed = np.float32(1.1) * span_us if times[index] == SILENT else np.float32(times[index]) - zero_us
+        shares[index] = max(elapsed, np.float32(_MIN_US)) / span_us
+    return shares
+
+
 def to_log_intensity(times: np.ndarray, zero_us: float, end_us: float) -> np.ndarray:
     """A pixel that had not fired by `end_us` is a little darker than one that just had."""
-    elapsed = times.astype(np.float32) - np.float32(zero_us)
-    elapsed[times == SILENT] = 1.1 * (end_us - zero_us)
-    return np.float32(-EXPONENT) * np.log(np.maximum(elapsed, np.float32(_MIN_US)) / np.float32(end_us - zero_us))
+    levels = _elapsed_shares(times.ravel(), np.float32(zero_us), np.float32(end_us - zero_us)).reshape(times.shape)
+    return np.multiply(np.log(levels, out=levels), np.float32(-EXPONENT), out=levels)
 
 
 @njit(nogil=True, cache=True, fastmath=True)
