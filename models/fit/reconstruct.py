@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.from_frames import DARK
+from capture_app.processing.keyframes.gamma import DARK
 from capture_app.processing.pipeline import check_fps
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.frame import Frame

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.from_frames import CLIPPED
+from capture_app.processing.keyframes.gamma import CLIPPED
 from capture_app.processing.keyframes.intensity import sample
 from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.keyframes.tone_curve import ToneCurve, match_histogram

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
-from capture_app.processing.keyframes.from_frames import frame_log_intensity, likely_gamma
+from capture_app.processing.keyframes.gamma import GammaEstimator, frame_log_intensity
 from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline, FrameRequest, PipelineItem, frame_times
 from capture_app.reconstruction.frame import to_grey
@@ -21,6 +21,7 @@ from models.training.truth import KeyframeScale
 from models.training.videos import Video
 
 _PHOTOGRAPHED = 0.3  # The share whose keyframes are pictures, as from a DAVIS or from PNG files.
+_FILTERED = 0.18  # Of the others. The mixer must know them too.
 _INTERVALS_US = (16_000, 24_000, 32_000, 34_000, 34_000, 40_000, 40_000, 40_000, 50_000, 66_000)
 _CODES = np.linspace(-8, 1.5, 256)  # Log intensities.
 _FIRST_PHOTO_US = 100_000
@@ -36,11 +37,17 @@ def film_clip(
     denoise: Denoiser,
     rng: np.random.Generator,
     sensor: Mapping[str, Any] | None = None,
+    filtered: bool = False,
 ) -> Clip | None:
-    """Returns None if the iris's cycle was misjudged. `sensor` gives fields that are not left to chance."""
-    photographed, interval_us = rng.random() < _PHOTOGRAPHED and not sensor, int(rng.choice(_INTERVALS_US))
+    """Returns None if the iris's cycle was misjudged. `sensor` gives fields that are not left to chance.
+
+    A `filtered` clip is one in which the pipeline has recognised the TRAIL filter.
+    """
+    photographed = rng.random() < _PHOTOGRAPHED and not (sensor or filtered)
+    interval_us = int(rng.choice(_INTERVALS_US))
     hold = min(rng.choice([1.2, 1.8, 2.5, 5.0], p=[0.2, 0.3, 0.3, 0.2]), 150e-6 * interval_us)
-    shot = random_shot(photos, SIZE, rng, filtered=not photographed and rng.random() < 0.18, hold=hold, panning=False)
+    trail = filtered or (not photographed and rng.random() < _FILTERED)
+    shot = random_shot(photos, SIZE, rng, filtered=trail, hold=hold, panning=False)
     scene = random_scene(photos, videos, SIZE, rng, panning=rng.random() < 0.5)
     shot = random_rig(replace(shot, scene=scene), rng, older=photographed, faulty_share=0 if sensor else 0.4)
     shot = replace(shot, sensor=replace(shot.sensor, **sensor or {}))
@@ -63,7 +70,7 @@ def film_clip(
         items = list(AperturePipeline(SIZE, 1e6 / interval_us, KeyframeMaker(denoise)).run(shot.film(SIZE, rng, watch)))
     shed = rng.choice([0, 0.3], p=[0.85, 0.15])  # As by a preview that is behind.
     windows = list(window_items(item for item in items if not isinstance(item, FrameRequest) or rng.random() >= shed))
-    if len(windows) != 1 or len((window := windows[0]).requests) < 12:
+    if len(windows) != 1 or len((window := windows[0]).requests) < 12 or (filtered and not window.first.filtered):
         return None
     parts = measured_parts(window)
     times = parts["times_us"].tolist()
@@ -107,7 +114,8 @@ def _photograph(
         for t_us in (_FIRST_PHOTO_US, end_us)
     ]
     shot = replace(shot, iris=lambda _: 0.25, seconds=end_us / 1e6 + 0.04)
+    stated = stated or GammaEstimator(photos[0].picture).gamma  # A clip has one scale, so the first guess stands.
     pipeline = FramePipeline(SIZE, stated, photos, frame_times(1e6 / interval_us, _FIRST_PHOTO_US, end_us))
     shown = values((np.exp(_CODES) - shot.sensor.dark_current) / shot.optics.light)
-    log_intensity = frame_log_intensity(shown, stated or likely_gamma(photos[0].picture))
+    log_intensity = frame_log_intensity(shown, stated)
     return list(pipeline.run(shot.film(SIZE, rng, watch))), np.array([log_intensity, log_intensity])
