@@ -1,5 +1,6 @@
 """A model is a bundle: a folder of ONNX graphs, and a manifest that declares their inputs."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from capture_app.processing.keyframes import denoiser_input
@@ -22,7 +23,16 @@ _FAMILIES = (
     {"seed": PICTURE, "step": channels.STEP, "mix": channels.MIX},  # Corrects the summed events, as 0.1.0's did.
     {"seed": PICTURE, "step": voxels.CHANNELS, "mix": VOXEL_MIX},
 )
-_OPTIONAL = {"denoise": (denoiser_input.CHANNELS, denoiser_input.FIRST_CHANNELS, PICTURE), "interpolate": (PAIR,)}
+FILTERED_STEP = "step_filtered"  # Takes the step's place for events that have passed the TRAIL filter.
+_OPTIONAL = {
+    "denoise": (denoiser_input.CHANNELS, denoiser_input.FIRST_CHANNELS, PICTURE),
+    "interpolate": (PAIR,),
+    FILTERED_STEP: (fusion_inputs.CHANNELS,),
+}
+
+
+def step_for(filtered: bool, graphs: Container[str]) -> str:
+    return FILTERED_STEP if filtered and FILTERED_STEP in graphs else "step"
 
 
 def built_in_names() -> list[str]:

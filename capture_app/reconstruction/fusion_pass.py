@@ -46,7 +46,8 @@ class FusionPass:
         """Returns the network's new state."""
         state = self._state[:, *reduced(box, CELL)]
         for repeat in range(fusion.passes):
-            maps, flows, state = self._model.fusing_step(*fusion.predict(thresholds, repeat > 0), state)
+            channels, context = fusion.predict(thresholds, repeat > 0)
+            maps, flows, state = self._model.fusing_step(channels, context, state, fusion.start.filtered)
             fusion.update(maps, flows)
         self._picture[box] = fusion.picture()
         if fusion.start.hindsight:  # Only then is there a mixer.

@@ -10,7 +10,7 @@ import onnxruntime
 
 from capture_app.processing.keyframes import denoiser_input
 from capture_app.reconstruction import fusion_inputs, voxels
-from capture_app.reconstruction.bundle import DEFAULT_MODEL, PICTURE, find_bundle
+from capture_app.reconstruction.bundle import DEFAULT_MODEL, PICTURE, find_bundle, step_for
 from capture_app.reconstruction.channels import pad
 from capture_app.reconstruction.providers import CPU, Providers, create_session, default_providers
 
@@ -99,9 +99,11 @@ class Model:
     def fusing_seed(self, keyframe: np.ndarray) -> np.ndarray:
         return self._outputs("seed", keyframe[None])[0]
 
-    def fusing_step(self, channels: np.ndarray, context: np.ndarray, state: np.ndarray) -> list[np.ndarray]:
+    def fusing_step(
+        self, channels: np.ndarray, context: np.ndarray, state: np.ndarray, filtered: bool = False
+    ) -> list[np.ndarray]:
         """Returns the maps, the flows and the state."""
-        return self._outputs("step", channels, context, state)
+        return self._outputs(step_for(filtered, self.manifest.channels), channels, context, state)
 
     def fusing_mix(self, channels: np.ndarray) -> np.ndarray:
         return self._outputs("mix", channels)[0]

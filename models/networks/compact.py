@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from capture_app.processing.keyframes import denoiser_input
 from capture_app.reconstruction import channels, fusion_inputs, mixing
-from capture_app.reconstruction.bundle import PICTURE, WEIGHTS, find_bundle
+from capture_app.reconstruction.bundle import FILTERED_STEP, PICTURE, WEIGHTS, find_bundle
 from capture_app.reconstruction.lucas_kanade import CELL
 from drivers.errors import UserError
 from models.networks.export import Graph, networks_of
@@ -100,10 +100,12 @@ class Mix(nn.Module):
 
 def untrained_graphs() -> dict[str, Graph]:
     others = {"context": (len(fusion_inputs.CONTEXT), CELL), "state_0": (STATE_CHANNELS, CELL)}
+    outputs = "maps", "flows", "new_state_0"
     return {
         "denoise": Graph(Denoise(), denoiser_input.CHANNELS, MULTIPLE, ("levels",)),
         "seed": Graph(Seed(), PICTURE, MULTIPLE, ("new_state_0",)),
-        "step": Graph(FusingStep(), fusion_inputs.CHANNELS, MULTIPLE, ("maps", "flows", "new_state_0"), others, 2),
+        "step": Graph(FusingStep(), fusion_inputs.CHANNELS, MULTIPLE, outputs, others, 2),
+        FILTERED_STEP: Graph(FusingStep(), fusion_inputs.CHANNELS, MULTIPLE, outputs, others, 2),
         "mix": Graph(Mix(), channels.FUSED_MIX, MULTIPLE, ("maps",), reduction=2, planes=mixing.INPUTS),
     }
 
@@ -113,9 +115,8 @@ def trained_graphs(name_or_folder: str) -> dict[str, Graph]:
     path = find_bundle(name_or_folder)[0] / WEIGHTS
     try:
         weights = load_file(path)
-        graphs = {
-            name: graph for name, graph in untrained_graphs().items() if any(key.startswith(name) for key in weights)
-        }
+        names = {key.partition(".")[0] for key in weights}
+        graphs = {name: graph for name, graph in untrained_graphs().items() if name in names}
         networks_of(graphs).load_state_dict(weights)
     except (OSError, RuntimeError, SafetensorError):
         raise UserError(

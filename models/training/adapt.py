@@ -7,9 +7,11 @@ Such targets are poor on moving things, and alone would teach the network to los
 simulated, from the recordings' own keyframes, noise and thresholds.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,6 +24,7 @@ from capture_app.processing.pipeline import PipelineItem
 from capture_app.processing.recording_index import RecordingIndex
 from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.quality.closure import closures
+from capture_app.reconstruction.bundle import step_for
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.lucas_kanade import CELL
 from capture_app.reconstruction.runtime import Model
@@ -31,7 +34,7 @@ from drivers.errors import UserError
 from models.networks import compact
 from models.networks.export import check_unused, networks_of, write_bundle
 from models.networks.quantise import Feeds
-from models.training.clip_pass import ClipPass, PassOptions, finished_frames, typical_inputs
+from models.training.clip_pass import ClipPass, PassOptions, finished_frames, typical_inputs, with_step
 from models.training.clips import Clip, WindowItems, measured_parts, window_items
 from models.training.filming import film_clip
 from models.training.fusion_loss import estimates
@@ -70,23 +73,27 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
     held_out = cycles[_MIN_CYCLES - 1 :: _HELD_OUT_EVERY]
     trained = [cycle for cycle in cycles if cycle not in held_out]
     with TemporaryDirectory() as scratch:
-        clips: list[Path] = []
-        rig = RecordedRig()
+        clips, rigs = defaultdict[str, list[Path]](list), defaultdict[str, RecordedRig](RecordedRig)  # By step.
+        paths_left = (Path(scratch) / f"{number}.npz" for number in count())
+
+        def stored(clip: Clip) -> Path:
+            clip.save(path := next(paths_left))
+            return path
+
         for _, window in zip(track(range(len(trained)), "Preparing cycles"), _windows(trained, model), strict=False):
-            rig.add(window)
-            for clip in _clips(window, networks, -(-_TILES // len(trained)), rng):
-                clips.append(Path(scratch) / f"{len(clips)}.npz")
-                clip.save(clips[-1])
+            graph = step_for(window.first.filtered, graphs)
+            rigs[graph].add(window)
+            for clip in _clips(window, with_step(networks, graph), -(-_TILES // len(trained)), rng):
+                clips[graph].append(stored(clip))
         if not clips:
             raise UserError(
                 f"Adapting needs holds of {_MIN_FRAMES / _FPS:.1f} s or more. Raise τ, or --keyframe-every."
             )
-        simulated = []
-        for index in track(range(min(_SIMULATED, steps)), "Simulating the rig"):
-            if filmed := film_clip(rig.photos, [], model.denoise, rng, rig.sensor(rng)):
-                simulated.append(Path(scratch) / f"simulated {index}.npz")
-                filmed.save(simulated[-1])
-        graphs["step"] = graphs["step"].trained(_train(networks, [clips, simulated or clips], steps, rng, track))
+        for graph, recorded in clips.items():
+            rig, attempts = rigs[graph], track(range(min(_SIMULATED, steps)), "Simulating the rig")
+            filmed = (film_clip(rig.photos, [], model.denoise, rng, rig.sensor(rng)) for _ in attempts)
+            sets = [recorded, [stored(clip) for clip in filmed if clip] or recorded]
+            graphs[graph] = graphs[graph].trained(_train(with_step(networks, graph), sets, steps, rng, track))
     description = f"Compact AE2VID, adapted to {len(trained)} recorded cycles"
     write_bundle(graphs, out, trainable=True, description=description)
     scores: list[list[float]] = [[], []]

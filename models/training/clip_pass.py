@@ -102,6 +102,11 @@ def coded_step(network: nn.Module, channels: Tensor, context: Tensor, state: Ten
     return maps, to_codes(maps), flows.contiguous(), state
 
 
+def with_step(networks: nn.ModuleDict, graph: str) -> nn.ModuleDict:
+    """The networks that a pass needs, with `graph` as its step."""
+    return nn.ModuleDict({"seed": networks["seed"], "step": networks[graph]})
+
+
 def run_step(
     networks: nn.ModuleDict, passes: Sequence[ClipPass], step: Callable[..., tuple[Tensor, ...]] = coded_step
 ) -> tuple[Tensor, Tensor]:

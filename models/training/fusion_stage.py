@@ -7,8 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from capture_app.reconstruction.bundle import FILTERED_STEP
 from models.networks.quantise import Feeds
-from models.training.clip_pass import ClipPass, PassOptions, coded_step, finished_frames, run_step, typical_inputs
+from models.training.clip_pass import (
+    ClipPass,
+    PassOptions,
+    coded_step,
+    finished_frames,
+    run_step,
+    typical_inputs,
+    with_step,
+)
 from models.training.clips import Clip
 from models.training.fusion_loss import FusionLoss, estimates, shown
 from models.training.run import Run
@@ -43,9 +52,16 @@ class FusionStage:
         return total
 
 
-def train_fusion(run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_out: Sequence[Path]) -> Feeds:
-    """Returns some of the step's inputs."""
-    recipe = run.recipe
+def train_fusion(
+    run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_out: Sequence[Path], filtered: bool = False
+) -> Feeds:
+    """Returns some of the step's inputs. The step for `filtered` events starts as a copy of the other one."""
+    recipe, name = run.recipe, "recurrent network" + " for TRAIL" * filtered
+    trained = [networks[FILTERED_STEP]] if filtered else [networks["seed"], networks["step"]]
+    if filtered:
+        if not networks[FILTERED_STEP].get_parameter("maps.weight").any():  # As before any training.
+            networks[FILTERED_STEP].load_state_dict(networks["step"].state_dict())
+        networks = with_step(networks, FILTERED_STEP)
 
     def draw(rng: np.random.Generator) -> ClipPass:
         return ClipPass(
@@ -61,7 +77,8 @@ def train_fusion(run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_
                 columns.append([keyframe, estimates([one])[0, 0].numpy(), one.truth()[0]])
         return shown(torch.from_numpy(np.array(columns))).transpose(0, 1)
 
-    stage, trained = FusionStage(networks, draw, recipe.batch, recipe.compile), [networks["seed"], networks["step"]]
-    run.optimise("recurrent network", trained, recipe.joint_steps, stage.loss, validate, round_steps=ROUND_STEPS)
+    stage = FusionStage(networks, draw, recipe.batch, recipe.compile)
+    steps = recipe.filtered_steps if filtered else recipe.joint_steps
+    run.optimise(name, trained, steps, stage.loss, validate, round_steps=ROUND_STEPS)
     rng = np.random.default_rng(0)
     return list(typical_inputs(networks, [ClipPass(Clip.load(path), PassOptions.random(rng)) for path in held_out]))

@@ -19,13 +19,15 @@ class Recipe(BaseModel):
     windows: int = Field(default=1100, ge=1)
     denoiser_steps: int = Field(default=36_000, ge=0)  # With none, the bundle uses the built-in denoiser.
     joint_steps: int = Field(default=50_000, ge=0)  # Of the seed and the recurrent step.
+    filtered_windows: int = Field(default=400, ge=1)
+    filtered_steps: int = Field(default=12_000, ge=0)  # Of the step for the TRAIL filter. With none, there is none.
     learning_rate: float = Field(default=1.3e-3, gt=0)
     batch: int = Field(default=16, ge=1)  # Windows in each step.
     crop: int = Field(default=96, ge=32, le=128, multiple_of=16)
     frames: int = Field(default=8, ge=2, multiple_of=2)  # From each window, for the mixer.
     mixer_windows: int = Field(default=480, ge=1)
     mixer_steps: int = Field(default=2500, ge=0)
-    bfloat16: bool = True
+    bfloat16: bool = True  # Where the device has instructions for it.
     compile: bool = False  # A fifth faster, and needs a C++ compiler.
     # Only for the released networks, which are trained by the paper's stages and loss.
     pretraining_steps: int = Field(default=0, ge=0)

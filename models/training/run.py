@@ -21,7 +21,7 @@ from capture_app.reconstruction.frame import to_grey
 from drivers.errors import UserError
 from models.networks.export import check_unused
 from models.training.clips import Clip
-from models.training.optimisers import Optimiser
+from models.training.optimisers import Optimiser, has_bfloat16
 from models.training.recipe import Recipe
 
 Track = Callable[[range, str], Iterable[int]]  # Wraps a loop in a progress display.
@@ -72,12 +72,12 @@ class Run:
             samples[index] = sample
         return samples
 
-    def film_clips(self, number: int, film: Film[Clip]) -> list[Path]:
-        paths = [self._folder / "samples" / f"clip {index:05d}.npz" for index in range(number)]
+    def film_clips(self, number: int, film: Film[Clip], name: str = "clips") -> list[Path]:
+        paths = [self._folder / "samples" / f"{name} {index:05d}.npz" for index in range(number)]
         if not paths[0].exists():
-            self._state["done"]["clips"] = 0
-            self._check_room("clips", number * _CLIP_BYTES)
-        for index, clip in self._filmed("clips", number, _Filming(film, self._key("clips")), True, lambda: None):
+            self._state["done"][name] = 0
+            self._check_room(name, number * _CLIP_BYTES)
+        for index, clip in self._filmed(name, number, _Filming(film, self._key(name)), True, lambda: None):
             clip.save(paths[index])
         return paths
 
@@ -98,7 +98,8 @@ class Run:
         remaining = range(self._state["done"].get(name, 0), steps)
         self._networks.requires_grad_(False)
         parameters = [parameter.requires_grad_() for network in networks for parameter in network.parameters()]
-        optimiser = Optimiser(parameters, self.recipe.learning_rate, steps, muon, self.recipe.bfloat16)
+        bfloat16 = self.recipe.bfloat16 and (self.device.type == "cuda" or has_bfloat16())
+        optimiser = Optimiser(parameters, self.recipe.learning_rate, steps, muon, bfloat16)
         if remaining and remaining.start:
             for part, state in zip(optimiser.parts, self._state["optimiser"], strict=True):
                 part.load_state_dict(state)

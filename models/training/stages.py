@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from capture_app.processing.keyframes.maker import Denoiser
+from capture_app.reconstruction.bundle import FILTERED_STEP
 from capture_app.reconstruction.runtime import Model
 from drivers.errors import UserError
 from models.evaluation.metrics import load_lpips
@@ -50,6 +51,10 @@ def train(folder: Path, out: Path, recipe: Recipe, track: Track, start: str | No
     graphs = compact.trained_graphs(start) if start else compact.untrained_graphs()
     if not (start or recipe.denoiser_steps):
         del graphs["denoise"]
+    if not recipe.filtered_steps:
+        graphs.pop(FILTERED_STEP, None)
+    elif FILTERED_STEP not in graphs:
+        graphs[FILTERED_STEP] = compact.untrained_graphs()[FILTERED_STEP]
     networks = networks_of(graphs)
     origin = [start, *(crc32(part.tobytes()) for part in (*photos, *(video.frames for video in videos)))]
     run = Run(out, recipe, str(origin), networks, track)
@@ -58,10 +63,15 @@ def train(folder: Path, out: Path, recipe: Recipe, track: Track, start: str | No
     denoise: Denoiser = (
         partial(_denoise, deepcopy(networks["denoise"]).cpu()) if "denoise" in graphs else _denoise_built_in
     )
-    held_out = min(_HELD_OUT, recipe.windows)
-    clips = run.film_clips(held_out + recipe.windows, partial(film_clip, photos, videos, denoise))
+    held_out, film = min(_HELD_OUT, recipe.windows), partial(film_clip, photos, videos, denoise)
+    clips = run.film_clips(held_out + recipe.windows, film)
     typical = train_fusion(run, networks, clips[held_out:], clips[:held_out])
     graphs |= {"seed": graphs["seed"].trained(), "step": graphs["step"].trained(typical)}
+    if recipe.filtered_steps:
+        some = min(_HELD_OUT, recipe.filtered_windows)
+        filtered = run.film_clips(some + recipe.filtered_windows, partial(film, filtered=True), "filtered clips")
+        typical = train_fusion(run, networks, filtered[some:], filtered[:some], filtered=True)
+        graphs[FILTERED_STEP] = graphs[FILTERED_STEP].trained(typical)
     graphs["mix"] = graphs["mix"].trained(train_mixer(run, networks, clips[held_out:]))
     write_bundle(
         graphs, out, trainable=True, description=f"Compact AE2VID, trained on the simulator (seed {recipe.seed})"
