@@ -24,13 +24,14 @@ SIZE = Size(96, 64)
 
 @pytest.fixture
 def live():
-    """`send` passes on the stream up to a time, 20 ms at once, and waits for a frame of each if it is `watching`."""
+    """`send` passes on the stream up to a time, 40 ms at once, and waits for a frame of each if it is `watching`."""
     status = SimpleNamespace(camera=SimpleNamespace(size=SIZE, settings=CameraSettings()), commands=[])
     packets, writer, seen = shoot(SIZE, open_scene("demo", SIZE), iris_curve([0.3, 1.2]), 4), Evt3Writer(SIZE), []
 
     def send(end_us, watching=True):
-        for packet in packets:
-            ring.write(writer.encode(packet.events, packet.until_us), packet.until_us >> 12 << 12)
+        for earlier, packet in zip(packets, packets, strict=False):
+            data = b"".join(writer.encode(one.events, one.until_us) for one in (earlier, packet))
+            ring.write(data, packet.until_us >> 12 << 12)
             until(lambda due_us=packet.until_us - 5000: not watching or preview.snapshot.t_us > due_us)
             if packet.until_us >= end_us:
                 return
