@@ -17,6 +17,7 @@ from drivers.formats.events import TRIGGER, Events
 from drivers.formats.files import EventFile
 from drivers.sim.scene import open_scene
 from tests.bench import SIZE, assert_same, peer_events, read_events
+from tests.systems import needs_dask
 
 
 def ignore(_):
@@ -158,6 +159,7 @@ def test_an_interrupted_batch_has_no_manifest(shoot, tmp_path):
     assert not (tmp_path / "out/manifest.json").exists()
 
 
+@needs_dask
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 def test_a_batch_runs_on_a_cluster(shoot, tmp_path):
     from distributed import LocalCluster

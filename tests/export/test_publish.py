@@ -32,6 +32,7 @@ from drivers.errors import UserError
 from drivers.sim import scene
 from tests.bench import FORMAT_1, Bench, read_events
 from tests.storage.outputs import command, contents, damage_cycle
+from tests.systems import needs_dask
 
 SERIAL, SECRET = "00051234", "call Maria on 555"
 CARD = "--title", "Rooms: #1", "--author", "A. Uthor", "--licence", "CC BY 4.0", "--citation", "@misc{x, year={2027}}"
@@ -300,6 +301,7 @@ def test_an_interrupted_run_resumes_to_the_same_set(originals, published, tmp_pa
     assert contents(out) == contents(published)
 
 
+@needs_dask
 def test_on_a_cluster(originals, published, tmp_path):
     from distributed import LocalCluster
 
