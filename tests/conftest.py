@@ -116,7 +116,12 @@ def wait(qtbot):
 
 @pytest.fixture
 def open_window(qapp, qtbot, tmp_path):
+    from PySide6.QtCore import Qt
+
     from capture_app.gui.launch import WindowHost
+
+    # A system's own file dialog has its own thread, and closing one as it opens can crash Qt.
+    qapp.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
 
     @contextmanager
     def opened(source=None, choice=None, model="compact", settings=None, **simulation):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import typer
 
@@ -12,11 +13,13 @@ from capture_app.common.progress import PLAIN_PROGRESS
 EXIT_RESHOOT = 3  # 1 is any failure, and 2 a wrong command line.
 
 
-def _plain_progress() -> Callable[[float], None]:
+def _plain_progress(cancelled: Path) -> Callable[[float], None]:
     told = -1
 
     def tell(share: float) -> None:
         nonlocal told
+        if cancelled.exists():
+            raise KeyboardInterrupt
         if told < int(100 * share):
             say(f"{(told := int(100 * share))}%")
 
@@ -30,9 +33,9 @@ def say(message: str) -> None:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the share that is done."""
-    if os.environ.get(PLAIN_PROGRESS):
+    if cancelled := os.environ.get(PLAIN_PROGRESS):
         lower_process_priority()
-        yield _plain_progress()
+        yield _plain_progress(Path(cancelled))
         return
     from rich.console import Console
     from rich.progress import Progress

@@ -32,6 +32,12 @@ def test_record_info_and_reconstruct(tmp_path):
     assert len(list((tmp_path / "out/frames").iterdir())) == len(np.loadtxt(tmp_path / "out/timestamps.txt")) > 8
 
 
+def test_the_windows_cancel_file_ends_a_job_and_leaves_nothing(take, tmp_path):
+    (cancel := tmp_path / "cancel").touch()
+    result = run("reconstruct", take, "--out", tmp_path / "out/a.mp4", AE2VID_PROGRESS=str(cancel))
+    assert result.returncode == 130 and not list(tmp_path.glob("out/*"))
+
+
 def test_record_waits_and_goes_on_until_a_cycle_is_good(tmp_path):
     result = run("record", *SMALL, "--out", tmp_path, "--cycles", 1, "--period", 0.8, "--until-good", "--delay", 0.1)
     take = json.loads((next(tmp_path.glob("take_*")) / "take.json").read_text(encoding="utf-8"))

@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from pathlib import Path
 
-from PySide6.QtCore import QProcess, QProcessEnvironment, QTimer
+from PySide6.QtCore import QProcess, QProcessEnvironment, QTemporaryDir, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
 
 import capture_app
@@ -30,7 +30,10 @@ class JobQueue(QWidget):
         self._process = QProcess(self)
         environment = QProcessEnvironment.systemEnvironment()
         paths = [str(Path(capture_app.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
-        for name, value in (("PYTHONPATH", os.pathsep.join(paths)), (PLAIN_PROGRESS, "1"), ("PYTHONUTF8", "1")):
+        self._scratch = QTemporaryDir()
+        self._cancel_file = Path(self._scratch.filePath("cancel"))
+        variables = {"PYTHONPATH": os.pathsep.join(paths), PLAIN_PROGRESS: str(self._cancel_file), "PYTHONUTF8": "1"}
+        for name, value in variables.items():
             environment.insert(name, value)
         environment.remove(VERBOSE)  # A job's last line is its result.
         self._process.setProcessEnvironment(environment)
@@ -64,8 +67,7 @@ class JobQueue(QWidget):
         self._waiting.clear()
         if self.busy:
             self._cancelled = True
-            # On Windows `terminate` reaches only programs with a window. The next run clears up after a killed one.
-            self._process.kill() if sys.platform == "win32" else self._process.terminate()
+            self._cancel_file.touch() if sys.platform == "win32" else self._process.terminate()
             self._killer.start()
 
     def finish(self) -> None:
@@ -73,10 +75,12 @@ class JobQueue(QWidget):
         if self.busy and not self._process.waitForFinished(_TIMEOUT_MS):
             self._process.kill()
             self._process.waitForFinished()
+        self._scratch.remove()
 
     def _start_next(self) -> None:
         self._title, arguments = self._waiting.popleft()
         self._last_line, self._cancelled = "", False
+        self._cancel_file.unlink(missing_ok=True)
         self.bar.setValue(0)
         self.message.show_text(f"{self._title}…", theme.colours.text)
         self._process.start(sys.executable, ["-P", "-m", "capture_app", *arguments])
