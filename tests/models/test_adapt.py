@@ -9,6 +9,7 @@ from benchmarks.quality import unseen_photos
 from capture_app.cli import app
 from capture_app.processing.keyframes.maker import KeyframeMaker
 from capture_app.processing.pipeline import AperturePipeline
+from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.reconstruction.quantised import INPUT_STEP, ZERO_CODE
 from capture_app.reconstruction.runtime import Model
 from drivers.errors import UserError
@@ -20,7 +21,7 @@ from models.networks.compact import trained_graphs
 from models.networks.export import networks_of
 from models.networks.layers import to_codes
 from models.training import adapt
-from models.training.clip_pass import ClipPass, PassOptions, typical_inputs
+from models.training.clip_pass import ClipPass, PassOptions, typical_inputs, with_step
 from models.training.clips import window_items
 from models.training.filming import film_clip
 from models.training.recorded_rig import RecordedRig
@@ -29,18 +30,21 @@ from tests.reconstruction.test_fusion import EARLIER_BUNDLE
 SIZE = Size(90, 60)
 
 
-def recording(path, cycles):
-    openings = [0.3 + 0.9 * cycle for cycle in range(cycles + 1)]
-    return write_raw(path, SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve(openings), openings[-1] + 0.4))
+def recording(path, cycles, trail_us=0):
+    openings, sensor = [0.3 + 0.9 * cycle for cycle in range(cycles + 1)], SensorModel(trail_us=trail_us)
+    packets = shoot(SIZE, open_scene("demo", SIZE), iris_curve(openings), openings[-1] + 0.4, sensor)
+    return write_raw(path, SIZE, packets)
 
 
-def test_the_shipped_weights_are_those_of_the_graphs(model):
+@pytest.mark.parametrize("graph", ["step", "step_filtered"])
+def test_the_shipped_weights_are_those_of_the_graphs(model, graph):
     """The graph computes in integers, so it is only near."""
-    networks = networks_of(trained_graphs("compact"))
-    clip = film_clip(unseen_photos(), [], model.denoise, np.random.default_rng(0))
+    networks, filtered = with_step(networks_of(trained_graphs("compact")), graph), graph != "step"
+    clip = film_clip(unseen_photos(), [], model.denoise, np.random.default_rng(0), filtered=filtered)
     inputs = list(typical_inputs(networks, [ClipPass(clip, PassOptions())]))[-1]
     planes, context, state = inputs.values()
-    codes, flows, _ = model.fusing_step((planes[0] / INPUT_STEP + ZERO_CODE).astype(np.uint8), context[0], state[0])
+    channels = (planes[0] / INPUT_STEP + ZERO_CODE).astype(np.uint8)
+    codes, flows, _ = model.fusing_step(channels, context[0], state[0], filtered)
     with torch.no_grad():
         maps, true_flows, _ = networks["step"](torch.tensor(planes), [torch.tensor(context), torch.tensor(state)])
     assert np.abs(codes - to_codes(maps)[0].numpy().astype(int)).mean() < 2
@@ -61,6 +65,14 @@ def test_adapting_reports_held_out_cycles_and_admits_no_gain(rate, tmp_path, mon
         return
     report = json.loads(result.stdout)
     assert len(report["before"]) == 1 and report["gain_db"] < -0.5 and not report["gained"]
+
+
+def test_adapting_to_filtered_takes_changes_only_their_step(tmp_path, monkeypatch):
+    monkeypatch.setattr(adapt, "_BATCH", 2)
+    adapt.adapt([recording(tmp_path / "a.raw", 3, 100_000)], tmp_path / "out", "compact", 2, 0, lambda steps, _: steps)
+    graphs = (tmp_path / "out").glob("*.onnx")
+    changed = [path.stem for path in graphs if path.read_bytes() != (BUILT_IN / "compact" / path.name).read_bytes()]
+    assert changed == ["step_filtered"]
 
 
 def test_adapting_refuses_what_it_cannot_use(tmp_path):

@@ -16,8 +16,8 @@ from models.training.openings import film_opening
 from models.training.recipe import Recipe, read_recipe
 from models.training.scenes import load_photos
 
-STEPS = {"denoiser_steps": 3, "joint_steps": 6, "mixer_steps": 3}
-SAMPLES = {"openings": 2, "windows": 1, "mixer_windows": 1, "batch": 1, "frames": 4, "crop": 32}
+STEPS = {"denoiser_steps": 3, "joint_steps": 6, "filtered_steps": 3, "mixer_steps": 3}
+SAMPLES = {"openings": 2, "windows": 1, "filtered_windows": 1, "mixer_windows": 1, "batch": 1, "frames": 4, "crop": 32}
 TINY = Recipe(perceptual_weight=0, bfloat16=False, **SAMPLES, **STEPS)
 
 
@@ -63,6 +63,8 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(photos, take, monkeypatch
 
     torch.testing.assert_close(weights(photos / "resumed"), weights(photos / "straight"), rtol=0, atol=0)
     heads = ("denoise.head.0", "step.maps", "step.motion", "mix.maps")
+    usual, filtered = (weights(photos / "resumed")[f"{step}.stem.weight"] for step in ("step", "step_filtered"))
+    assert 0 < (usual - filtered).abs().max() < 0.01  # It is trained on from a copy.
     assert all(weights(photos / "resumed")[f"{head}.weight"].any() for head in heads)
     assert cv2.imread(str(photos / "resumed/training/mixer 000003.png")).std() > 10
     assert reconstruct(Source(take), photos / "out.mp4", Model(str(photos / "resumed")), fps=5) > 10

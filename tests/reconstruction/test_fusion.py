@@ -45,8 +45,14 @@ def pan():
 
 def test_the_model_keeps_its_scores_on_a_pan_with_lost_events(model, pan):
     scores = scores_of(model, *pan, SIZE)
-    assert all(np.greater(scores["live"][:3], (22.2, 21.0, 0.77))), scores
-    assert all(np.greater(scores["full"][:3], (24.0, 22.8, 0.78))), scores
+    assert all(np.greater(scores["live"][:3], (26.0, 24.6, 0.85))), scores
+    assert all(np.greater(scores["full"][:3], (25.9, 24.7, 0.85))), scores
+
+
+def test_filtered_events_get_their_own_step(model, pan):
+    shot = replace(pan[0], sensor=SensorModel(trail_us=100_000))
+    scores = scores_of(model, shot, list(shot.film(SIZE, np.random.default_rng(0))), SIZE)
+    assert min(scores["live"][1], scores["full"][1]) > 15, scores  # The usual step gives about 13.
 
 
 def test_a_bundle_of_the_first_release_keeps_its_scores(pan):
