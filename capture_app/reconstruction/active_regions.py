@@ -12,7 +12,7 @@ Box = tuple[slice, slice]  # Rows and columns.
 
 TILE = 32
 _SETTLING_US = 400_000  # Trails are cleared after the motion has passed.
-_WHOLE_EVERY_US = 500_000  # For what is too slow or too faint to be told from noise.
+WHOLE_EVERY_US = 500_000  # For what is too slow or too faint to be told from noise.
 _MIN_PAIRS, _SIGMAS, _DENSE = 3, 5, 0.3
 _BOX_COST, _MAX_SHARE = 25, 0.8  # What a box costs beyond its tiles; and boxes must be copied out and back.
 
@@ -94,7 +94,7 @@ class ActiveRegions:
         number, total, pairs = self._tallies.swapaxes(0, 1)
         alike, chance = pairs - 2 * total**2 / TILE**2, 2**0.5 * number / TILE
         self._moved_us[((alike > _MIN_PAIRS + _SIGMAS * chance) | (number > _DENSE * TILE**2)).any(axis=0)] = elapsed_us
-        if elapsed_us >= self._whole_us + _WHOLE_EVERY_US:
+        if elapsed_us >= self._whole_us + WHOLE_EVERY_US:
             return None
         return boxes_around(self._moved_us > elapsed_us - _SETTLING_US, records.shape)
 

@@ -11,6 +11,7 @@ from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.processing.keyframes.tone_curve import ToneCurve
 from capture_app.processing.pipeline import FrameRequest, PipelineItem
 from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.reconstruction.active_regions import WHOLE_EVERY_US
 from capture_app.reconstruction.channels import PassStart
 from capture_app.reconstruction.frame import Frame, to_grey
 from capture_app.reconstruction.passes import Pass, start_pass
@@ -30,9 +31,11 @@ def prepare(model: Model, size: Size) -> int:
     reduction = max(min(size) // _MIN_SIDE, 1) if model.takes_voxels else 1
     flat = np.zeros(size.shape, np.float32)
     start = PassStart(0, flat, flat, flat, ToneCurve(np.arange(2.0), np.arange(2.0)), ContrastThresholds(), flat)
+    if model.fuses:
+        start_pass(model, start._replace(filtered=True), flat).step(WHOLE_EVERY_US, start.thresholds)
     while True:
         trial = start_pass(model, start, flat, reduction)
-        for t_us in 30_000, 60_000:
+        for t_us in WHOLE_EVERY_US, 2 * WHOLE_EVERY_US:  # Sooner, a still picture would not go through the network.
             started = time.perf_counter()
             trial.step(t_us, start.thresholds)
         affordable = int(np.ceil(reduction * ((time.perf_counter() - started) / _SLOWEST_STEP) ** 0.5))

@@ -22,6 +22,7 @@ from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from tests.bench import RELEASED, SIZE, assert_same, peer_events, read_events, until
 from tests.screen import on_screen, type_into
+from tests.systems import WINDOWS
 
 
 def test_an_operator_tunes_records_and_replays(open_window, qtbot, wait):
@@ -175,13 +176,12 @@ def test_replay_pauses_seeks_and_shows_every_view(open_window, qtbot, wait, take
 
 
 def test_a_stream_without_an_opening_shows_its_events_and_says_why(open_window, wait, tmp_path):
-    path = write_raw(tmp_path / "<b>plain.raw", SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
+    name = "&amp;plain.raw" if WINDOWS else "<b>plain.raw"  # Markup, as far as a file's name may have it.
+    path = write_raw(tmp_path / name, SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
     with open_window(path) as window:
         wait(lambda: window.viewer.main.picture is not None and window.viewer.main.picture.any())
         assert "No keyframe" in window.viewer.main.caption.text()
-        assert (
-            "<b>plain.raw" in window.banner.label.text() and window.banner.label.textFormat() is Qt.TextFormat.PlainText
-        )
+        assert name in window.banner.label.text() and window.banner.label.textFormat() is Qt.TextFormat.PlainText
 
 
 def test_a_bad_file_is_explained_in_the_window(open_window, wait, tmp_path):

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from capture_app.reconstruction import image_denoiser
-from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model, open_session
 from capture_app.reconstruction.voxels import voxel_grid
@@ -126,7 +125,8 @@ def test_wrong_checkpoints_are_named(checkpoints, tmp_path):
 
 
 def test_half_precision_keeps_single_precision_at_its_edges(tmp_path):
-    graphs = {name: graph for name, graph in untrained_graphs().items() if name != "denoise"}
+    graphs = {name: graph for name, graph in untrained_graphs().items() if name in ("seed", "step", "mix")}
     write_bundle(graphs, tmp_path, half=True, description="")
-    assert (tmp_path / "step.onnx").stat().st_size < 0.7 * (BUILT_IN / "compact/step.onnx").stat().st_size
+    single = sum(parameter.nbytes for parameter in graphs["step"].network.parameters())
+    assert (tmp_path / "step.onnx").stat().st_size < 0.7 * single
     assert {slot.type for slot in open_session(tmp_path / "step.onnx").get_inputs()} == {"tensor(float)"}
