@@ -7,8 +7,9 @@ root=${AE2VID_WINE:-$(dirname "$(realpath "$0")")/../build/wine}
 mkdir -p "$root"
 root=$(realpath "$root")
 
-# Wine's own C runtime lacks functions that NumPy calls, so it gets the one beside Python.
-export WINEPREFIX=$root/prefix WINEDEBUG=${WINEDEBUG:--all} WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml='
+export WINEPREFIX=$root/prefix WINEDEBUG=${WINEDEBUG:--all}
+# Wine's own runtimes lack functions that NumPy calls, and crash in PyTorch's exporter. So it gets those beside Python.
+export WINEDLLOVERRIDES='ucrtbase,vcruntime140,vcruntime140_1,msvcp140=n,b;mscoree,mshtml='
 export AE2VID_VENV=Z:$root/venv PIP_CONSTRAINT=Z:$root/constraints.txt
 export NUMBA_CACHE_DIR=Z:$root/numba MYPY_CACHE_DIR=Z:$root/mypy # Linux's caches have the same names.
 export KMP_AFFINITY=disabled # PyTorch's OpenMP aborts when it asks Wine 8 for the NUMA nodes.
