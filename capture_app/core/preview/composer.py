@@ -10,6 +10,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from capture_app.common.allocator import release_freed_memory
 from capture_app.core.preview.background_scorer import BackgroundScorer
 from capture_app.core.preview.event_image import EventPainter
 from capture_app.core.preview.feeds import Feed
@@ -111,6 +112,7 @@ class Composer:
         if opening and not patient:
             score.add_done_callback(partial(self._add_closure, opening.middle_us))
         list(self._live.feed(keyframe))  # Only now: setting up its pass would delay the picture.
+        release_freed_memory()
         return closure
 
     def _add_closure(self, middle_us: int, score: Future[Closure | None]) -> None:
