@@ -29,7 +29,7 @@ from drivers.sim.shoot import iris_curve, shoot
 
 SIZE = Size(192, 108)
 KINDS = {"dim": (0.06, 1.0), "bright": (6.0, 1.0), "fast": (1.0, 7.0)}  # The light, and the pace.
-PHOTOS = ("gravel.png", "moon.png", "text.png", "hubble_deep_field.jpg")  # None had a part in fitting the ranking.
+PHOTOS = ("gravel.png", "moon.png", "text.png", "hubble_deep_field.jpg")  # The ranking was not fitted to these.
 OPENINGS = 6
 
 

@@ -16,7 +16,7 @@ from capture_app.reconstruction.gap import first_events
 from capture_app.schema.scores import MIN_FIRED, OpeningScores
 
 # What each fault adds to a picture's mean square error. They were fitted on the simulator.
-_NOISE, _DIMNESS, _BLUR, _GHOSTS = 0.033, 0.004, 2.2e-5, 0.08
+_NOISE, _DIMNESS, _BLUR, _GHOSTS, _SMEAR = 0.0144, 0.0077, 1.3e-5, 0.021, 0.1
 _TIE_DB = 0.2  # Less than this turns on what happened to be in view, so the shorter blind time decides.
 
 
@@ -91,7 +91,7 @@ def rank(trials: Sequence[Trial]) -> Trial | None:
             + _DIMNESS * float(np.mean([2 ** -(scores.darkness or 0) for scores in trial.scores]))  # Few events.
             + (1 - trial.fired) * float(flattened.var())
             + _BLUR * max(sharpest - trial.sharpness, 0) ** 2
-            + _GHOSTS * pace * (1 + trial.ramp)
+            + pace * (_GHOSTS + _SMEAR * trial.ramp)
         )
     unsaturated = [trial for trial in seen if not trial.saturated]
     usable = [trial for trial in unsaturated if trial.fired >= MIN_FIRED] or unsaturated
