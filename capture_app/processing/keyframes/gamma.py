@@ -1,15 +1,14 @@
 """The response curve of keyframes that come as pictures: linear in light, or encoded for a screen."""
 
-import cv2
 import numpy as np
 
 from capture_app.processing.keyframes.intensity import sample
+from capture_app.processing.keyframes.threshold_fit import local_means
 
 DARK = 0.02  # Of white: below about this much light, a pixel's events no longer follow its logarithm.
 CLIPPED = 250  # From here up, a picture no longer says how bright the scene was.
 _ENCODED_GAMMA = 2.2
 _ODDS_QUANTILES, _ODDS = (0.25, 0.95), (3.64, 2.2, 1.97)  # A logistic fit to the training photos, exposed at random.
-_BOX = np.full(5, 0.2)  # OpenCV's own box filter would carry one NaN along the whole row.
 _MOVED, _MIN_PIXELS = 1.5, 100
 _EVIDENCE = 10  # In log odds, for a whole picture that moved and a misfit that is e times as large.
 _CERTAIN = 12
@@ -60,7 +59,7 @@ class GammaEstimator:
         if abs(self._evidence) >= _CERTAIN:
             return
         planes = *counts.astype(np.float32), *(measured(later, g) - measured(earlier, g) for g in (1, _ENCODED_GAMMA))
-        blurred = np.array([sample(cv2.sepFilter2D(plane, -1, _BOX, _BOX)) for plane in planes])
+        blurred = local_means(planes)
         moved = (blurred[0] + blurred[1] >= _MOVED) & np.isfinite(blurred[2])
         if moved.sum() >= _MIN_PIXELS:
             off, on, linear, encoded = blurred[:, moved]

@@ -1,5 +1,7 @@
 """Refines the thresholds from motion: during a window by its balance and by occluded edges, then by the keyframe."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -21,6 +23,11 @@ _ACROSS = 4  # Pixels between the two sides of an edge.
 _MIN_EDGE = 0.9
 
 
+def local_means(planes: Iterable[np.ndarray]) -> np.ndarray:
+    """A sample of each, at the same places."""
+    return np.array([sample(cv2.sepFilter2D(plane, -1, _BOX, _BOX)) for plane in planes])
+
+
 def from_keyframes(
     start: np.ndarray, end: np.ndarray, counts: np.ndarray, prior: ContrastThresholds, measured: bool = True
 ) -> ContrastThresholds:
@@ -31,7 +38,7 @@ def from_keyframes(
     gain_sigma, lean_sigma = (_GAIN_SIGMA, _ASYMMETRY_SIGMA) if measured else (_ANY_GAIN_SIGMA, _ANY_LEAN_SIGMA)
     # Pixels differ in their thresholds. Unless that is averaged out, a fit shrinks both towards zero.
     planes = (prior.linear(end) - prior.linear(start), *counts)
-    blurred = np.array([sample(cv2.sepFilter2D(plane, -1, _BOX, _BOX)) for plane in planes])
+    blurred = local_means(planes)
     totals = blurred[1] + blurred[2]
     # Pixels that only made noise would shrink the thresholds.
     moved = (totals >= 3 + _ABOVE_QUIET * np.quantile(totals, 0.1)) | (np.abs(blurred[0]) > _CHANGED)
