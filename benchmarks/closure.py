@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import skimage
 
-from capture_app.processing.keyframes.maker import KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
+from capture_app.analysis.keyframes.maker import KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.quality.closure import closures
 from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, MAX_PIXELS, ClosureScorer
 from capture_app.reconstruction.frame import Frame

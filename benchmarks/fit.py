@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.memory import peak_bytes
-from capture_app.processing.keyframes.gamma import DARK
-from capture_app.processing.pipeline import frame_times
+from capture_app.analysis.keyframes.gamma import DARK
+from capture_app.analysis.pipeline import frame_times
 from capture_app.reconstruction.frame import to_grey
 from drivers.formats.events import Events, Size
 from drivers.sim.davis import SimulatedDavis

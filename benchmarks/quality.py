@@ -16,8 +16,8 @@ from rich.console import Console
 from rich.table import Table
 from skimage.metrics import structural_similarity
 
-from capture_app.processing.keyframes.maker import KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
+from capture_app.analysis.keyframes.maker import KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.processing.segmentation.commands import IrisCommands
-from capture_app.processing.segmentation.look_ahead import LookAhead
-from capture_app.processing.segmentation.segmenter import Cycle, Segmenter
+from capture_app.analysis.segmentation.commands import IrisCommands
+from capture_app.analysis.segmentation.look_ahead import LookAhead
+from capture_app.analysis.segmentation.segmenter import Cycle, Segmenter
 from capture_app.schema.damage import END_OF_TIME_US
 from capture_app.schema.journal import JournalEntry
 from capture_app.storage.source import Source

@@ -12,9 +12,9 @@ import skimage
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.rig import RigDevices
 from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.core.controller_runner import ControllerRunner, sender
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.schedule import Schedule

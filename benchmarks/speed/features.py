@@ -14,13 +14,13 @@ from benchmarks.speed.clips import SIZE, Row, timed, write_cycles
 from benchmarks.speed.files import run_command, voxels
 from benchmarks.speed.replay_camera import FLOOD
 from benchmarks.speed.window import in_own_process
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.api import connect, open_take
 from capture_app.calibration.drift_recording import calibrate_drift
 from capture_app.core.preview.feeds import ReplayFeed
 from capture_app.core.preview.worker import Preview
 from capture_app.core.take_library import TakeLibrary
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.storage.source import Source
 from capture_app.tuning.contact_sheet import contact_sheet
 from capture_app.tuning.ranking import SweepSetting, Trial, rank

@@ -12,7 +12,7 @@ import psutil
 import torch
 
 from benchmarks.speed.clips import SIZE, Row, timed
-from capture_app.processing.recording_index import RecordingIndex
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.reconstruction.voxels import BINS, voxel_grid
 from capture_app.storage.source import Source
 from drivers.formats.events import Events

@@ -9,13 +9,13 @@ from typing import Literal
 
 import numpy as np
 
+from capture_app.analysis.frame_times import request_frames
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.motion_windows import events_in, motion_windows
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.segmentation.segmenter import Cycle
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.core.trash import move_to_trash
-from capture_app.processing.frame_times import request_frames
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.motion_windows import events_in, motion_windows
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.segmentation.segmenter import Cycle
-from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.quality.closure import closures
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.recovery import checked_take

@@ -13,6 +13,7 @@ import numpy as np
 from capture_app.acquisition.recorder import RecordedTake
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.startup import running_engine
+from capture_app.analysis.keyframes.maker import Denoiser
 from capture_app.api.library import ignore
 from capture_app.api.live import LiveKeyframe, LivePictures
 from capture_app.api.recording import Recording, StrPath, as_tags
@@ -23,7 +24,6 @@ from capture_app.common.progress import Progress
 from capture_app.core.controller_runner import ControllerRunner, sender
 from capture_app.core.rig_options import RigOptions
 from capture_app.core.warm_up import warm_up
-from capture_app.processing.keyframes.maker import Denoiser
 from capture_app.reconstruction.bundle import DEFAULT_MODEL, find_bundle
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.runtime import Model

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.intensity import EXPONENT, sample
-from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.intensity import EXPONENT, sample
+from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.schema.drift import PATTERN_STEP, DriftCalibration, DriftConditions
 from drivers.errors import UserError
 

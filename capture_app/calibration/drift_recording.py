@@ -1,12 +1,12 @@
 """Makes a drift calibration from a recording of a white board."""
 
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.segmentation.commands import commands_of
+from capture_app.analysis.segmentation.look_ahead import LookAhead
 from capture_app.calibration.drift import measure_drift
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.segmentation.commands import commands_of
-from capture_app.processing.segmentation.look_ahead import LookAhead
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.storage.source import Source

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from capture_app.acquisition.rig import RigDevices
+from capture_app.analysis.keyframes.event_counts import EventCountImage
 from capture_app.calibration.probe import IrisProbe
-from capture_app.processing.keyframes.event_counts import EventCountImage
 from capture_app.schema.calibration import HotPixels
 from capture_app.schema.schedule import Schedule
 from drivers.cameras.base import MASK_SLOTS

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from capture_app.acquisition.rig import RigDevices
+from capture_app.analysis.segmentation.ticks import TICK
 from capture_app.calibration.probe import IrisProbe, StepResponse
-from capture_app.processing.segmentation.ticks import TICK
 from capture_app.schema.calibration import IrisCalibration
 from capture_app.schema.schedule import Schedule
 from drivers.errors import UserError

@@ -7,7 +7,7 @@ import numpy as np
 
 from capture_app.acquisition.camera_reader import CameraReader
 from capture_app.acquisition.rig import RigDevices
-from capture_app.processing.segmentation.ticks import TICK, TICK_US
+from capture_app.analysis.segmentation.ticks import TICK, TICK_US
 from drivers.formats.events import Events
 from drivers.formats.evt3 import Evt3Decoder
 

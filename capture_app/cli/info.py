@@ -19,7 +19,7 @@ def info(
     closure: Annotated[bool, typer.Option(help="Measure the closure scores that are not stored.")] = True,
 ) -> None:
     """Count a recording's events and judge and score its iris cycles."""
-    from capture_app.processing.recording_index import RecordingIndex
+    from capture_app.analysis.recording_index import RecordingIndex
     from capture_app.quality.closure_scorer import scored_index
     from capture_app.quality.recovery import recover
     from capture_app.quality.verdict import current_verdict

@@ -3,9 +3,9 @@
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.analysis.keyframes.maker import Denoiser, Keyframe, undenoised
 from capture_app.common.progress import Progress
 from capture_app.core.preview.feeds import Discontinuity, RigFeed
-from capture_app.processing.keyframes.maker import Denoiser, Keyframe, undenoised
 from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import DeviceError

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numba.core import event
 
+from capture_app.analysis.keyframes.event_counts import EventCountImage, FirstEventMap
+from capture_app.analysis.keyframes.maker import KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.core.preview.event_image import paint
-from capture_app.processing.keyframes.event_counts import EventCountImage, FirstEventMap
-from capture_app.processing.keyframes.maker import KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.channels import PassStart
 from capture_app.reconstruction.fusion_pass import compile_loops
 from drivers.formats.events import Events, Size

@@ -8,9 +8,9 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
+from capture_app.analysis.pipeline import frame_times
 from capture_app.common.image_file import write_picture
 from capture_app.export.cycle_reader import GAMMA, CycleReader
-from capture_app.processing.pipeline import frame_times
 from capture_app.storage.damage_marks import SEQUENCE_FACTS
 from drivers.formats.events import Events
 from drivers.formats.roi import Roi

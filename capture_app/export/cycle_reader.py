@@ -6,14 +6,14 @@ from copy import copy
 
 import numpy as np
 
+from capture_app.analysis.cycle_selection import CycleSelection
+from capture_app.analysis.keyframes.intensity import sample
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.motion_windows import events_in
+from capture_app.analysis.pipeline import frame_times
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.common.progress import Progress
-from capture_app.processing.cycle_selection import CycleSelection
-from capture_app.processing.keyframes.intensity import sample
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.motion_windows import events_in
-from capture_app.processing.pipeline import frame_times
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model

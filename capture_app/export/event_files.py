@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from capture_app.analysis.cycle_selection import CycleSelection
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
-from capture_app.processing.cycle_selection import CycleSelection
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.storage.damage_marks import merge_spans

@@ -9,14 +9,14 @@ from typing import Literal
 
 import numpy as np
 
+from capture_app.analysis.cycle_selection import CycleSelection
+from capture_app.analysis.frame_times import TRIGGERS, request_frames, unmet_requests
+from capture_app.analysis.pipeline import check_fps
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
 from capture_app.export.amed import AMED_PATTERNS, write_amed
 from capture_app.export.cycle_reader import CycleReader, all_rejected, no_good_cycle
 from capture_app.export.event_files import write_events
-from capture_app.processing.cycle_selection import CycleSelection
-from capture_app.processing.frame_times import TRIGGERS, request_frames, unmet_requests
-from capture_app.processing.pipeline import check_fps
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bundle
 from capture_app.reconstruction.offline import damaged_spans, no_opening, reconstruct
 from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS

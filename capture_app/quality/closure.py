@@ -9,14 +9,14 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.event_counts import EventCountImage
-from capture_app.processing.keyframes.intensity import sample
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.tone_curve import match_histogram
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.segmentation.segmenter import Phase
-from capture_app.processing.subsampling import Subsampler
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.intensity import sample
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.tone_curve import match_histogram
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
+from capture_app.analysis.subsampling import Subsampler
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.runtime import Model

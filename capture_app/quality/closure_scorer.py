@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from capture_app.analysis.keyframes.maker import undenoised
+from capture_app.analysis.pipeline import PipelineItem
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.source_pipeline import pipeline_for
+from capture_app.analysis.subsampling import stride_for
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.maker import undenoised
-from capture_app.processing.pipeline import PipelineItem
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.source_pipeline import pipeline_for
-from capture_app.processing.subsampling import stride_for
 from capture_app.schema.scores import Closure
 from capture_app.storage.source import Source
 from drivers.errors import explain

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
+from capture_app.analysis.damage import add_loss, damage_of
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
-from capture_app.processing.damage import add_loss, damage_of
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality.recovery import being_recorded
 from capture_app.schema.damage import CycleVerdict, Damage, summary
 from capture_app.schema.drift import DriftCalibration

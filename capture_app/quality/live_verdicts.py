@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from capture_app.analysis.damage import judge_cycles
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.segmentation.commands import IrisCommands
+from capture_app.analysis.segmentation.segmenter import Cycle, Phase, Segmenter
 from capture_app.common.progress import Progress
-from capture_app.processing.damage import judge_cycles
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.segmentation.commands import IrisCommands
-from capture_app.processing.segmentation.segmenter import Cycle, Phase, Segmenter
 from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict
 from capture_app.schema.journal import JournalEntry, read_journal
 from capture_app.schema.take import EVENTS, JOURNAL

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality.verdict import current_verdict, judge
 from capture_app.schema.take import EVENTS, LOCK, METADATA, RESERVE, Ending, Take
 from capture_app.storage.library import LibraryEntry, read_entry, take_folders

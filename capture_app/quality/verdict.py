@@ -7,14 +7,14 @@ from pathlib import Path
 import cv2
 
 from capture_app.acquisition.status import rig_warnings
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.segmentation.commands import commands_of
+from capture_app.analysis.segmentation.flicker import SOME_FLICKER, TOO_MUCH_FLICKER
+from capture_app.analysis.segmentation.look_ahead import LookAhead
 from capture_app.common.image_file import write_picture
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.segmentation.commands import commands_of
-from capture_app.processing.segmentation.flicker import SOME_FLICKER, TOO_MUCH_FLICKER
-from capture_app.processing.segmentation.look_ahead import LookAhead
 from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.schema.damage import summary
 from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit

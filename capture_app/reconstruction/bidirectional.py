@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.reconstruction import voxels
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.channels import PassStart, pad

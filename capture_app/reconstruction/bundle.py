@@ -3,7 +3,7 @@
 from collections.abc import Container
 from pathlib import Path
 
-from capture_app.processing.keyframes import denoiser_input
+from capture_app.analysis.keyframes import denoiser_input
 from capture_app.reconstruction import channels, fusion_inputs, voxels
 from capture_app.schema.bundle import BundleManifest
 from drivers.errors import UserError

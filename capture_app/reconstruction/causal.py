@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from capture_app.processing.keyframes import denoiser_input
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.tone_curve import ToneCurve
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.analysis.keyframes import denoiser_input
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.tone_curve import ToneCurve
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.reconstruction.active_regions import WHOLE_EVERY_US
 from capture_app.reconstruction.channels import PassStart
 from capture_app.reconstruction.frame import Frame, to_grey

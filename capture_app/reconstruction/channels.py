@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.from_frames import BlankKeyframe
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.tone_curve import ToneCurve
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.from_frames import BlankKeyframe
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.tone_curve import ToneCurve
 
 # `other` is another keyframe: it shows what stood behind the things that were moving at this one. `trend` is how the
 # estimate is changing in forward time, around 0.5. `activity` rises with all events so far, `recent` with the latest.

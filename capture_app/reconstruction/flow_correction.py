@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.intensity import sample
+from capture_app.analysis.keyframes.intensity import sample
 from capture_app.reconstruction.flow import FlowPreset, optical_flow
 
 _EVERY_US = 250_000

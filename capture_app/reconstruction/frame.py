@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.maker import Keyframe
 
 
 class Frame(NamedTuple):

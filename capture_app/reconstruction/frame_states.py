@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.schema.damage import DamagedSpan
 
 FrameState = Literal["reconstructed", "held", "interpolated", "damaged", "no keyframe"]

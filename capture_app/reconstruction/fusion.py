@@ -11,7 +11,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.reconstruction import event_slice, lucas_kanade
 from capture_app.reconstruction.active_regions import Box, reduced
 from capture_app.reconstruction.bands import Bands

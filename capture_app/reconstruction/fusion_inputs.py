@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import SHADE_BELOW, SHADE_SLOPE
+from capture_app.analysis.keyframes.contrast_thresholds import SHADE_BELOW, SHADE_SLOPE
 from capture_app.reconstruction import event_slice
 from capture_app.reconstruction.lucas_kanade import SOLUTIONS
 from capture_app.reconstruction.quantised import encode

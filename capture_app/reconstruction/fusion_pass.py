@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.reconstruction.active_regions import ActiveRegions, Box, reduced
 from capture_app.reconstruction.channels import FUSED, PassStart, pad
 from capture_app.reconstruction.fusion import Fusion

@@ -6,8 +6,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.intensity import sample
-from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.intensity import sample
+from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.reconstruction.flow import optical_flow
 from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey
 from capture_app.reconstruction.runtime import Model

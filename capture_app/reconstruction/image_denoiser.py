@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.reconstruction.runtime import Model
 
 _WHOLE_PIXELS = 100_000  # A DAVIS's picture needs no tiles.

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from capture_app.processing.keyframes.contrast_thresholds import SHADE_BELOW, SHADE_SLOPE, ContrastThresholds
-from capture_app.processing.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.contrast_thresholds import SHADE_BELOW, SHADE_SLOPE, ContrastThresholds
+from capture_app.analysis.keyframes.event_counts import EventCountImage
 from capture_app.reconstruction.channels import STEP, PassStart, pad
 from capture_app.reconstruction.flow_correction import FlowCorrector
 from drivers.formats.events import Size

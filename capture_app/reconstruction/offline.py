@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import PipelineItem
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.source_pipeline import items_without_keyframe, pipeline_for
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import PipelineItem
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.source_pipeline import items_without_keyframe, pipeline_for
 from capture_app.reconstruction.bidirectional import BidirectionalReconstructor
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import Frame, keyframe_picture

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.reconstruction import voxels
 from capture_app.reconstruction.channels import SHARED, PassStart, pad
 from capture_app.reconstruction.fusion_pass import FusionPass

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from capture_app.processing.keyframes import denoiser_input
+from capture_app.analysis.keyframes import denoiser_input
 from capture_app.reconstruction import fusion_inputs, voxels
 from capture_app.reconstruction.bundle import DEFAULT_MODEL, PICTURE, find_bundle, step_for
 from capture_app.reconstruction.channels import pad

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.segmentation.segmenter import Phase
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
 from drivers.formats.events import Events
 
 _STEP_US, _MAX_STEP_US = 40_000, 70_000

@@ -8,7 +8,7 @@ import numpy as np
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening
-from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.scores import OpeningScores
 from capture_app.schema.settings import AdaptiveLimits

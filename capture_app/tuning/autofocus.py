@@ -6,8 +6,8 @@ import numpy as np
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.scores import edge_energy
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.scores import edge_energy
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import UserError
 from drivers.formats.roi import Roi

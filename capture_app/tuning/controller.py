@@ -5,7 +5,7 @@ from collections import deque
 
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening
-from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.schema.scores import MIN_FIRED, Closure
 
 _EARLIEST_US = 50_000  # A command's time is an estimate.

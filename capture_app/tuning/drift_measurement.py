@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening
+from capture_app.analysis.keyframes.intensity import drift_offsets
+from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.calibration.drift import measure_drift
-from capture_app.processing.keyframes.intensity import drift_offsets
-from capture_app.processing.keyframes.maker import Keyframe
 from capture_app.schema.drift import DriftCalibration, best_fit
 from capture_app.schema.schedule import Schedule
 from capture_app.tuning.controller import ScheduleController

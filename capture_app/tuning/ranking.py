@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.processing.keyframes.intensity import sample
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.scores import sharpness
+from capture_app.analysis.keyframes.intensity import sample
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.scores import sharpness
 from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.gap import first_events
 from capture_app.schema.scores import MIN_FIRED, OpeningScores

@@ -5,7 +5,7 @@ from dataclasses import replace
 from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening
-from capture_app.processing.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.schema.schedule import MIN_HOLD, Schedule
 from capture_app.schema.settings import AdaptiveLimits
 from capture_app.tuning.controller import ScheduleController

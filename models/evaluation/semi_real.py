@@ -6,10 +6,10 @@ from itertools import islice
 import cv2
 import numpy as np
 
+from capture_app.analysis.frame_pipeline import Closing, FramePipeline, ReferenceFrame
+from capture_app.analysis.keyframes import denoiser_input
+from capture_app.analysis.keyframes.intensity import EXPONENT
 from capture_app.common.progress import Progress
-from capture_app.processing.frame_pipeline import Closing, FramePipeline, ReferenceFrame
-from capture_app.processing.keyframes import denoiser_input
-from capture_app.processing.keyframes.intensity import EXPONENT
 from capture_app.reconstruction.frame import Frame, to_grey
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model

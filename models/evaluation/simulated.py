@@ -5,8 +5,8 @@ from contextlib import closing
 
 import numpy as np
 
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.common.progress import Progress
-from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from capture_app.analysis.keyframes.gamma import DARK
+from capture_app.analysis.pipeline import check_fps
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.gamma import DARK
-from capture_app.processing.pipeline import check_fps
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.reconstruction.offline import damaged_spans, no_opening

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from capture_app.analysis.keyframes.gamma import CLIPPED
+from capture_app.analysis.keyframes.intensity import sample
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.tone_curve import ToneCurve, match_histogram
+from capture_app.analysis.pipeline import FrameRequest, frame_times
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.common.progress import Progress
-from capture_app.processing.keyframes.gamma import CLIPPED
-from capture_app.processing.keyframes.intensity import sample
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.tone_curve import ToneCurve, match_histogram
-from capture_app.processing.pipeline import FrameRequest, frame_times
-from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.reconstruction.frame import keyframe_picture, to_grey
 from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.storage.source import Source

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from capture_app.processing.keyframes import denoiser_input
+from capture_app.analysis.keyframes import denoiser_input
 from capture_app.reconstruction import channels, fusion_inputs, mixing
 from capture_app.reconstruction.bundle import FILTERED_STEP, PICTURE, WEIGHTS, find_bundle
 from capture_app.reconstruction.lucas_kanade import CELL

@@ -20,9 +20,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from capture_app.processing.pipeline import PipelineItem
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.analysis.pipeline import PipelineItem
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.quality.closure import closures
 from capture_app.reconstruction.bundle import step_for
 from capture_app.reconstruction.frame import to_grey

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.reconstruction.fusion import Fusion
 from models.networks.layers import from_codes, to_codes
 from models.training.clips import Clip

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.tone_curve import ToneCurve
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.tone_curve import ToneCurve
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.reconstruction.channels import PassStart, pad
 from capture_app.reconstruction.lucas_kanade import CELL
 from drivers.formats.events import Events

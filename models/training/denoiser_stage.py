@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from capture_app.processing.keyframes import denoiser_input
+from capture_app.analysis.keyframes import denoiser_input
 from models.networks.quantise import Feeds
 from models.training import losses
 from models.training.openings import denoiser_sample, film_opening

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
-from capture_app.processing.keyframes.gamma import GammaEstimator, frame_log_intensity
-from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline, FrameRequest, PipelineItem, frame_times
+from capture_app.analysis.frame_pipeline import FramePipeline, ReferenceFrame
+from capture_app.analysis.keyframes.gamma import GammaEstimator, frame_log_intensity
+from capture_app.analysis.keyframes.maker import Denoiser, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline, FrameRequest, PipelineItem, frame_times
 from capture_app.reconstruction.frame import to_grey
 from drivers.sim.scene import GAMMA
 from drivers.sim.sensor import STEP_US, Sensor

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from capture_app.processing.keyframes.maker import Denoiser
+from capture_app.analysis.keyframes.maker import Denoiser
 from models.training import losses
 from models.training.run import Run
 from models.training.voxel_windows import window_sample

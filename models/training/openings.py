@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.denoiser_input import make_denoiser_input
-from capture_app.processing.keyframes.event_counts import EventCountImage, FirstEventMap
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.denoiser_input import make_denoiser_input
+from capture_app.analysis.keyframes.event_counts import EventCountImage, FirstEventMap
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from drivers.sim.scene import GAMMA
 from models.training.layers import random_scene
 from models.training.rigs import random_rig

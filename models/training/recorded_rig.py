@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from capture_app.processing.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.event_counts import EventCountImage
 from drivers.formats.events import Size
 from models.training.clips import WindowItems
 

@@ -12,9 +12,9 @@ import torch
 import typer
 from torch import Tensor
 
-from capture_app.processing.keyframes import response
-from capture_app.processing.keyframes.denoiser_input import OpeningLevels
-from capture_app.processing.keyframes.intensity import sample
+from capture_app.analysis.keyframes import response
+from capture_app.analysis.keyframes.denoiser_input import OpeningLevels
+from capture_app.analysis.keyframes.intensity import sample
 from models.training.openings import FilmedOpening, film_opening
 from models.training.scenes import load_photos
 from models.training.videos import load_videos

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from capture_app.processing.keyframes.maker import Denoiser
+from capture_app.analysis.keyframes.maker import Denoiser
 from capture_app.reconstruction.bundle import FILTERED_STEP
 from capture_app.reconstruction.runtime import Model
 from drivers.errors import UserError

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capture_app.processing.keyframes.denoiser_input import medians_by
+from capture_app.analysis.keyframes.denoiser_input import medians_by
 
 
 class KeyframeScale:

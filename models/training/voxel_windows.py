@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
+from capture_app.analysis.keyframes.maker import Denoiser, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.reconstruction import voxels
 from capture_app.reconstruction.channels import PassStart
 from models.training.clips import window_items

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from capture_app.acquisition.ring_buffer import RingBuffer
-from capture_app.processing.recording_index import RecordingIndex
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.quality.verdict import judge
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.take import Ending

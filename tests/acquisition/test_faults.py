@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from capture_app.acquisition import camera_reader, recorder, take_files
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.cli.capture import record_take
 from capture_app.core.controller_runner import ControllerRunner
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality.recovery import recover, recover_all
 from capture_app.schema.json_file import VersionedJson
 from capture_app.schema.schedule import Schedule

@@ -10,10 +10,10 @@ import pytest
 from capture_app import api
 from capture_app.acquisition import iris_scheduler, take_files
 from capture_app.acquisition.engine import CaptureEngine
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.core import rig_link, take_library
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.preview import last_cycle
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality import judging
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig, Settings
@@ -134,5 +134,5 @@ def test_a_job_that_cannot_start_shows(qapp, wait, monkeypatch, tmp_path):
 def test_the_capture_process_loads_no_pipeline():
     script = "import sys, capture_app.acquisition.process; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    unwanted = ("processing", "storage.source", "quality", "reconstruction", "core")
+    unwanted = ("analysis", "storage.source", "quality", "reconstruction", "core")
     assert not {"onnxruntime", *(f"capture_app.{name}" for name in unwanted)} & set(loaded)

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from capture_app.acquisition.rig import RigDevices, open_rig
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.calibration.hot_pixels import measure_hot_pixels
 from capture_app.calibration.iris import measure_iris
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.schema.calibration import HotPixels, IrisCalibration
 from capture_app.schema.schedule import Schedule

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from capture_app.acquisition.ring_buffer import RingBuffer
+from capture_app.analysis.keyframes.maker import KeyframeMaker
+from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.core.preview.feeds import RigFeed
 from capture_app.core.preview.worker import Preview
-from capture_app.processing.keyframes.maker import KeyframeMaker
-from capture_app.processing.segmentation.segmenter import Phase
 from drivers.cameras.base import CameraSettings
 from drivers.formats.events import Size
 from drivers.formats.evt3_writer import Evt3Writer

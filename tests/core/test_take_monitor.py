@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.core import take_monitor
 from capture_app.core.take_control import TakeControl
 from capture_app.core.take_monitor import MAX_BAD_IN_A_ROW, TakeMonitor
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality.recovery import checked_take
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.schedule import Schedule

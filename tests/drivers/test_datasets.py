@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.cli import app
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.storage.source import Source
 from drivers.datasets.folders import read_table

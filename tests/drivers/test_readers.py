@@ -20,8 +20,8 @@ import pytest
 
 from benchmarks import file_writers as writers
 from capture_app.acquisition.camera_reader import CameraReader
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.storage.source import Source

@@ -8,9 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.file_writers import write_hqf
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.api import open_take
 from capture_app.cli import app
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.storage.source import Source
 from drivers.datasets.readers import FORMATS
 from drivers.datasets.time_lists import read_time_list

@@ -9,9 +9,9 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.core.preview import feeds
 from capture_app.core.preview.worker import Preview
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.reconstruction.runtime import Model
 from capture_app.schema.settings import RigConfig, Settings
 from capture_app.storage.settings import load_settings, settings_path

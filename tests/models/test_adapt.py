@@ -6,9 +6,9 @@ import torch
 from typer.testing import CliRunner
 
 from benchmarks.quality import unseen_photos
+from capture_app.analysis.keyframes.maker import KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.cli import app
-from capture_app.processing.keyframes.maker import KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.reconstruction.quantised import INPUT_STEP, ZERO_CODE
 from capture_app.reconstruction.runtime import Model

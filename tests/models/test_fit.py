@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from benchmarks.fit import SENSOR, double_integration, psnr
+from capture_app.analysis.keyframes.gamma import DARK
 from capture_app.export.jobs import Job
-from capture_app.processing.keyframes.gamma import DARK
 from capture_app.storage.source import Source
 from drivers.formats.events import Events, Size
 from drivers.sim.davis import SimulatedDavis

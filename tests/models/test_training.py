@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from capture_app.processing.keyframes import response
+from capture_app.analysis.keyframes import response
 from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime import Model

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.subsampling import Subsampler, stride_for
 from capture_app.api import open_take
 from capture_app.cli import app
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
-from capture_app.processing.subsampling import Subsampler, stride_for
 from capture_app.quality.closure import ClosureMeter, closures
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import judge

@@ -10,10 +10,10 @@ from io import StringIO
 import numpy as np
 import pytest
 
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.api import DamageWarning, open_take
 from capture_app.cli import app
 from capture_app.gui.review.take_report import TakeReport
-from capture_app.processing.recording_index import RecordingIndex
 from capture_app.quality.integrity import check_take
 from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.schema.schedule import Schedule

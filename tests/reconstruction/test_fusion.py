@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks.quality import score, scores_of, unseen_photos
-from capture_app.processing.frame_pipeline import FramePipeline, ReferenceFrame
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline, FrameRequest, frame_times
+from capture_app.analysis.frame_pipeline import FramePipeline, ReferenceFrame
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline, FrameRequest, frame_times
 from capture_app.reconstruction import bands
 from capture_app.reconstruction.frame import Frame, to_grey
 from capture_app.reconstruction.offline import frames_of

@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.export.jobs import Job
-from capture_app.processing.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline
 from capture_app.reconstruction.bidirectional import BidirectionalReconstructor
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey

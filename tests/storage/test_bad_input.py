@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capture_app.processing.recording_index import RecordingIndex
+from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.quality.recovery import recover
 from capture_app.reconstruction.bundle import BUILT_IN
 from capture_app.storage.source import Source

@@ -3,8 +3,8 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import PipelineItem
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import PipelineItem
 from capture_app.quality.closure_scorer import ClosureScorer
 from capture_app.schema.scores import Closure
 from drivers.formats.events import Events, Size

@@ -10,17 +10,17 @@ from itertools import takewhile
 
 import numpy as np
 
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.scores import OpeningReport
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.common.allocator import release_freed_memory
 from capture_app.core.preview.background_scorer import BackgroundScorer
 from capture_app.core.preview.event_image import EventPainter
 from capture_app.core.preview.feeds import Feed
 from capture_app.core.preview.last_cycle import LastCycle
 from capture_app.core.preview.snapshot import HISTORY, Snapshot
-from capture_app.processing.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.keyframes.scores import OpeningReport
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.segmentation.segmenter import Phase
 from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.runtime import Model

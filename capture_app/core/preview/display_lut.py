@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from capture_app.processing.keyframes.tone_curve import ToneCurve
+from capture_app.analysis.keyframes.tone_curve import ToneCurve
 
 Curve = Literal["Automatic tone", "Gamma 2.2", "Logarithmic"]
 

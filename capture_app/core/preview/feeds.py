@@ -9,11 +9,11 @@ from typing import Protocol
 
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.status import CaptureStatus
-from capture_app.processing.keyframes.maker import Denoiser, KeyframeMaker
-from capture_app.processing.pipeline import AperturePipeline, BasePipeline
-from capture_app.processing.recording_index import RecordingIndex
-from capture_app.processing.segmentation.commands import IrisCommands
-from capture_app.processing.source_pipeline import pipeline_for
+from capture_app.analysis.keyframes.maker import Denoiser, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline, BasePipeline
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.segmentation.commands import IrisCommands
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict

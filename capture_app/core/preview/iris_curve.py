@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from capture_app.processing.segmentation.segmenter import Cycle
+from capture_app.analysis.segmentation.segmenter import Cycle
 from capture_app.schema.journal import JournalEntry
 from drivers.lenses.base import IrisTravel
 

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from capture_app.processing.keyframes.scores import OpeningReport
-from capture_app.processing.keyframes.tone_curve import ToneCurve
-from capture_app.processing.segmentation.flicker import Flicker
-from capture_app.processing.segmentation.segmenter import Cycle, Phase
+from capture_app.analysis.keyframes.scores import OpeningReport
+from capture_app.analysis.keyframes.tone_curve import ToneCurve
+from capture_app.analysis.segmentation.flicker import Flicker
+from capture_app.analysis.segmentation.segmenter import Cycle, Phase
 
 HISTORY = 12.0  # Seconds of rates.
 

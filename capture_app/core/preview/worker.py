@@ -9,6 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 from capture_app.acquisition.status import CaptureStatus
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.common.priority import lower_priority
 from capture_app.core.preview.background_scorer import BackgroundScorer
 from capture_app.core.preview.composer import FPS, Composer, Publisher
@@ -16,9 +19,6 @@ from capture_app.core.preview.feeds import Discontinuity, Feed, RigFeed
 from capture_app.core.preview.last_cycle import LastCycle
 from capture_app.core.preview.snapshot import Snapshot
 from capture_app.core.warm_up import warm_up
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.segmentation.segmenter import Phase
 from capture_app.reconstruction.causal import prepare
 from capture_app.reconstruction.providers import default_providers
 from capture_app.reconstruction.runtime import Model

@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from capture_app.processing.pipeline import frame_times
-from capture_app.processing.segmentation.segmenter import Cycle
+from capture_app.analysis.pipeline import frame_times
+from capture_app.analysis.segmentation.segmenter import Cycle
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict

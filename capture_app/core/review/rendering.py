@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.core.preview.event_image import paint
 from capture_app.core.review.frame_cache import CacheWriter
 from capture_app.core.review.outline import FPS, TakeOutline
-from capture_app.processing.keyframes.maker import Keyframe
-from capture_app.processing.pipeline import FrameRequest, PipelineItem
-from capture_app.processing.source_pipeline import pipeline_for
 from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.offline import frames_of
 from capture_app.reconstruction.runtime import Model

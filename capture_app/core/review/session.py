@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from capture_app.analysis.cycle_selection import CycleSelection
 from capture_app.core.label_editor import LabelEditor
 from capture_app.core.review.frame_cache import CacheReader, cache_path
 from capture_app.core.review.outline import FPS
 from capture_app.core.review.player import LOOK_EVERY, Player
 from capture_app.core.review.render_process import RenderProcess
 from capture_app.core.take_library import TakeLibrary
-from capture_app.processing.cycle_selection import CycleSelection
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.labels import Choice, Labels, Marker
 from drivers.errors import UserError, explain

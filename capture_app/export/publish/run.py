@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from capture_app import __version__
+from capture_app.analysis.pipeline import check_fps
 from capture_app.common.progress import Progress
 from capture_app.export.parallel import TakePool, take_pool
 from capture_app.export.publish.names import match_takes, new_name, portable_name
@@ -18,7 +19,6 @@ from capture_app.export.publish.rig_facts import identity_of
 from capture_app.export.publish.set_folder import SetFolder, read_published
 from capture_app.export.publish.splits import assign_splits, scene_key
 from capture_app.export.publish.take_parts import TakeOrder, TakeOutcome, markers_in, publish_take
-from capture_app.processing.pipeline import check_fps
 from capture_app.schema.dataset import SPLITS, PublishedSet, PublishedTake, PublishSettings
 from capture_app.schema.labels import Labels, Marker
 from capture_app.schema.provenance import Provenance

@@ -7,12 +7,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QLabel, QTableWidget, QTableWidgetItem, QWidget
 
+from capture_app.analysis.keyframes.scores import OpeningReport
 from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.fields import column
 from capture_app.gui.widgets.pictures import pixmap
 from capture_app.gui.widgets.theme import Text
-from capture_app.processing.keyframes.scores import OpeningReport
 from capture_app.schema.scores import OpeningScores
 
 _ROWS = 5

@@ -8,10 +8,10 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from capture_app.acquisition.status import CaptureStatus, TakeStatus
+from capture_app.analysis.segmentation.flicker import TOO_MUCH_FLICKER, Flicker
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.take_monitor import TakeMonitor
 from capture_app.gui.widgets import sounds, theme
-from capture_app.processing.segmentation.flicker import TOO_MUCH_FLICKER, Flicker
 
 _TICKS = 3
 _SOON = 1.0  # Seconds before a closing, from which the scene should be still.

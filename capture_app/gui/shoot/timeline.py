@@ -4,11 +4,11 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
+from capture_app.analysis.motion_windows import motion_windows
+from capture_app.analysis.segmentation.segmenter import Phase
+from capture_app.analysis.segmentation.ticks import TICK_US
 from capture_app.core.preview.snapshot import HISTORY, Snapshot
 from capture_app.gui.widgets import theme
-from capture_app.processing.motion_windows import motion_windows
-from capture_app.processing.segmentation.segmenter import Phase
-from capture_app.processing.segmentation.ticks import TICK_US
 
 _SHADES = {Phase.OPENING: (255, 179, 71, 70), Phase.MOTION: (111, 208, 140, 26), Phase.CLOSING: (90, 176, 255, 70)}
 _BIN_TICKS = 8

@@ -1,0 +1,76 @@
+"""The pipeline for recordings whose keyframes are pictures."""
+
+from collections.abc import Iterable, Iterator
+from heapq import merge
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_app.analysis.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.from_frames import FrameKeyframeMaker
+from capture_app.analysis.pipeline import BasePipeline, FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
+from drivers.formats.events import EventPacket, Events, Size
+
+
+class ReferenceFrame(NamedTuple):
+    t_us: int
+    picture: np.ndarray
+
+
+class Closing(NamedTuple):
+    """Events count for nothing from here to the next reference frame."""
+
+    t_us: int
+
+
+class FramePipeline(BasePipeline):
+    def __init__(
+        self,
+        size: Size,
+        gamma: float | None,
+        marks: Iterable[ReferenceFrame | Closing],
+        output_times: Iterable[int],
+        history: float = 0.0,
+    ) -> None:
+        """A request at a reference frame's own time belongs to the window that this frame ends, if there is one."""
+        super().__init__(size, history)
+        self._maker, self._motion = FrameKeyframeMaker(gamma), EventCountImage(size)
+        frames = (FrameRequest(t_us, Phase.MOTION) for t_us in output_times)
+        marks = iter(marks)
+        self._marks: Iterator[FrameRequest | ReferenceFrame | Closing] = merge(
+            list(islice(marks, 1)), frames, marks, key=lambda mark: mark.t_us
+        )
+        self._next = next(self._marks, None)
+        self._blind_since_us: int | None = -1
+
+    def feed(self, packet: EventPacket) -> Iterator[PipelineItem]:
+        self.segmenter.feed(packet)  # For the rates, and to put the times in order.
+        events = packet.events
+        while self._next and self._next.t_us <= packet.until_us:
+            earlier, events = events.split(self._next.t_us)
+            yield from self._route(earlier)
+            yield from self._pass_mark()
+        yield from self._route(events)
+
+    def finish(self) -> Iterator[PipelineItem]:
+        while self._next:
+            yield from self._pass_mark()
+
+    def _route(self, events: Events) -> Iterator[Events]:
+        if len(events) and self._blind_since_us is None:
+            self._motion.add(events)
+            yield events
+
+    def _pass_mark(self) -> Iterator[PipelineItem]:
+        mark, self._next = self._next, next(self._marks, None)
+        if isinstance(mark, Closing):
+            self._blind_since_us = mark.t_us
+        elif isinstance(mark, ReferenceFrame):
+            blind_since_us = mark.t_us if self._blind_since_us is None else self._blind_since_us
+            motion, self._motion, self._blind_since_us = self._motion, EventCountImage(self._size), None
+            yield self._maker.make(mark.picture, motion, mark.t_us, blind_since_us)
+        elif mark:
+            phase = Phase.MOTION if self._blind_since_us is None else Phase.CLOSING
+            yield FrameRequest(mark.t_us, phase, self._maker.threshold_estimator.watch(self._motion, mark.t_us))

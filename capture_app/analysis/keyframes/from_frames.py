@@ -1,0 +1,54 @@
+"""Makes keyframes from pictures, for recordings that have frames instead of openings."""
+
+import numpy as np
+
+from capture_app.analysis.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.gamma import GammaEstimator, frame_log_intensity, measured
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.threshold_estimator import ThresholdEstimator
+from capture_app.analysis.keyframes.tone_curve import ToneCurve
+
+_NEW_CURVE = 0.05  # A relative change of gamma.
+
+
+class BlankKeyframe(Keyframe):
+    """Stands in where a recording has no keyframe. Its picture says nothing."""
+
+
+class FrameKeyframeMaker:
+    """Their tone curve undoes their logarithm, so each keyframe shows as the picture that it was."""
+
+    def __init__(self, gamma: float | None) -> None:
+        self._stated = gamma
+        self._estimator: GammaEstimator | None = None
+        self._earlier: np.ndarray | None = None
+        self.threshold_estimator = ThresholdEstimator(measured=False)
+
+    def make(self, picture: np.ndarray, motion: EventCountImage, t_us: int, blind_since_us: int) -> Keyframe:
+        gamma, values = self._stated or self._estimate_gamma(picture, motion), np.linspace(0, 1, 256)
+        tone = ToneCurve(frame_log_intensity(values, gamma), values)
+        log_intensity, known = tone.log_intensity.astype(np.float32)[picture], measured(picture, gamma)
+        if self._earlier is not None:
+            self.threshold_estimator.compare(measured(self._earlier, gamma), known, motion)
+        self._earlier = picture
+        thresholds, imbalance = self.threshold_estimator.begin(known)
+        return Keyframe(
+            t_us,
+            log_intensity,
+            log_intensity,
+            blind_since_us,
+            log_intensity,
+            tone,
+            thresholds,
+            log_intensity,
+            imbalance,
+        )
+
+    def _estimate_gamma(self, picture: np.ndarray, motion: EventCountImage) -> float:
+        estimator = self._estimator = self._estimator or GammaEstimator(picture)
+        before = estimator.gamma
+        if self._earlier is not None:
+            estimator.compare(self._earlier, picture, motion.counts)
+        if abs(estimator.gamma / before - 1) > _NEW_CURVE:
+            self.threshold_estimator.forget_shadow()
+        return estimator.gamma

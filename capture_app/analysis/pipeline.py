@@ -1,0 +1,184 @@
+"""From decoded events to what reconstruction needs. The window and every command run this one path."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from itertools import count, takewhile
+from math import inf
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from capture_app.analysis.flicker_filter import FlickerFilter
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.keyframes.opening_collector import OpeningCollector
+from capture_app.analysis.keyframes.room_light import without_light_change
+from capture_app.analysis.segmentation.commands import IrisCommands
+from capture_app.analysis.segmentation.flicker import Flicker
+from capture_app.analysis.segmentation.segmenter import NextOpenings, Phase, PhaseChange, Segmenter
+from drivers.errors import UserError
+from drivers.formats.events import EventPacket, Events, Size
+
+_MIN_FPS, _MAX_FPS = 0.01, 10_000
+_QUIET_END_US = 100_000  # A recording may go on for a little after its last event, as a trigger there shows.
+
+
+class FrameRequest(NamedTuple):
+    """A frame is due."""
+
+    t_us: int
+    phase: Phase
+    thresholds: ContrastThresholds = ContrastThresholds()  # As far as it is known by now.
+
+
+PipelineItem = Events | Keyframe | FrameRequest  # The events are motion events.
+
+
+def check_fps(fps: float) -> None:
+    if not _MIN_FPS <= fps <= _MAX_FPS:
+        raise UserError(f"--fps must be from {_MIN_FPS} to {_MAX_FPS}, not {fps:g}.")
+
+
+def frame_times(fps: float, after_us: int, until_us: float = inf) -> Iterator[int]:
+    """Yields the whole multiples of 1 / `fps` seconds."""
+    interval_us = 1_000_000 / Fraction(float(fps)).limit_denominator(10_000)
+    times = (round(frame * interval_us) for frame in count(after_us // interval_us + 1))
+    return takewhile(lambda t_us: t_us <= until_us, times)
+
+
+class BasePipeline(ABC):
+    """Yields items in time order. They are the same however the stream was cut into packets.
+
+    Each rests on earlier events only, but for `look_ahead`, which can refuse a doubtful opening.
+    """
+
+    def __init__(
+        self, size: Size, history: float, commands: IrisCommands | None = None, look_ahead: NextOpenings | None = None
+    ) -> None:
+        self.segmenter = Segmenter(size, history, commands, look_ahead)
+        self._size = size
+
+    def run(self, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
+        for packet in packets:
+            yield from self.feed(packet)
+        yield from self.finish()
+
+    @abstractmethod
+    def feed(self, packet: EventPacket) -> Iterator[PipelineItem]: ...
+
+    @abstractmethod
+    def finish(self) -> Iterator[PipelineItem]: ...
+
+
+class AperturePipeline(BasePipeline):
+    """Makes its keyframes from the iris's openings. Frames come at `fps`, or at the rising `times` if given."""
+
+    def __init__(
+        self,
+        size: Size,
+        fps: float,
+        maker: KeyframeMaker,
+        history: float = 0.0,
+        times: Iterable[int] | None = None,
+        commands: IrisCommands | None = None,
+        look_ahead: NextOpenings | None = None,
+    ) -> None:
+        super().__init__(size, history, commands, look_ahead)
+        self._fps, self._maker, self._times = fps, maker, times
+        self._frames: Iterator[int] | None = None
+        self._next_frame_us: int | None = None
+        self._keyframe_shown = True
+        self._phase = Phase.MOTION
+        self._openings = OpeningCollector(size)
+        self._motion = EventCountImage(size)
+        self._flicker_filter: FlickerFilter | None = None
+        self._keyframe_us = self._blind_since_us = 0
+        self._closing: EventCountImage | None = None
+
+    def feed(self, packet: EventPacket) -> Iterator[PipelineItem]:
+        changes = self.segmenter.feed(packet)
+        events = packet.events
+        if self._frames is None and len(events):
+            first_us = int(events.t[0])
+            given = (t_us for t_us in self._times or () if t_us > first_us)
+            self._frames = frame_times(self._fps, first_us) if self._times is None else given
+            self._next_frame_us = next(self._frames, None)
+        for t_us, mark in self._marks(changes):
+            earlier, events = events.split(t_us)
+            yield from self._route(earlier, t_us)
+            if isinstance(mark, PhaseChange):
+                yield from self._enter(mark)
+            elif isinstance(mark, int):
+                yield self._frame_request(t_us)
+            else:
+                self._flicker_filter = FlickerFilter(self._size, mark) if mark and mark.strong else None
+        yield from self._route(events, self.segmenter.clock_us)
+        self._openings.forget(self.segmenter.settled_us)
+
+    def finish(self) -> Iterator[PipelineItem]:
+        for change in self.segmenter.finish():
+            yield from self._enter(change)
+        if self._next_frame_us is None:
+            return
+        if self._times is not None:
+            rest = self._next_frame_us, *(self._frames or ())
+            yield from (self._frame_request(t_us) for t_us in rest if t_us <= self.segmenter.clock_us + _QUIET_END_US)
+        elif not self._keyframe_shown:
+            yield self._frame_request(self._next_frame_us)
+
+    def _marks(self, changes: list[PhaseChange]) -> Iterator[tuple[int, PhaseChange | Flicker | int | None]]:
+        """Merges the changes of phase and of flicker with the frame times that the stream has reached."""
+        flickers = self.segmenter.flicker.changes
+        marks: list[tuple[int, PhaseChange | Flicker | None]] = [*((one.t_us, one) for one in changes), *flickers]
+        pending = deque(sorted(marks, key=itemgetter(0)))
+        flickers.clear()
+        while (t_us := self._next_frame_us) is not None and t_us <= self.segmenter.clock_us:
+            while pending and pending[0][0] <= t_us:
+                yield pending.popleft()
+            self._next_frame_us = next(self._frames or iter(()), None)
+            yield t_us, t_us
+        yield from pending
+
+    def _frame_request(self, t_us: int) -> FrameRequest:
+        self._keyframe_shown = True
+        motion, _ = self._split_motion(self._blind_since_us if self._closing else t_us)
+        return FrameRequest(t_us, self._phase, self._maker.threshold_estimator.watch(motion, t_us))
+
+    def _split_motion(self, t_us: int) -> tuple[EventCountImage, np.ndarray | None]:
+        if any(self._keyframe_us < changed_us <= t_us for changed_us in self.segmenter.light_changes):
+            return without_light_change(self._motion)
+        return self._motion, None
+
+    def _route(self, events: Events, until_us: int) -> Iterator[Events]:
+        if self._openings.add(events):
+            return
+        if self._closing:
+            self._closing.add(events)
+            return
+        parts = [events] if len(events) else []
+        for part in self._flicker_filter.feed(events, until_us) if self._flicker_filter else parts:
+            self._motion.add(part)
+            yield part
+
+    def _enter(self, change: PhaseChange) -> Iterator[PipelineItem]:
+        if self._closing is None:
+            self._closing, self._blind_since_us = EventCountImage(self._size), change.t_us
+        closing, self._phase = self._closing, change.phase
+        if opening := self._openings.enter(change, closing):
+            self._closing, self._keyframe_shown = None, False
+            motion, light_change = self._split_motion(self._blind_since_us)
+            self._motion, self._keyframe_us = EventCountImage(self._size), change.t_us
+            if self._flicker_filter:
+                self._flicker_filter.restart(closing.counts, opening.counts)
+            yield self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us, light_change)
+        elif change.phase is Phase.MOTION:
+            self._closing = None  # A false alarm: it was motion all along.
+            if self._flicker_filter:
+                self._flicker_filter.resume(closing.counts)
+            else:
+                self._motion.counts += closing.counts
+                yield closing.as_events(change.t_us - 1)

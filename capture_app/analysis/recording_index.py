@@ -1,0 +1,273 @@
+"""One pass over a recording: its totals, its cycles, its damage, and places to resume reading from."""
+
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from capture_app.analysis.damage import KeyframeSpans, add_loss, affected_spans, damage_of, judge_cycles
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.keyframes.opening_collector import OpeningCollector
+from capture_app.analysis.keyframes.scores import OpeningCheck
+from capture_app.analysis.pipeline import BasePipeline, PipelineItem
+from capture_app.analysis.segmentation.commands import commands_of
+from capture_app.analysis.segmentation.look_ahead import LookAhead
+from capture_app.analysis.segmentation.segmenter import Cycle, PhaseChange, Segmenter
+from capture_app.common.progress import Progress
+from capture_app.schema.damage import CycleVerdict, Damage
+from capture_app.schema.labels import Labels
+from capture_app.schema.scores import MIN_FIRED, Closure, OpeningScores
+from capture_app.storage.source import Source
+from drivers.formats.events import TRIGGER, EventPacket, Events, Loss, LossKind
+from drivers.formats.reader import Bookmark
+
+_BOOKMARK_EVERY_US = 50_000
+_EARLIEST_US, _LATEST_US = -100_000, 250_000  # How far an opening may lie from its command, beyond δt.
+_GAP_SLACK_US = 50_000  # How far lost data may lie from the time at which the driver reported it.
+_MIN_FIRED_BARE, _MAX_FIRED_FALL = 0.6, 0.1
+
+
+def _keyframe_failure(scores: OpeningCheck, min_fired: float, cut_short: bool) -> str | None:
+    if scores.fired < min_fired:
+        dark = f"{1 - scores.fired:.0%} of the pixels stayed dark in the opening"
+        return "the recording ends in the opening" if cut_short else dark
+    return "the opening saturated the camera" if scores.saturated and not cut_short else None
+
+
+class RecordingIndex:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.events = self.on_events = self.triggers = self.out_of_range = self.time_jumps = 0
+        self.first_t_us: int | None = None
+        self.last_t_us: int | None = None
+        self.cycles: list[Cycle] = []
+        self.losses: list[Loss] = []
+        self.closures: list[Closure] = []  # Only if this pass measured them, which takes a network.
+        self.closure_failure = ""
+        self._scores: list[OpeningScores] = []
+        self._checks: list[OpeningCheck] = []
+        self._cut_short = False
+        self._keyframes: list[Cycle] = []  # Of a data set, whose pictures take no time.
+        self._bookmarks = [Bookmark()]
+        self._edges = [np.empty(0, TRIGGER)]
+
+    def run(self, progress: Progress | None = None) -> Self:
+        """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
+        segmenter = self._segmenter()
+        self.cycles = [] if self.source.dataset else segmenter.cycles
+        for packet in self.packets(progress):
+            segmenter.feed(packet)
+        segmenter.finish()
+        return self
+
+    @classmethod
+    def with_keyframes(cls, source: Source, progress: Progress | None = None) -> Self:
+        """A finished index that knows of failed keyframes too, from a take's stored scores if those fit."""
+        if source.dataset or (source.take and source.take.verdict):
+            return cls(source).run(progress).checked(progress)
+        return cls(source)._run_checks(progress)
+
+    def checked(self, progress: Progress | None = None) -> Self:
+        """This finished index if it knows how each opening went, or else a new one that does."""
+        return self if len(self._known_checks) == len(self.cycles) else type(self)(self.source)._run_checks(progress)
+
+    def _run_checks(self, progress: Progress | None) -> Self:
+        deque(self.check_openings(self._segmenter(), progress), 0)
+        return self
+
+    def _segmenter(self) -> Segmenter:
+        look_ahead = None if self.source.dataset else LookAhead(self.source)
+        return Segmenter(self.source.size, commands=commands_of(self.source), look_ahead=look_ahead)
+
+    def check_openings(self, segmenter: Segmenter, progress: Progress | None = None) -> Iterator[None]:
+        """Notes the cycles and whether their openings failed, without making keyframes. Yields after each packet."""
+        self.cycles, collector = segmenter.cycles, OpeningCollector(self.source.size, first_only=True)
+
+        def follow(changes: list[PhaseChange], events: Events) -> None:
+            for change in changes:
+                earlier, events = events.split(change.t_us)
+                collector.add(earlier)
+                if opening := collector.enter(change):
+                    self._checks.append(OpeningCheck.of(opening))
+                    self._cut_short = change.t_us > segmenter.clock_us
+            collector.add(events)
+            collector.forget(segmenter.settled_us)
+
+        for packet in self.packets(progress):
+            follow(segmenter.feed(packet), packet.events)
+            yield
+        follow(segmenter.finish(), Events.allocate())
+
+    def read(self, progress: Progress | None = None) -> Iterator[tuple[EventPacket, Bookmark]]:
+        """`Source.read`, counted on its way."""
+        for packet, place in self.source.read(progress):
+            self._count(packet, place)
+            yield packet, place
+
+    def packets(self, progress: Progress | None = None) -> Iterator[EventPacket]:
+        return (packet for packet, _ in self.read(progress))
+
+    def items(self, pipeline: BasePipeline, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
+        """`pipeline.run`, with note taken of the cycles and keyframes. The packets must be this index's."""
+        self.cycles = [] if self.source.dataset else pipeline.segmenter.cycles
+        for item in pipeline.run(packets):
+            if isinstance(item, Keyframe) and item.opening:
+                self._scores.append(scores := item.opening.scores)
+                self._checks.append(OpeningCheck(scores.fired, scores.saturated))
+                self._cut_short = item.t_us > pipeline.segmenter.clock_us
+            elif isinstance(item, Keyframe):
+                self._keyframes.append(Cycle(item.t_us, item.t_us))
+            yield item
+
+    def _count(self, packet: EventPacket, place: Bookmark) -> None:
+        events = packet.events
+        self.events += len(events)
+        self.on_events += int(np.count_nonzero(events.p))
+        self.triggers += len(packet.triggers)
+        if len(packet.triggers):
+            self._edges.append(packet.triggers.copy())
+        self.out_of_range += packet.out_of_range
+        self.time_jumps += packet.time_jumps
+        for loss in packet.losses:
+            add_loss(self.losses, loss)
+        if len(events):
+            self.last_t_us = int(events.t[-1])
+            if self.first_t_us is None:
+                self.first_t_us = int(events.t[0])
+        if place.t_us >= self._bookmarks[-1].t_us + _BOOKMARK_EVERY_US:
+            self._bookmarks.append(place)
+
+    @property
+    def trigger_edges(self) -> np.ndarray:
+        return np.concatenate(self._edges)
+
+    def bookmark_before(self, t_us: int) -> Bookmark:
+        return self._bookmarks[max(bisect_right(self._bookmarks, t_us, key=lambda place: place.t_us) - 1, 0)]
+
+    @property
+    def missed_openings(self) -> list[int]:
+        """The times of the journal's commands to open that the events do not bear out."""
+        opened = np.array([cycle.open_t_us for cycle in self.cycles])
+        commands = (
+            (entry.t_us, entry.details["ramp_s"] + entry.details.get("delay_s", 0))
+            for entry in self.source.journal
+            if entry.kind == "opening"
+        )
+        return [
+            t_us
+            for t_us, ramp in commands
+            if not np.any((opened > t_us + _EARLIEST_US) & (opened < t_us + ramp * 1e6 + _LATEST_US))
+        ]
+
+    @property
+    def dropped_by_sensor(self) -> int:
+        """Events that its rate controller threw away, by the sensor's own counters."""
+        return sum(loss.events for loss in self.losses if loss.kind is LossKind.DROPPED)
+
+    @property
+    def lost_after_sensor(self) -> int:
+        """Events that the sensor counted out and the file lacks. A lost block takes its counts with it, but breaks the
+        time words: see `time_jumps`."""
+        return sum(loss.events for loss in self.losses if loss.kind is LossKind.LOST)
+
+    @property
+    def damage(self) -> list[Damage]:
+        """In time order. It is complete once the pass is."""
+        found = [damage_of(loss, self.last_t_us or 0) for loss in (*self.losses, *self._unseen_gaps())]
+        found += (
+            Damage(kind="missed_opening", start_us=t_us, end_us=t_us + 1, reason="a commanded opening never came")
+            for t_us in self.missed_openings
+        )
+        return sorted([*found, *self._failed_keyframes()], key=lambda one: one.start_us)
+
+    @property
+    def keyframe_damage(self) -> list[Damage]:
+        """That which went into a keyframe."""
+        keyframes = KeyframeSpans(self.cycles)
+        return [one for one in self.damage if keyframes.spoiled_by(one)]
+
+    @property
+    def cycle_verdicts(self) -> list[CycleVerdict]:
+        """One for each whole cycle, from `cycles[index]` to `cycles[index + 1]`."""
+        verdicts, take = judge_cycles(self.cycles, self.damage), self.source.take
+        for verdict, stored in zip(verdicts, take.verdict.cycles if take and take.verdict else (), strict=False):
+            if (stored.start_us, stored.end_us, stored.damage) == (verdict.start_us, verdict.end_us, verdict.damage):
+                verdict.closure_db = stored.closure_db
+        for verdict, closure in zip(verdicts, self.closures, strict=False):
+            verdict.closure_db = closure.db
+        return verdicts
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.source.file.notes, *filter(None, [self.closure_failure])]
+
+    def affected_spans(self, causal: bool = False) -> list[tuple[int, int, Damage]]:
+        """Which frames the damage reaches, in live mode if `causal`."""
+        return affected_spans(self._keyframes if self.source.dataset else self.cycles, self.damage, causal)
+
+    @property
+    def openings(self) -> list[OpeningScores]:
+        """An opening that the file's end cut short says nothing of the light, and is not among them."""
+        return self._scores[: len(self._scores) - self._cut_short] if self._scores else self._stored_scores
+
+    @property
+    def _stored_scores(self) -> list[OpeningScores]:
+        take = self.source.take
+        stored = take.verdict.openings if take and take.verdict else []
+        return stored if len(stored) == len(self.cycles) else []
+
+    @property
+    def _known_checks(self) -> list[OpeningCheck]:
+        return self._checks or [OpeningCheck(one.fired, one.saturated) for one in self._stored_scores]
+
+    def _failed_keyframes(self) -> Iterator[Damage]:
+        """A take is held to its verdict's standard. A bare file's openings may all be of a scene that is partly black,
+        so one fails only if it is very dark, or darker than the others."""
+        all_scores, min_fired = self._known_checks, MIN_FIRED
+        whole = len(all_scores) - self._cut_short
+        if all_scores and not self.source.take:
+            best = max(scores.fired for scores in all_scores)
+            min_fired = min(max(best - _MAX_FIRED_FALL, _MIN_FIRED_BARE), MIN_FIRED)
+        for index, (cycle, scores) in enumerate(zip(self.cycles, all_scores, strict=False)):
+            if reason := _keyframe_failure(scores, min_fired, cut_short=index >= whole):
+                yield Damage(kind="failed_keyframe", start_us=cycle.open_t_us, end_us=cycle.motion_t_us, reason=reason)
+
+    def _unseen_gaps(self) -> Iterator[Loss]:
+        """Those that the camera's driver reported, and that were too short to break the time words."""
+        seen = [loss for loss in self.losses if loss.kind is not LossKind.DROPPED]
+        for t_us in (entry.t_us for entry in self.source.journal if entry.kind == "gap"):
+            if not any(loss.start_us - _GAP_SLACK_US <= t_us <= loss.end_us + _GAP_SLACK_US for loss in seen):
+                yield Loss(LossKind.GAP, t_us - _GAP_SLACK_US, t_us + _GAP_SLACK_US)
+
+    def report(self) -> dict[str, Any]:
+        source = self.source
+        totals: tuple[str, ...] = (
+            "events",
+            "on_events",
+            "triggers",
+            "first_t_us",
+            "last_t_us",
+            "out_of_range",
+            "time_jumps",
+        )
+        totals += ("dropped_by_sensor", "lost_after_sensor")
+        return {
+            "encoding": source.file.encoding,
+            **source.file.size._asdict(),
+            "roi": vars(source.roi) if source.roi else None,
+            **{name: getattr(self, name) for name in totals},
+            "notes": self.notes,
+            "cycles": [vars(cycle) for cycle in self.cycles],
+            "missed_openings_t_us": self.missed_openings,
+            "damage": [one.model_dump() for one in self.damage],
+            "cycle_verdicts": [verdict.model_dump() for verdict in self.cycle_verdicts],
+            "picture_closures": [
+                {"start_us": one.start_us, "end_us": one.end_us, "closure_db": one.db}
+                for one in self.closures
+                if source.dataset
+            ],
+            "take": source.take.model_dump(mode="json") if source.take else None,
+            "labels": Labels.of(source.path).model_dump(mode="json") if source.take else None,
+        }

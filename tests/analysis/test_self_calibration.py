@@ -1,0 +1,105 @@
+import cv2
+import numpy as np
+import pytest
+
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from capture_app.analysis.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.from_frames import FrameKeyframeMaker
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.keyframes.threshold_estimator import ThresholdEstimator
+from capture_app.analysis.keyframes.threshold_fit import OccludedEdges
+from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.reconstruction.flow_correction import FlowCorrector
+from drivers.sim.scene import open_scene
+from drivers.sim.sensor import Sensor, SensorModel
+from drivers.sim.shoot import iris_curve, shoot
+from tests.bench import SIZE
+
+
+def counts_of(change, threshold, passes=0):
+    """The events of a perfect sensor, after `passes` trips up and down."""
+    count_image, net = EventCountImage(SIZE), np.round(change / threshold)
+    count_image.counts[:] = np.maximum([-net, net], 0) + passes
+    return count_image
+
+
+def test_covering_the_keyframes_edges_reveals_the_threshold_and_the_shadows():
+    rng, truth = np.random.default_rng(0), ContrastThresholds(0.33, 0.33, 0.5)
+    anchor = np.kron(rng.uniform(-0.3, 5, (12, 20)), np.ones((8, 8))).astype(np.float32)
+    edges = OccludedEdges(anchor, ContrastThresholds())
+    for passes in range(1, 5):
+        cover = 3 + rng.normal(0, 0.2, anchor.shape)
+        found = edges.watch(counts_of(cover - truth.linear(anchor), truth.on, passes).counts)
+    assert found.on == pytest.approx(truth.on, rel=0.1) and found.shadow == pytest.approx(truth.shadow, abs=0.15)
+
+
+def test_edges_that_are_bare_again_teach_nothing():
+    anchor = np.kron(np.random.default_rng(0).uniform(0, 5, (12, 20)), np.ones((8, 8))).astype(np.float32)
+    assert (
+        OccludedEdges(anchor, ContrastThresholds()).watch(counts_of(0 * anchor, 0.3, passes=9).counts)
+        == ContrastThresholds()
+    )
+
+
+def test_clipped_highlights_do_not_shrink_the_thresholds():
+    maker, light = FrameKeyframeMaker(1.0), np.full(SIZE.shape, 0.1)
+    maker.make(np.uint8(255 * light), EventCountImage(SIZE), 0, 0)
+    light[:, :40], light[:, 40:] = 0.6, 4
+    motion = counts_of(np.log((light + 0.02) / 0.12), 0.3)
+    unclipped = np.log(0.62 / 0.12) / motion.counts[1, 0, 0]
+    found = maker.make(np.uint8(255 * light.clip(0, 1)), motion, 1, 1).thresholds
+    assert found.on == pytest.approx(unclipped, abs=0.03)
+
+
+def test_a_correction_outlives_the_next_opening():
+    threshold_estimator, flat = ThresholdEstimator(), np.full(SIZE.shape, 3, np.float32)
+    change = np.tile(np.float32([-2, 2]).repeat(80), (96, 1))
+    threshold_estimator.compare(flat, flat + change, counts_of(change, 0.4))
+    threshold_estimator.suggest(ContrastThresholds(0.125, 0.125))
+    assert threshold_estimator.begin(flat)[0].on == pytest.approx(0.19, abs=0.015)
+
+
+def test_each_pixels_imbalance_is_learnt_from_the_cycles():
+    model = SensorModel(mismatch=0.1)
+    packets = shoot(SIZE, open_scene("demo", SIZE), iris_curve([0.3, 1.0, 1.7, 2.4]), 2.7, model)
+    keyframes = [item for item in AperturePipeline(SIZE, 1, KeyframeMaker()).run(packets) if isinstance(item, Keyframe)]
+    off, on = np.log(Sensor(SIZE, model, np.random.default_rng(0))._mismatch)
+    true = (off - on) / 2
+    left = [np.std(true - keyframe.imbalance) / np.std(true) for keyframe in keyframes]
+    assert left[-1] < left[0] < 0.85 and left[-1] < 0.6
+
+
+def test_long_motion_corrects_a_wrong_lean_and_a_change_of_light_does_not():
+    threshold_estimator, flat = ThresholdEstimator(), np.full(SIZE.shape, 3, np.float32)
+    threshold_estimator.begin(flat)
+    assert threshold_estimator.watch(counts_of(flat / 3, 0.25), 200_000).on == pytest.approx(0.25, rel=0.01)
+    motion = EventCountImage(SIZE)
+    motion.counts[:] = np.random.default_rng(0).poisson([[[60]], [[45]]], motion.counts.shape)
+    found = threshold_estimator.watch(motion, 400_000)
+    assert found.on / found.off == pytest.approx(60 / 45, rel=0.02)
+
+
+def tracked(scene_at):
+    """Returns what is left of the pixels' own errors after two seconds, and their mean."""
+    errors = np.random.default_rng(0).normal(0, 0.2, SIZE.shape).astype(np.float32)
+    tracker = FlowCorrector(scene_at(0) + errors, 0)
+    for step in range(1, 9):
+        tracker.correct(scene_at(step) + errors, errors, step * 250_000)
+    return errors.std() / 0.2, errors.mean()
+
+
+WALL = cv2.GaussianBlur(np.random.default_rng(1).normal(0, 8, (96, 300)).astype(np.float32), (0, 0), 3)
+
+
+def test_a_pan_wipes_the_pixels_errors_out_but_not_a_change_of_light():
+    left, mean = tracked(lambda step: WALL[:, 5 * step :][:, :160] + np.float32(0.2 * step))
+    assert left < 0.75 and abs(mean) < 0.05
+
+
+def test_things_that_pass_a_still_camera_leave_the_keyframe_alone():
+    def scene_at(step):
+        scene = WALL[:, :160].copy()
+        scene[30:60, 10 * step :][:, :30] = WALL[:30, -30:]
+        return scene
+
+    assert tracked(scene_at) == tracked(lambda _: WALL[:, :160])
