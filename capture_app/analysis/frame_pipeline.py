@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.analysis.keyframes.event_counts import EventCountImage
+from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.analysis.keyframes.from_frames import FrameKeyframeMaker
 from capture_app.analysis.pipeline import BasePipeline, FrameRequest, PipelineItem
 from capture_app.analysis.segmentation.segmenter import Phase
@@ -36,7 +36,7 @@ class FramePipeline(BasePipeline):
     ) -> None:
         """A request at a reference frame's own time belongs to the window that this frame ends, if there is one."""
         super().__init__(size, history)
-        self._maker, self._motion = FrameKeyframeMaker(gamma), EventCountImage(size)
+        self._maker = FrameKeyframeMaker(gamma)
         frames = (FrameRequest(t_us, Phase.MOTION) for t_us in output_times)
         marks = iter(marks)
         self._marks: Iterator[FrameRequest | ReferenceFrame | Closing] = merge(
@@ -50,18 +50,22 @@ class FramePipeline(BasePipeline):
         events = packet.events
         while self._next and self._next.t_us <= packet.until_us:
             earlier, events = events.split(self._next.t_us)
-            yield from self._route(earlier)
+            yield from self._route(earlier, self._next.t_us)
             yield from self._pass_mark()
-        yield from self._route(events)
+        yield from self._route(events, self.segmenter.clock_us)
 
     def finish(self) -> Iterator[PipelineItem]:
         while self._next:
             yield from self._pass_mark()
 
-    def _route(self, events: Events) -> Iterator[Events]:
-        if len(events) and self._blind_since_us is None:
-            self._motion.add(events)
-            yield events
+    def _route(self, events: Events, until_us: int) -> Iterator[Events]:
+        if self._blind_since_us is None:
+            self._count_motion(events, until_us)
+            if len(events):
+                yield events
+
+    def _refined_thresholds(self, t_us: int) -> ContrastThresholds:
+        return self._maker.threshold_estimator.watch(self._motion, t_us)
 
     def _pass_mark(self) -> Iterator[PipelineItem]:
         mark, self._next = self._next, next(self._marks, None)
@@ -69,8 +73,8 @@ class FramePipeline(BasePipeline):
             self._blind_since_us = mark.t_us
         elif isinstance(mark, ReferenceFrame):
             blind_since_us = mark.t_us if self._blind_since_us is None else self._blind_since_us
-            motion, self._motion, self._blind_since_us = self._motion, EventCountImage(self._size), None
-            yield self._maker.make(mark.picture, motion, mark.t_us, blind_since_us)
+            self._blind_since_us = None
+            yield self._begin_hold(self._maker.make(mark.picture, self._motion, mark.t_us, blind_since_us))
         elif mark:
             phase = Phase.MOTION if self._blind_since_us is None else Phase.CLOSING
-            yield FrameRequest(mark.t_us, phase, self._maker.threshold_estimator.watch(self._motion, mark.t_us))
+            yield FrameRequest(mark.t_us, phase)

@@ -24,6 +24,7 @@ from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Events, Size
 
 _MIN_FPS, _MAX_FPS = 0.01, 10_000
+_REFINE_EVERY_US = 30_000
 _QUIET_END_US = 100_000  # A recording may go on for a little after its last event, as a trigger there shows.
 
 
@@ -32,7 +33,6 @@ class FrameRequest(NamedTuple):
 
     t_us: int
     phase: Phase
-    thresholds: ContrastThresholds = ContrastThresholds()  # As far as it is known by now.
 
 
 PipelineItem = Events | Keyframe | FrameRequest  # The events are motion events.
@@ -61,6 +61,9 @@ class BasePipeline(ABC):
     ) -> None:
         self.segmenter = Segmenter(size, history, commands, look_ahead)
         self._size = size
+        self._keyframe: Keyframe | None = None
+        self._motion = EventCountImage(size)  # Since the keyframe.
+        self._refine_us, self._moved = 0, False
 
     def run(self, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
         for packet in packets:
@@ -72,6 +75,28 @@ class BasePipeline(ABC):
 
     @abstractmethod
     def finish(self) -> Iterator[PipelineItem]: ...
+
+    @abstractmethod
+    def _refined_thresholds(self, t_us: int) -> ContrastThresholds: ...
+
+    def _begin_hold(self, keyframe: Keyframe) -> Keyframe:
+        self._keyframe, self._motion = keyframe, EventCountImage(self._size)
+        self._refine_us, self._moved = keyframe.t_us + _REFINE_EVERY_US, False
+        return keyframe
+
+    def _count_motion(self, events: Events, until_us: int) -> None:
+        """Refines the thresholds on a grid of times of its own, so that they do not depend on the frames asked for."""
+        while (keyframe := self._keyframe) and (t_us := self._refine_us) <= until_us:
+            earlier, events = events.split(t_us)
+            self._motion.add(earlier)
+            if (self._moved or len(earlier)) and (found := self._refined_thresholds(t_us)) != keyframe.thresholds_at(
+                t_us
+            ):
+                keyframe.refinements.append((t_us, found))
+            quiet_us = (int(events.t[0]) if len(events) else until_us) - t_us
+            self._refine_us, self._moved = t_us + _REFINE_EVERY_US * (quiet_us // _REFINE_EVERY_US + 1), False
+        self._motion.add(events)
+        self._moved |= len(events) > 0
 
 
 class AperturePipeline(BasePipeline):
@@ -94,9 +119,8 @@ class AperturePipeline(BasePipeline):
         self._keyframe_shown = True
         self._phase = Phase.MOTION
         self._openings = OpeningCollector(size)
-        self._motion = EventCountImage(size)
         self._flicker_filter: FlickerFilter | None = None
-        self._keyframe_us = self._blind_since_us = 0
+        self._blind_since_us = 0
         self._closing: EventCountImage | None = None
 
     def feed(self, packet: EventPacket) -> Iterator[PipelineItem]:
@@ -145,24 +169,27 @@ class AperturePipeline(BasePipeline):
 
     def _frame_request(self, t_us: int) -> FrameRequest:
         self._keyframe_shown = True
-        motion, _ = self._split_motion(self._blind_since_us if self._closing else t_us)
-        return FrameRequest(t_us, self._phase, self._maker.threshold_estimator.watch(motion, t_us))
+        return FrameRequest(t_us, self._phase)
+
+    def _refined_thresholds(self, t_us: int) -> ContrastThresholds:
+        return self._maker.threshold_estimator.watch(self._split_motion(t_us)[0], t_us)
 
     def _split_motion(self, t_us: int) -> tuple[EventCountImage, np.ndarray | None]:
-        if any(self._keyframe_us < changed_us <= t_us for changed_us in self.segmenter.light_changes):
+        since_us = self._keyframe.t_us if self._keyframe else 0
+        if any(since_us < changed_us <= t_us for changed_us in self.segmenter.light_changes):
             return without_light_change(self._motion)
         return self._motion, None
 
     def _route(self, events: Events, until_us: int) -> Iterator[Events]:
-        if self._openings.add(events):
-            return
-        if self._closing:
+        in_opening = self._openings.add(events)
+        if self._closing and not in_opening:
             self._closing.add(events)
-            return
-        parts = [events] if len(events) else []
-        for part in self._flicker_filter.feed(events, until_us) if self._flicker_filter else parts:
-            self._motion.add(part)
-            yield part
+        elif not in_opening:
+            parts = [events] if len(events) else []
+            for part in self._flicker_filter.feed(events, until_us) if self._flicker_filter else parts:
+                self._count_motion(part, int(part.t[-1]))
+                yield part
+        self._count_motion(Events.allocate(), until_us)
 
     def _enter(self, change: PhaseChange) -> Iterator[PipelineItem]:
         if self._closing is None:
@@ -171,10 +198,11 @@ class AperturePipeline(BasePipeline):
         if opening := self._openings.enter(change, closing):
             self._closing, self._keyframe_shown = None, False
             motion, light_change = self._split_motion(self._blind_since_us)
-            self._motion, self._keyframe_us = EventCountImage(self._size), change.t_us
             if self._flicker_filter:
                 self._flicker_filter.restart(closing.counts, opening.counts)
-            yield self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us, light_change)
+            yield self._begin_hold(
+                self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us, light_change)
+            )
         elif change.phase is Phase.MOTION:
             self._closing = None  # A false alarm: it was motion all along.
             if self._flicker_filter:

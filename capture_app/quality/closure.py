@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.analysis.keyframes.event_counts import EventCountImage
 from capture_app.analysis.keyframes.intensity import sample
 from capture_app.analysis.keyframes.maker import Keyframe
@@ -43,7 +42,6 @@ class ClosureMeter:
         self._live = CausalReconstructor(model)
         self._counts: EventCountImage | None = None  # Of the hold under way.
         self._start_us = 0
-        self._thresholds = ContrastThresholds()
 
     def feed(self, item: PipelineItem) -> Closure | None:
         """A keyframe that ends a hold returns its closure."""
@@ -53,9 +51,7 @@ class ClosureMeter:
             closure = self._compare(keyframe, self._counts) if self._counts else None
             self._begin(keyframe)
             return closure
-        if isinstance(item, FrameRequest):
-            self._thresholds = item.thresholds
-        elif self._counts:
+        if self._counts and not isinstance(item, FrameRequest):
             self._counts.add(events := self._subsampler.events(item))
             self._follow(self._steps.feed(events))
         return None
@@ -66,7 +62,7 @@ class ClosureMeter:
 
     def _begin(self, keyframe: Keyframe) -> None:
         self._counts = EventCountImage(Size(*keyframe.log_intensity.shape[::-1]))
-        self._start_us, self._thresholds = keyframe.t_us, keyframe.thresholds
+        self._start_us = keyframe.t_us
         self._follow(self._steps.feed(keyframe))
 
     def _follow(self, items: Iterable[PipelineItem]) -> None:
@@ -74,7 +70,7 @@ class ClosureMeter:
             self._step(item.t_us) if isinstance(item, FrameRequest) else deque(self._live.feed(item), 0)
 
     def _step(self, t_us: int) -> np.ndarray:
-        return next(self._live.feed(FrameRequest(t_us, Phase.MOTION, self._thresholds))).picture
+        return next(self._live.feed(FrameRequest(t_us, Phase.MOTION))).picture
 
     def _compare(self, keyframe: Keyframe, counts: EventCountImage) -> Closure:
         end_us = max(keyframe.blind_since_us, self._start_us)

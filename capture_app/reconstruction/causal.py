@@ -56,7 +56,8 @@ class CausalReconstructor:
         """Leaving out a FrameRequest saves its inference, and loses no event."""
         if isinstance(item, Keyframe):
             start = PassStart.after(item)
-            earlier = self._pass.keyframe if self._pass else start.picture
+            earlier = start.picture if item.earlier_picture is None else item.earlier_picture / np.float32(255)
+            self._thresholds_at = item.thresholds_at
             self._pass = None  # So that the next one can have its memory.
             self._pass = start_pass(self._model, start, earlier, self._reduction)
             self.keyframe = to_grey(self._pass.keyframe)
@@ -65,7 +66,9 @@ class CausalReconstructor:
             self._pass.add(item)
         elif self._pass and isinstance(item, FrameRequest):
             if item.phase is Phase.MOTION:
-                self.picture = to_grey(self._pass.step(item.t_us, item.thresholds), self._model.manifest.gamma)
+                self.picture = to_grey(
+                    self._pass.step(item.t_us, self._thresholds_at(item.t_us)), self._model.manifest.gamma
+                )
             yield Frame(item.t_us, self.picture)
 
     def finish(self) -> Iterator[Frame]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.analysis.segmentation.segmenter import Phase
@@ -18,13 +17,11 @@ class ShortSteps:
         self._step_us, self._max_step_us, self._added = step_us, max_step_us, added
         self._waiting: list[Events] = []
         self._last_us: int | None = None
-        self._thresholds = ContrastThresholds()
 
     def feed(self, item: PipelineItem) -> Iterator[PipelineItem]:
         if not isinstance(item, Events):
             yield from self.flush()
             yield item
-            self._thresholds = item.thresholds
             self._last_us = item.t_us if isinstance(item, Keyframe) or self._last_us is not None else None
             return
         if self._last_us is None:
@@ -40,7 +37,7 @@ class ShortSteps:
             if self._added is not None:
                 self._added.add(self._last_us)
             yield from (earlier for earlier, _ in parts if len(earlier))
-            yield FrameRequest(self._last_us, Phase.MOTION, self._thresholds)
+            yield FrameRequest(self._last_us, Phase.MOTION)
 
     def flush(self) -> list[Events]:
         waiting, self._waiting = self._waiting, []

@@ -110,7 +110,7 @@ def measured_parts(window: WindowItems) -> dict[str, np.ndarray]:
     keyframes = pad(np.array([[start.log_intensity, start.anchor, start.imbalance] for start in starts]), 2 * CELL)
     events = Events.join([part for parts in window.slices for part in parts])
     knots = [np.linspace(start.tone.log_intensity[0], start.tone.log_intensity[-1], _TONE_KNOTS) for start in starts]
-    thresholds = [starts[0].thresholds, *(request.thresholds for request in window.requests), starts[1].thresholds]
+    thresholds = [starts[0].thresholds, *map(window.first.thresholds_at, times[1:-1]), starts[1].thresholds]
     return {
         "times_us": times,
         "places": np.array([events.x, events.y]),

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.quality import score, scores_of, unseen_photos
 from capture_app.analysis.frame_pipeline import FramePipeline, ReferenceFrame
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.analysis.pipeline import AperturePipeline, FrameRequest, frame_times
+from capture_app.analysis.pipeline import AperturePipeline, frame_times
 from capture_app.reconstruction import bands
 from capture_app.reconstruction.frame import Frame, to_grey
 from capture_app.reconstruction.offline import frames_of
@@ -102,5 +102,5 @@ def test_an_unknown_sensors_thresholds_are_found_within_the_first_window(off, on
     pipeline = FramePipeline(SIZE, 1.0, [first], frame_times(25, first.t_us, 1.5e6))
     items = list(pipeline.run(shoot(SIZE, scene, iris_curve([]), 1.5, sensor)))
     assert sum(isinstance(item, Keyframe) for item in items) == 1
-    found = [item.thresholds for item in items if isinstance(item, FrameRequest)][-1]
+    found = items[0].thresholds_at(1_500_000)
     assert found[:2] == pytest.approx((off, on), rel=0.25)

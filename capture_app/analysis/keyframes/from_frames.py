@@ -30,7 +30,7 @@ class FrameKeyframeMaker:
         log_intensity, known = tone.log_intensity.astype(np.float32)[picture], measured(picture, gamma)
         if self._earlier is not None:
             self.threshold_estimator.compare(measured(self._earlier, gamma), known, motion)
-        self._earlier = picture
+        earlier, self._earlier = self._earlier, picture
         thresholds, imbalance = self.threshold_estimator.begin(known)
         return Keyframe(
             t_us,
@@ -42,6 +42,7 @@ class FrameKeyframeMaker:
             thresholds,
             log_intensity,
             imbalance,
+            earlier_picture=earlier,
         )
 
     def _estimate_gamma(self, picture: np.ndarray, motion: EventCountImage) -> float:

@@ -1,7 +1,9 @@
 """Makes keyframes, carrying the tone curve and the contrast thresholds from each to the next."""
 
+from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -33,6 +35,14 @@ class Keyframe:
     offset: float = 0.0  # Brings the log intensity to the scale of the stream's first keyframe.
     filtered: bool = False  # Hardly a pixel fired more than twice in the opening, as with the TRAIL filter.
     level: np.ndarray | None = None  # Of an opening: what the first events' times say, without the response curve.
+    earlier_picture: np.ndarray | None = None  # The keyframe before this one, as it is shown, in 8 bits.
+    # The thresholds as its hold's motion refines them, each with its time. The pipeline adds to them as it goes.
+    refinements: list[tuple[int, ContrastThresholds]] = field(default_factory=list)
+
+    def thresholds_at(self, t_us: int) -> ContrastThresholds:
+        """As far as they are known at this time of its hold."""
+        known = bisect_right(self.refinements, t_us, key=itemgetter(0))
+        return self.refinements[known - 1][1] if known else self.thresholds
 
     def light(self, denoised: bool = True) -> np.ndarray:
         """Linear intensity, on one scale for the whole stream."""
@@ -108,5 +118,6 @@ class KeyframeMaker:
             offset=offset,
             level=denoiser_input.level.copy(),
             filtered=bool(np.quantile(sample(opening.counts[1]), 0.9) <= 2),
+            earlier_picture=previous.tone.grey(previous.log_intensity) if previous else None,
         )
         return self._previous

@@ -10,7 +10,6 @@ from itertools import takewhile
 
 import numpy as np
 
-from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.scores import OpeningReport
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
@@ -53,7 +52,7 @@ class Composer:
         self._out, self._scorer, self._last_cycle, self._gamma = out, scorer, last_cycle, model.manifest.gamma
         self.pipeline = feed.pipeline(FPS / feed.speed, model.denoise, HISTORY)
         self.painter, self._live = EventPainter(feed.size), CausalReconstructor(model, reduction)
-        self._thresholds, self._rates = ContrastThresholds(), np.zeros((0, 3))
+        self._rates = np.zeros((0, 3))
         self._timeline: dict[str, object] = {}
         self.shown_at = time.monotonic()
         last_cycle.interrupt()
@@ -76,7 +75,6 @@ class Composer:
                 list(self._live.feed(item))
             else:
                 self._scorer.add(item, patient)
-                self._thresholds = item.thresholds
             yield item, closure
 
     def note_timeline(self) -> None:
@@ -89,16 +87,14 @@ class Composer:
     def show(self, t_us: int, phase: Phase, lag_us: int, dropped: int = 0) -> None:
         """Outside motion the picture is held, and only the events and the timeline move on."""
         started, changes = time.monotonic(), {**self._timeline, "events": self.painter.paint(t_us)}
-        if phase is Phase.MOTION and (
-            frame := next(self._live.feed(FrameRequest(t_us, phase, self._thresholds)), None)
-        ):
+        if phase is Phase.MOTION and (frame := next(self._live.feed(FrameRequest(t_us, phase)), None)):
             changes["live"] = frame.picture
         self.shown_at = time.monotonic()
         changes["delay_us"] = lag_us + round((self.shown_at - started) * 1e6)
         self._out.publish(t_us=t_us, phase=phase, dropped_frames=self._out.snapshot.dropped_frames + dropped, **changes)
 
     def _begin(self, keyframe: Keyframe, patient: bool) -> Closure | None:
-        self._thresholds, opening, score = keyframe.thresholds, keyframe.opening, self._scorer.conclude(keyframe)
+        opening, score = keyframe.opening, self._scorer.conclude(keyframe)
         closure = score.result() if patient else None
         with self._out.lock:
             self._out.publish(
