@@ -14,7 +14,7 @@ from capture_app.analysis.keyframes.scores import OpeningCheck
 from capture_app.analysis.pipeline import BasePipeline, PipelineItem
 from capture_app.analysis.segmentation.commands import commands_of
 from capture_app.analysis.segmentation.look_ahead import LookAhead
-from capture_app.analysis.segmentation.segmenter import Cycle, PhaseChange, Segmenter
+from capture_app.analysis.segmentation.segmenter import Cycle, PassedOver, PhaseChange, Segmenter
 from capture_app.common.progress import Progress
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.labels import Labels
@@ -43,6 +43,7 @@ class RecordingIndex:
         self.first_t_us: int | None = None
         self.last_t_us: int | None = None
         self.cycles: list[Cycle] = []
+        self.passed_over: list[PassedOver] = []
         self.losses: list[Loss] = []
         self.closures: list[Closure] = []  # Only if this pass measured them, which takes a network.
         self.closure_failure = ""
@@ -57,6 +58,7 @@ class RecordingIndex:
         """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
         segmenter = self._segmenter()
         self.cycles = [] if self.source.dataset else segmenter.cycles
+        self.passed_over = [] if self.source.dataset else segmenter.passed_over
         for packet in self.packets(progress):
             segmenter.feed(packet)
         segmenter.finish()
@@ -84,6 +86,7 @@ class RecordingIndex:
     def check_openings(self, segmenter: Segmenter, progress: Progress | None = None) -> Iterator[None]:
         """Notes the cycles and whether their openings failed, without making keyframes. Yields after each packet."""
         self.cycles, collector = segmenter.cycles, OpeningCollector(self.source.size, first_only=True)
+        self.passed_over = segmenter.passed_over
 
         def follow(changes: list[PhaseChange], events: Events) -> None:
             for change in changes:
@@ -112,6 +115,7 @@ class RecordingIndex:
     def items(self, pipeline: BasePipeline, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
         """`pipeline.run`, with note taken of the cycles and keyframes. The packets must be this index's."""
         self.cycles = [] if self.source.dataset else pipeline.segmenter.cycles
+        self.passed_over = [] if self.source.dataset else pipeline.segmenter.passed_over
         for item in pipeline.run(packets):
             if isinstance(item, Keyframe) and item.opening:
                 self._scores.append(scores := item.opening.scores)
@@ -201,7 +205,7 @@ class RecordingIndex:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.source.file.notes, *filter(None, [self.closure_failure])]
+        return [*self.source.file.notes, *map(str, self.passed_over), *filter(None, [self.closure_failure])]
 
     def affected_spans(self, causal: bool = False) -> list[tuple[int, int, Damage]]:
         """Which frames the damage reaches, in live mode if `causal`."""

@@ -66,6 +66,11 @@ def test_another_simulators_phases(data):
     assert close.min() >= -30_000 and close.max() <= 80_000
 
 
+def test_another_simulators_file_begins_in_mid_closing(data):
+    cycles = RecordingIndex(Source(data / "rig/mid_closing.raw")).run().cycles
+    assert [cycle.open_t_us / 1e6 for cycle in cycles] == pytest.approx([14.504, 17.194, 19.882], abs=0.12)
+
+
 @pytest.mark.parametrize(("live", "least"), [(True, (33.3, 26.3, 0.955)), (False, (34.6, 27.3, 0.965))])
 def test_another_simulators_video_keeps_its_scores(data, model, tmp_path, live, least):
     out = tmp_path / "out"

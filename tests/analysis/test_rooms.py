@@ -123,6 +123,15 @@ def test_later_openings_refute_a_doubtful_one(changes, trail_us, tmp_path):
     assert [cycle.open_t_us / 1e6 for cycle in cycles_in_file(packets, tmp_path)] == pytest.approx(openings, abs=0.06)
 
 
+def test_a_rise_that_is_passed_over_is_named(tmp_path):
+    packets = film(Room(((1.0, 1), (1.2, 0.3), (1.6, 0.3), (1.8, 1))))
+    index = RecordingIndex(Source(write_raw(tmp_path / "room.raw", SIZE, packets))).run()
+    assert_true_cycles(index.cycles)
+    (note,) = index.notes
+    assert index.passed_over[0].t_us == pytest.approx(1.6e6, abs=30_000)
+    assert f"at {index.passed_over[0].t_us / 1e6:.3f} s" in note and "the room's light" in note
+
+
 def test_an_opening_in_other_light_is_kept(tmp_path):
     packets = film(Room(((1.0, 0.04), (1.002, 1))), openings=[0.45, 1.65, 2.85])
     assert len(cycles_in_file(packets, tmp_path)) == 3

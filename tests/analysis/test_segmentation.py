@@ -78,6 +78,19 @@ def test_a_file_may_start_in_any_phase(start, found):
     assert cycles[-1].open_t_us == pytest.approx(1.51e6, abs=20_000)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("settled", [True, False], ids=["cut from a longer one", "pixels start from the open level"])
+def test_a_file_that_begins_in_a_slow_closing_keeps_its_first_opening(seed, settled):
+    rng, size = np.random.default_rng(seed), Size(64, 40)
+    ramp, dwell = rng.uniform(0.5, 0.9), rng.uniform(0, 0.1)
+    start, opening = 0.05 + rng.uniform(0.3, 0.95) * ramp, 0.05 + ramp + dwell
+    curve, segmenter = iris_curve([opening], ramp, dwell), Segmenter(size)
+    iris = curve if settled else lambda t: curve(t if t > start else 0)
+    for packet in shoot(size, open_scene("demo", size), iris, opening + ramp + 0.3, seed=seed):
+        segmenter.feed(replace(packet, events=packet.events.split(round(start * 1e6))[1]))
+    assert [cycle.open_t_us / 1e6 for cycle in segmenter.cycles] == pytest.approx([opening], abs=0.03 + 0.1 * ramp)
+
+
 def test_an_opening_needs_no_closing_before_it():
     cycles, _ = segment(iris=lambda t: 0.25 * np.clip((t - 0.6) / 0.13, 0, 1), seconds=1.2)
     assert [cycle.prior_close_t_us for cycle in cycles] == [None]

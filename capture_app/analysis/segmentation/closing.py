@@ -17,8 +17,8 @@ _REFIRING_US = 400_000
 class Closing:
     """It outlasts its first burst: shaking breaks that up, and slow pixels make more."""
 
-    def __init__(self, since_us: int, burst: Burst) -> None:
-        self.since_us, self.burst = since_us, burst
+    def __init__(self, since_us: int, burst: Burst, start_seen: bool) -> None:
+        self.since_us, self.burst, self._start_seen = since_us, burst, start_seen
         self.commanded: JournalEntry | None = None
         self.depth = burst.depth  # Net OFF events per pixel.
         self._start_us, self._rates = burst.start_us + TICK_US, list(burst.rates)
@@ -41,9 +41,9 @@ class Closing:
 
     @property
     def switched(self) -> bool:
-        """A lamp goes out faster than a motor can move."""
+        """A lamp goes out faster than a motor can move. Any fall looks sudden if the stream begins in it."""
         first, second = (sum(self._rates[start : start + _SWITCH_TICKS]) * TICK for start in (0, _SWITCH_TICKS))
-        return len(self._rates) >= 2 * _SWITCH_TICKS and first > max(1.3, 2.5 * second)
+        return self._start_seen and len(self._rates) >= 2 * _SWITCH_TICKS and first > max(1.3, 2.5 * second)
 
     def superseded_by(self, fall: Burst) -> bool:
         """Whether that is a fall in its own right, and not the tail of this one."""

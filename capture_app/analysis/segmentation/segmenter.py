@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,16 @@ class PhaseChange:
     opened: Cycle | None = None
 
 
+class PassedOver(NamedTuple):
+    """A rise of the light that may have been an opening, and makes no cycle."""
+
+    t_us: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"A possible opening at {self.t_us / 1e6:.3f} s was passed over: {self.reason}."
+
+
 def _settle(background: float, surplus: float) -> float:
     return background + TICK * (1.5 * surplus - background)
 
@@ -85,6 +95,7 @@ class Segmenter:
         """
         self.cycles: list[Cycle] = []
         self.signatures: list[Signature] = []  # One for each cycle.
+        self.passed_over: list[PassedOver] = []
         self._look_ahead = look_ahead
         self.phase = Phase.MOTION
         self.rates: deque[tuple[int, float, float]] = deque(maxlen=max(round(history / TICK), _LOOK_BACK_TICKS))
@@ -294,7 +305,7 @@ class Segmenter:
                 yield PhaseChange(now_us, Phase.MOTION, now_us)
             earliest = self.cycles[-1].motion_t_us if self.cycles else 0
             since_us = max(fall.start_us, earliest, command.t_us - EARLIEST_US if command else 0)
-            closing = self._closing = Closing(since_us, fall)
+            closing = self._closing = Closing(since_us, fall, fall.start_us > self._ticks.start_us + 5 * TICK_US)
             self._bursts[_ON], self._background[_ON] = None, 0.0
         self._mark_closing(closing.since_us)
         closing.commanded = closing.commanded or command
@@ -329,16 +340,18 @@ class Segmenter:
         self._dark_until_us, self._bursts[_OFF], self._background[_OFF], self._closing = 0, None, 0.0, None
         self._mark_closing(None)
         if open_t_us == self._ticks.start_us and self._first_on_rate > 0.25 * rise.peak:
-            return None  # The stream began in mid-opening, so the true first events are not in it.
+            self.passed_over.append(PassedOver(open_t_us, "the recording begins in it"))
+            return None
         if rise.abrupt or rise.sweeping or rise.purity < (0.7 if expected else 0.85):
             return None
         commanded = bool(self._commands.explaining("opening", open_t_us) or (closing and closing.commanded))
-        if not commanded and (
-            self._journal_rules(open_t_us) or not made_by_iris(rise, open_t_us, closing, self._earlier)
-        ):
+        if not commanded and self._journal_rules(open_t_us):
             return None
         signature = Signature.of(rise, open_t_us, closing, commanded)
-        if not commanded and self._refuted(signature, rise, closing):
+        if not commanded and (
+            not made_by_iris(rise, open_t_us, closing, self._earlier) or self._refuted(signature, rise, closing)
+        ):
+            self.passed_over.append(PassedOver(open_t_us, "it looks more like a change of the room's light"))
             return None
         self._borne_out = commanded
         self._earlier.append(signature)
