@@ -2,6 +2,7 @@ import json
 import os
 import runpy
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -23,6 +24,14 @@ from tests.bench import RELEASED, SIZE, Bench
 def config_of_shared_fixtures(tmp_path_factory):
     """They are made before `own_config`, and must keep out of the user's settings and log too."""
     os.environ["AE2VID_CONFIG"] = str(tmp_path_factory.mktemp("config"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_reach_children():
+    """Under `nohup` or in the background some are ignored, and the programs under test would inherit that."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

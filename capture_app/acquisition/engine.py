@@ -28,6 +28,7 @@ from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import IDLE_MINUTES, RigConfig
 from capture_app.schema.take import Ending, Take
+from capture_app.storage.calibrations import autofocus_sharpness
 from drivers.cameras.base import CameraSettings
 from drivers.errors import DeviceError, UserError, explain
 from drivers.worker import Worker
@@ -56,6 +57,7 @@ class CaptureEngine:
         on_recorded: OnRecorded = lambda _: None,
     ) -> None:
         self.calibrations, self._on_recorded = calibrations, on_recorded
+        self.checks_focus = True  # A board for the drift calibration is out of focus on purpose.
         self._rig, self._clock, self._ring = rig, rig.clock, ring
         motorised = not (rig.lens.info.simulated or rig.lens.info.manual)
         self._idle_limit = 60 * idle_minutes if motorised else float("inf")
@@ -127,6 +129,9 @@ class CaptureEngine:
             schedule=self._scheduler.wanted,
             cycles_wanted=None if until_good else cycles,
             good_cycles_wanted=cycles if until_good else None,
+            autofocus_sharpness=autofocus_sharpness(self._rig.camera.info, self._rig.lens.info)
+            if self.checks_focus
+            else None,
         )
         calibration = self._calibration_for(take.schedule)
         sequencer = TakeSequencer(Recorder(parent, take, labels or Labels(), calibration, self._on_recorded))

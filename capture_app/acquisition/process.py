@@ -22,7 +22,7 @@ from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.startup import running_engine
 from capture_app.acquisition.status import CaptureStatus
 from capture_app.common.logs import start_logging
-from capture_app.common.terminal import terminate_on_console_close
+from capture_app.common.terminal import handle_signals, terminate_on_console_close
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig
@@ -67,7 +67,7 @@ def _serve(pipe: Connection, launch: CaptureConfig, ring_name: str, recorded: Co
     terminated, handing_over = threading.Event(), threading.Lock()
     ignore_terminal()
     start_logging()
-    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+    handle_signals(lambda *_: terminated.set(), "SIGTERM")
     with suppress(ConnectionError), pipe, closing(RingBuffer(ring_name)) as ring:
         try:
             choice, result = attached_or_simulated(launch.choice), ""

@@ -15,7 +15,7 @@ from capture_app.common.stay_awake import stay_awake
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.journal import JournalEntry
 from capture_app.schema.labels import Labels
-from capture_app.schema.take import METADATA, Ending, Take
+from capture_app.schema.take import JOURNAL, METADATA, Ending, Take
 from drivers.errors import UserError, explain
 from drivers.formats.evt3 import WRAP_US
 from drivers.formats.evt3_join import Joiner
@@ -112,6 +112,8 @@ class Recorder:
                 files.sync()
             if files.deleted:
                 files.restore()
+        with suppress(OSError):
+            files.note_checksum(JOURNAL)
         self._hand_over()
 
     def _fail(self, error: BaseException) -> None:

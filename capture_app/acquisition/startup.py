@@ -38,5 +38,6 @@ def running_engine(
         with closing(
             CaptureEngine(rig, schedule, calibrations, ring, idle_minutes, choice.hottest_lens, on_recorded)
         ) as engine:
+            engine.checks_focus = calibrated
             engine.start()
             yield engine

@@ -9,8 +9,19 @@ from filelock import FileLock
 
 from capture_app.common.paths import existing_parent
 from capture_app.schema.drift import DriftCalibration
+from capture_app.schema.json_file import VersionedJson
 from capture_app.schema.labels import LABELS, Labels
-from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, LOCK, METADATA, RESERVE, Take, calibration_name
+from capture_app.schema.take import (
+    CALIBRATION,
+    EVENTS,
+    JOURNAL,
+    LOCK,
+    METADATA,
+    RESERVE,
+    Take,
+    calibration_name,
+    text_checksum,
+)
 from capture_app.storage.library import new_folder
 from drivers.errors import UserError
 from drivers.formats.checksums import ChecksumWriter, checksums_path
@@ -30,8 +41,8 @@ class TakeFiles:
         if (free := shutil.disk_usage(parent).free) < 2 * RESERVE_BYTES:
             raise UserError(f"Only {free / 1e6:.0f} MB are free in {parent}. Free some space or choose another folder.")
         self.folder = new_folder(parent, take.started, labels.scene)
-        self._stored = {METADATA: take, LABELS: labels, CALIBRATION: calibration}
-        self._calibrations = [calibration] if calibration else []
+        self._stored: dict[str, VersionedJson | None] = {CALIBRATION: calibration, LABELS: labels}
+        self._take, self._calibrations = take, [calibration] if calibration else []
         camera = take.camera
         header = {"date": f"{take.started:%Y-%m-%d %H:%M:%S}", "serial_number": camera.serial, "camera": camera.model}
         if camera.settings.roi:
@@ -67,6 +78,12 @@ class TakeFiles:
             self._calibrations.append(calibration)
             self._stored[name] = calibration
             calibration.save(self.folder / name)
+            self.note_checksum(name)
+            with suppress(OSError):  # It is saved again with its verdict.
+                self._take.save(self.folder / METADATA)
+
+    def note_checksum(self, name: str) -> None:
+        self._take.file_checksums[name] = text_checksum(self.folder / name)
 
     def sync(self) -> None:
         for file in (self.events, self.journal, self._table):
@@ -101,3 +118,6 @@ class TakeFiles:
         for name, content in self._stored.items():
             if content:
                 content.save(self.folder / name)
+            if isinstance(content, DriftCalibration):
+                self.note_checksum(name)
+        self._take.save(self.folder / METADATA)

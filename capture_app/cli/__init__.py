@@ -24,7 +24,7 @@ from capture_app.cli import (
 )
 from capture_app.cli.console import say
 from capture_app.cli.verbose import Verbose, log_command, log_commands, show_log
-from capture_app.common.terminal import set_output_encoding, terminate_on_console_close
+from capture_app.common.terminal import handle_signals, set_output_encoding, terminate_on_console_close
 from drivers.errors import UserError, explain
 
 app = typer.Typer(
@@ -63,7 +63,7 @@ def _open_window_by_default(context: typer.Context, verbose: Verbose = False) ->
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it too parks the iris and clears up.
+    handle_signals(signal.default_int_handler, "SIGTERM")  # So that it too parks the iris and clears up.
     terminate_on_console_close()
     set_output_encoding()
     try:

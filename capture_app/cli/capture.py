@@ -1,6 +1,5 @@
 """The commands that record without a display."""
 
-import signal
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -12,6 +11,7 @@ from typer import Option
 from capture_app.cli import options, products
 from capture_app.cli.console import EXIT_RESHOOT, progress_bar, say
 from capture_app.cli.rig_options import Scene, SimSize, with_rig_options
+from capture_app.common.terminal import signals_handled
 from capture_app.core.rig_options import CameraKind, RigOptions
 from drivers.errors import UserError, explain
 
@@ -119,33 +119,28 @@ def record_take(
             say(f"Recording starts in {delay:g} s.")
             time.sleep(delay)
         runner = ControllerRunner(engine, ring, AdaptiveController(sender(engine), limits)) if ring and limits else None
-        endings = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-        handlers = {number: signal.signal(number, lambda *_: engine.stop()) for number in endings}
-        try:
-            with progress_bar("Recording") as progress:  # It can be slow to load, and the first cue is due at once.
-                folder = engine.record(parent, cycles, labels, until_good)
-                monitor = (
-                    stack.enter_context(closing(TakeMonitor(folder, sender(engine), cycles))) if until_good else None
-                )
-                started, cue, told = time.monotonic(), None, {""}
-                while (status := engine.status()).takes[-1].recording:
-                    if status.cue != cue:
-                        say(cue := status.cue or "")
-                    if monitor:
-                        news = [*(str(cycle) for cycle in monitor.cycles if not cycle.good), monitor.problem]
-                        for line in (line for line in news if line not in told):
-                            say(line)
-                        told.update(news)
-                    elapsed = (time.monotonic() - started) / (cycles * schedule.period + 1)
-                    progress(monitor.good / cycles if monitor else elapsed)
-                    try:
-                        runner.turn() if runner else time.sleep(0.05)
-                    except Exception as error:  # The take outranks its tuning.
-                        say(f"Adaptive mode has stopped. {explain(error)}")
-                        runner = None
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+        with (
+            signals_handled(lambda *_: engine.stop(), "SIGINT", "SIGTERM", "SIGHUP"),
+            progress_bar("Recording") as progress,  # It can be slow to load, and the first cue is due at once.
+        ):
+            folder = engine.record(parent, cycles, labels, until_good)
+            monitor = stack.enter_context(closing(TakeMonitor(folder, sender(engine), cycles))) if until_good else None
+            started, cue, told = time.monotonic(), None, {""}
+            while (status := engine.status()).takes[-1].recording:
+                if status.cue != cue:
+                    say(cue := status.cue or "")
+                if monitor:
+                    news = [*(str(cycle) for cycle in monitor.cycles if not cycle.good), monitor.problem]
+                    for line in (line for line in news if line not in told):
+                        say(line)
+                    told.update(news)
+                elapsed = (time.monotonic() - started) / (cycles * schedule.period + 1)
+                progress(monitor.good / cycles if monitor else elapsed)
+                try:
+                    runner.turn() if runner else time.sleep(0.05)
+                except Exception as error:  # The take outranks its tuning.
+                    say(f"Adaptive mode has stopped. {explain(error)}")
+                    runner = None
     verdict, failed = judge_recorded(recorded[0]), recorded[0].take.ending is Ending.FAILED
     say(f"Verdict: {verdict}")
     for cycle in verdict.bad_cycles:

@@ -1,4 +1,4 @@
-"""Makes Windows' console behave as a Unix terminal does."""
+"""Signals, and what makes Windows' console behave as a Unix terminal does."""
 
 import _thread
 import codecs
@@ -7,12 +7,31 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from io import TextIOWrapper
+from typing import Any
 
 CTRL_BREAK, CTRL_CLOSE = 1, 2
 
 _GRACE_S = 10.0  # Longer than the 5 s that Windows allows.
+
+
+def handle_signals(handler: Callable[..., object], *names: str) -> dict[signal.Signals, Any]:
+    """Returns the handlers that it replaced. A signal that is ignored, as under `nohup`, stays so."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    return {number: signal.signal(number, handler) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
+
+
+@contextmanager
+def signals_handled(handler: Callable[..., object], *names: str) -> Iterator[None]:
+    earlier = handle_signals(handler, *names)
+    try:
+        yield
+    finally:
+        for number, restored in earlier.items():
+            signal.signal(number, restored)
 
 
 def on_console_event(event: int) -> bool:

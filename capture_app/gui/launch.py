@@ -1,12 +1,12 @@
 """Runs the window until it is closed."""
 
 import os
-import signal
 from contextlib import closing, suppress
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
+from capture_app.common.terminal import handle_signals
 from capture_app.core.capture_core import CaptureCore
 from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.widgets.theme import apply_theme
@@ -72,7 +72,6 @@ def run_window(settings: Settings, choice: RigConfig, model: str, source: Source
         else:
             core.show_rig()
         with closing(WindowHost(app, core, notice)) as host:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: app.exit())
+            handle_signals(lambda *_: app.exit(), "SIGINT", "SIGTERM")
             app.exec()
     host.save()

@@ -1,5 +1,6 @@
 """Checks that a recording is whole. It writes nothing, and decodes only what its checksums cannot vouch for."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -10,12 +11,10 @@ from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
 from capture_app.quality.recovery import being_recorded
 from capture_app.schema.damage import CycleVerdict, Damage, summary
-from capture_app.schema.drift import DriftCalibration
-from capture_app.schema.journal import unreadable_lines
-from capture_app.schema.json_file import VersionedJson
 from capture_app.schema.labels import LABELS, Labels
-from capture_app.schema.take import EVENTS, JOURNAL, METADATA, Ending, Take, calibration_files
+from capture_app.schema.take import EVENTS, METADATA, Take
 from capture_app.storage.source import Source
+from capture_app.storage.take_problems import checksum_problems, take_problems
 from drivers.errors import UserError, explain
 from drivers.formats.checksums import Checksums
 from drivers.formats.events import Loss
@@ -43,27 +42,21 @@ def check_take(folder: Path, progress: Progress) -> IntegrityReport:
     if being_recorded(folder):
         report.losses.append("It is still being recorded, and was not checked.")
         return report
-    kinds: dict[str, type[VersionedJson]] = {METADATA: Take, LABELS: Labels}
-    kinds |= {path.name: DriftCalibration for path in calibration_files(folder)}
-    for name, kind in kinds.items():
-        try:
-            if name == METADATA or (folder / name).exists():
-                stored = kind.load(folder / name)
-                take = stored if isinstance(stored, Take) else take
-        except (OSError, UserError) as error:
-            report.problems.append(explain(error))
-    cut_off = take is None or take.ending in (Ending.UNFINISHED, Ending.FAILED)
+    problems = take_problems(folder)
+    report.problems += (str(one) for one in problems if one.kind != "cut_off")
+    with suppress(OSError, UserError):  # It is among the problems.
+        take = Take.load(folder / METADATA)
     try:
-        if lines := unreadable_lines(folder / JOURNAL, cut_off):
-            report.problems.append(f"{JOURNAL} cannot be read at line {_listed(lines)}.")
-    except OSError as error:
+        if (folder / LABELS).exists():
+            Labels.load(folder / LABELS)
+    except (OSError, UserError) as error:
         report.problems.append(explain(error))
-    # Without its other files, the events can still be read as a bare file.
-    _check_events(folder / EVENTS if report.problems else folder, folder / EVENTS, take, report, progress)
-    if take and cut_off:
-        report.losses.append(
-            "The recording was cut off." if take.ending is Ending.UNFINISHED else "The recording failed."
-        )
+    if (events := folder / EVENTS).exists():
+        # Without its other files, the events can still be read as a bare file.
+        as_bare = any(one.kind == "damaged" and one.file != EVENTS for one in problems)
+        _check_events(events if as_bare else folder, events, take, report, progress)
+    report.problems = list(dict.fromkeys(report.problems))
+    report.losses += (str(one) for one in problems if one.kind == "cut_off")
     if take and take.verdict and not take.verdict.good and not report.losses:
         report.notes.append(f"Its verdict was: {take.verdict}")
     return report
@@ -81,8 +74,6 @@ def _check_events(source: Path, events: Path, take: Take | None, report: Integri
         size, checksums = events.stat().st_size, Checksums(events)
         report.damage = _failed_blocks(checksums, progress)
         report.checked_bytes, report.unchecked_bytes = checksums.covered_bytes, size - checksums.covered_bytes
-        if stored and stored.file_bytes not in (None, size):
-            report.problems.append(f"{events.name} has {size:,} bytes, and had {stored.file_bytes:,}.")
         if report.damage:
             report.problems.append(f"{events.name} has changed since it was recorded: {summary(report.damage, 10)}.")
         _account_for_coverage(checksums, take, report)
@@ -115,21 +106,12 @@ def _failed_blocks(checksums: Checksums, progress: Progress) -> list[Damage]:
 
 
 def _account_for_coverage(checksums: Checksums, take: Take | None, report: IntegrityReport) -> None:
-    name, unchecked = checksums.path.name, report.unchecked_bytes
-    if not checksums.path.exists() and take and take.checksummed:
-        report.problems.append(f"{name} is missing, so the events have no checksums.")
+    if problems := list(checksum_problems(checksums, report.checked_bytes + report.unchecked_bytes, take)):
+        report.problems += map(str, problems)
     elif not checksums.path.exists():
         report.notes.append(
             f"It has no checksums{', as version 0.1.0 made none' if take else ''}. Only its structure was checked, "
             "so a changed bit may go unnoticed."
         )
-    elif checksums.bad_rows:
-        report.problems.append(f"{name} is damaged at line {_listed(checksums.bad_rows)}.")
-    elif unchecked and take and take.ending in (Ending.COMPLETED, Ending.STOPPED):
-        report.problems.append(f"{name} does not cover {unchecked:,} bytes of the events.")
-    elif unchecked:
-        report.notes.append(f"{unchecked:,} bytes came after the last sync, and have no checksum.")
-
-
-def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:5])) + f" and {len(numbers) - 5:,} more" * (len(numbers) > 5)
+    elif report.unchecked_bytes:
+        report.notes.append(f"{report.unchecked_bytes:,} bytes came after the last sync, and have no checksum.")

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
-from capture_app.quality.verdict import current_verdict, judge
+from capture_app.quality.verdict import current_verdict, judge, with_file_problems
 from capture_app.schema.take import EVENTS, LOCK, METADATA, RESERVE, Ending, Take
 from capture_app.storage.library import LibraryEntry, read_entry, take_folders
 from capture_app.storage.source import Source
@@ -54,6 +54,8 @@ def checked_take(folder: Path, progress: Progress | None = None) -> Take | None:
         source = Source(folder)
         source.take = take
         take.verdict = current_verdict(RecordingIndex.with_keyframes(source, progress))
+    else:
+        take.verdict = with_file_problems(take.verdict, folder)
     return take
 
 

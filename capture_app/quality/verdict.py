@@ -16,16 +16,17 @@ from capture_app.analysis.segmentation.look_ahead import LookAhead
 from capture_app.common.image_file import write_picture
 from capture_app.common.progress import Progress
 from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
-from capture_app.schema.damage import summary
-from capture_app.schema.drift import ADAPTIVE_TOLERANCE, best_fit
-from capture_app.schema.scores import MIN_FIRED, WELL_FIRED
+from capture_app.schema.damage import CycleVerdict, summary
+from capture_app.schema.drift import ADAPTIVE_TOLERANCE, DRIFT_MISMATCH, best_fit
+from capture_app.schema.scores import MIN_FIRED, WELL_FIRED, OpeningScores
 from capture_app.schema.take import EVENTS, THUMBNAILS, Ending, Take, Verdict
 from capture_app.storage.drift_selector import conditions_in
 from capture_app.storage.source import Source
+from capture_app.storage.take_problems import take_problems
 from drivers.formats.events import LossKind
-from drivers.formats.files import EventFile
 
 _MAX_FLICKER = 0.5  # Seconds.
+_MIN_SHARPNESS = 1 / 3  # Of what autofocus reached, in the sharpest opening.
 _THUMBNAIL_SIDE = 192
 
 
@@ -79,13 +80,38 @@ def current_verdict(index: RecordingIndex) -> Verdict | None:
         faults = stored.faults
     elif not faults:
         faults = [str(cycle) for cycle in cycles if not cycle.good][:1]
-    warnings = stored.warnings
-    if source.take.checksummed and isinstance(source.file, EventFile):
-        checksums = source.file.checksums
-        if checksums.bad_rows or not checksums.path.exists():
-            warnings = [*warnings, f"{checksums.path.name} is missing or damaged, so some events are unchecked."]
-    now = {"good": not faults, "faults": faults, "warnings": warnings, "damage": index.damage, "cycles": cycles}
-    return stored.model_copy(update=now)
+    now = stored.model_copy(update={"faults": faults, "damage": index.damage, "cycles": cycles})
+    return with_file_problems(now, source.path)
+
+
+def with_file_problems(verdict: Verdict, folder: Path) -> Verdict:
+    """They are never stored: a restored copy is good again."""
+    problems = take_problems(folder)
+    faults = list(dict.fromkeys([*verdict.faults, *(str(one) for one in problems if one.kind == "damaged")]))
+    warnings = list(dict.fromkeys([*verdict.warnings, *(str(one) for one in problems if one.kind == "unchecked")]))
+    return verdict.model_copy(update={"good": not faults, "faults": faults, "warnings": warnings})
+
+
+def _setup_faults(take: Take, openings: Sequence[OpeningScores], triggers: int) -> list[str]:
+    """They spoil the whole take, however many good cycles it has."""
+    faults = []
+    sharpest = max((one.sharpness for one in openings if one.fired >= MIN_FIRED), default=None)
+    if sharpest is not None and sharpest < _MIN_SHARPNESS * (take.autofocus_sharpness or 0):
+        faults.append(
+            f"It is out of focus: its sharpness is {sharpest:.1f}, and autofocus had measured "
+            f"{take.autofocus_sharpness:.1f}. Run autofocus on this scene."
+        )
+    if take.camera.settings.trigger and not triggers:
+        faults.append("The trigger input is on, and no edge came: check its cable, or switch it off.")
+    return faults
+
+
+def _shortfall(take: Take, cycles: Sequence[CycleVerdict]) -> list[str]:
+    if take.good_cycles_wanted:
+        got, wanted, what = sum(cycle.good for cycle in cycles), take.good_cycles_wanted, "good cycles"
+    else:
+        got, wanted, what = len(cycles), take.cycles_wanted or 0, "cycles"
+    return [f"It has {got} of the {wanted} {what} that were asked for."] if got < wanted else []
 
 
 def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
@@ -105,6 +131,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     faults = list(dict.fromkeys([*known_faults, *journalled]))
     if take.ending is Ending.UNFINISHED:
         faults.append("The recording was cut off.")
+    faults += _setup_faults(take, scores, index.triggers)
     of_whole_take = [*faults, TOO_MUCH_FLICKER]
     faults += _data_faults(index)
     if saturated:
@@ -119,7 +146,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     if fired < MIN_FIRED:
         faults.append(f"{1 - fired:.0%} of the pixels stayed dark in an opening: raise A_E or add light.")
 
-    warnings = rig_warnings(take.camera, take.lens)
+    warnings = [*_shortfall(take, index.cycle_verdicts), *rig_warnings(take.camera, take.lens)]
     if _has_enough_good_cycles(take, index):
         warnings += [f"Bad cycles were made up for. {fault}" for fault in faults if fault not in of_whole_take]
         faults = [fault for fault in faults if fault in of_whole_take]
@@ -138,7 +165,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     if take.ending is Ending.STOPPED:
         warnings.append("It was stopped before its last opening.")
     if mismatches := _drift_mismatches(source, take):
-        warnings.append(f"The drift calibration does not match: {'; '.join(mismatches)}.")
+        warnings.append(f"{DRIFT_MISMATCH}: {'; '.join(mismatches)}.")
     if scorer.failure:
         warnings.append(scorer.failure)
     seconds = ((index.last_t_us or 0) - (index.first_t_us or 0)) / 1e6

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from capture_app.schema.devices import StoredIrisTravel
 from capture_app.schema.json_file import VersionedJson
@@ -33,3 +33,12 @@ class HotPixels(VersionedJson):
 
     def __str__(self) -> str:
         return f"Found {self.found} hot pixel{'s' * (self.found != 1)} and masked {len(self.pixels)}."
+
+
+class FocusResult(VersionedJson):
+    """Autofocus's last one. The takes that follow it are held against its sharpness."""
+
+    made: AwareDatetime
+    sharpness: float
+    roi: str
+    zoom: int | None

@@ -17,6 +17,7 @@ from drivers.formats.roi import Roi
 from drivers.lenses.base import LensInfo
 
 PATTERN_STEP = 0.002
+DRIFT_MISMATCH = "The drift calibration does not match"  # Stored verdicts have these words.
 ADAPTIVE_TOLERANCE = 1.5  # Adaptive mode's A_E and v_A take any value. Within this factor, a calibration fits them.
 
 

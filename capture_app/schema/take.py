@@ -1,12 +1,13 @@
 """A take's folder."""
 
+import zlib
 from datetime import datetime
 from enum import StrEnum
 from itertools import groupby
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, StringConstraints
 
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.devices import StoredCamera, StoredLens, StoredSimulation
@@ -18,6 +19,8 @@ EVENTS, METADATA, JOURNAL, CALIBRATION = "events.raw", "take.json", "journal.jso
 THUMBNAILS = "thumbnails"
 LOCK, RESERVE = ".recording", ".reserve"  # Only while it is being recorded.
 
+_FileName = Annotated[str, StringConstraints(pattern=r"^(journal\.jsonl|drift(-[0-9]+)?\.json)$")]
+
 
 def calibration_name(index: int) -> str:
     """A take holds a copy of each drift calibration that came into force, in their order."""
@@ -26,6 +29,15 @@ def calibration_name(index: int) -> str:
 
 def calibration_files(folder: Path) -> list[Path]:
     return [path for path in (folder / CALIBRATION, *sorted(folder.glob("drift-[0-9]*.json"))) if path.exists()]
+
+
+def text_checksum(path: Path) -> str:
+    """A copy may have changed the line ends."""
+    crc = 0
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            crc = zlib.crc32(piece.replace(b"\r", b""), crc)
+    return f"{crc:08x}"
 
 
 class Ending(StrEnum):
@@ -57,7 +69,7 @@ class Verdict(BaseModel):
 
 
 class Take(VersionedJson):
-    MIGRATIONS = (only_additions,)
+    MIGRATIONS = (only_additions, only_additions)  # Format 3 added file_checksums and autofocus_sharpness.
 
     app_version: str
     started: datetime
@@ -69,6 +81,8 @@ class Take(VersionedJson):
     good_cycles_wanted: int | None = None  # In place of that, if it was to go on until so many were good.
     clock_offset_us: int = 0  # The camera's running clock minus this file's: whole wraps.
     checksummed: bool = False  # Whether it was recorded with checksums.
+    file_checksums: dict[_FileName, str] = Field(default_factory=dict)  # Of the journal and the calibrations.
+    autofocus_sharpness: float | None = None  # What autofocus reached, if it ran shortly before.
     ending: Ending = Ending.UNFINISHED
     verdict: Verdict | None = None
 
@@ -76,11 +90,14 @@ class Take(VersionedJson):
     def of(cls, folder: Path) -> Self:
         """A verdict holds only for the file that it was given to, and a copy may have been cut short."""
         take, size = cls.load(folder / METADATA), (folder / EVENTS).stat().st_size
-        if take.verdict and take.verdict.file_bytes not in (None, size):
+        if take.verdict and (fault := take.size_fault(size)):
             take.verdict.good = False
             if size < (take.verdict.file_bytes or 0):
                 take.verdict.cycles = []  # Only reading it can tell which are left.
-            take.verdict.faults.append(
-                f"{EVENTS} has {size:,} bytes, and had {take.verdict.file_bytes:,}. Copy it again."
-            )
+            take.verdict.faults.append(fault)
         return take
+
+    def size_fault(self, size: int) -> str | None:
+        if self.verdict and self.verdict.file_bytes not in (None, size):
+            return f"{EVENTS} has {size:,} bytes, and had {self.verdict.file_bytes:,}. Copy it again."
+        return None

@@ -1,5 +1,8 @@
 """Searches the focus motor's travel for the sharpest keyframe."""
 
+from contextlib import suppress
+from datetime import datetime
+
 import cv2
 import numpy as np
 
@@ -8,6 +11,8 @@ from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.status import CaptureStatus, CommandedOpening
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.scores import edge_energy
+from capture_app.schema.calibration import FocusResult
+from capture_app.storage.calibrations import focus_path
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import UserError
 from drivers.formats.roi import Roi
@@ -103,6 +108,8 @@ class Autofocus(ScheduleController):
         self._misses = 0
         if not self._plan:
             self._end_pass()
+        if self.done and keyframe.opening:
+            self._store(keyframe.opening.scores.sharpness, status)
         if not self.done:
             self._try_next()
 
@@ -129,6 +136,17 @@ class Autofocus(ScheduleController):
             limit = " That is the end of its travel: the subject may be too near or too far." * bool(at_end)
             self.message = f"Focused at {self.position}.{limit}"
             self.finish()
+
+    def _store(self, sharpness: float, status: CaptureStatus) -> None:
+        """A search that found no peak shows that the earlier result was of another scene."""
+        path, roi = focus_path(status.camera, status.lens), str(status.camera.settings.roi or "full")
+        with suppress(OSError):  # The lens is focused all the same.
+            if self.position is None:
+                path.unlink()
+            else:
+                FocusResult(made=datetime.now().astimezone(), sharpness=sharpness, roi=roi, zoom=status.lens.zoom).save(
+                    path
+                )
 
     def _try_next(self) -> None:
         self.share, self.message = len(self.curve) / _OPENINGS, f"Trying the focus at {self._plan[0]}…"

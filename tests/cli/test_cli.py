@@ -124,3 +124,16 @@ def test_an_interrupted_record_still_ends_on_an_opening(tmp_path, number):
         folder = process.communicate()[0].splitlines()[-1]
     take = json.loads((Path(folder) / "take.json").read_text())
     assert process.returncode == 0 and take["ending"] == "completed" and take["verdict"]["good"]
+    assert f"It has {len(take['verdict']['cycles'])} of the 100 cycles" in take["verdict"]["warnings"][0]
+
+
+@posix_only
+def test_signals_that_were_ignored_do_not_end_a_take(tmp_path):
+    command = [sys.executable, APP, "record", *SMALL, "--out", tmp_path, "--cycles", "3"]
+    with subprocess.Popen(["sh", "-c", 'trap "" HUP INT TERM; exec "$@"', "sh", *command]) as process:
+        while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob("*/journal.jsonl")):
+            time.sleep(0.05)
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            process.send_signal(number)
+    verdict = json.loads(next(tmp_path.glob("*/take.json")).read_text())["verdict"]
+    assert process.returncode == 0 and len(verdict["cycles"]) == 3

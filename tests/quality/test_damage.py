@@ -194,7 +194,8 @@ def test_a_take_that_was_cut_off_is_covered_up_to_its_last_sync(tmp_path):
     with Bench(QUICK, **SMALL) as bench:
         folder = bench.engine.record(tmp_path, 9)
         bench.run(2.6)
-        until(lambda: any(block.end_us > 2_400_000 for block in Checksums(folder / "events.raw").blocks))
+        sent = bench.engine._takes.sequencer.recorder._queued_bytes
+        until(lambda: sum(block.size for block in Checksums(folder / "events.raw").blocks[1:]) == sent)
         assert "still being recorded" in check(folder).losses[0]
         copy = shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
     for name, tail in (("events.raw", b"\x00\x60" * 50), ("events.crc32", b"123,4"), ("journal.jsonl", b'{"ki')):

@@ -1,8 +1,14 @@
+from datetime import timedelta
+
 import numpy as np
 import pytest
 
+from capture_app.schema.calibration import FocusResult
 from capture_app.schema.schedule import Schedule
+from capture_app.storage.calibrations import autofocus_sharpness, focus_path
 from capture_app.storage.source import Source
+from capture_app.tuning.autofocus import Autofocus
+from drivers.cameras.base import CameraSettings
 from drivers.sim.sensor import SensorModel
 from tests.bench import Bench
 
@@ -55,3 +61,31 @@ def test_flicker_that_can_be_filtered_is_only_a_warning(tmp_path, mains_hz):
     with Bench(QUICK, flicker=0.35, mains_hz=mains_hz, width=96, height=64) as bench:
         verdict = bench.record(tmp_path, 2).verdict
     assert verdict.good and "flickers" in str(verdict)
+
+
+def test_a_take_is_held_against_what_autofocus_has_just_measured(tmp_path):
+    with Bench(QUICK, watched=True, pace=0) as bench:
+        bench.run_controller(Autofocus(bench.send))
+        assert str(bench.record(tmp_path, 1).verdict) == "Good."
+    with Bench(QUICK, focus=0) as bench:
+        verdict = bench.record(tmp_path, 1).verdict
+        assert not verdict.good and len(verdict.faults) == 1 and "out of focus" in verdict.faults[0]
+        result = FocusResult.load(path := focus_path(bench.rig.camera.info, bench.rig.lens.info))
+        for other in ({"made": result.made - timedelta(days=1)}, {"roi": "0,0,32,32"}, {"zoom": -1}):
+            result.model_copy(update=other).save(path)
+            assert autofocus_sharpness(bench.rig.camera.info, bench.rig.lens.info) is None
+
+
+def test_a_trigger_input_without_an_edge_is_a_fault(tmp_path):
+    with Bench(QUICK, settings=CameraSettings(trigger=True), width=96, height=64) as bench:
+        verdict = bench.record(tmp_path, 1).verdict
+    assert not verdict.good and len(verdict.faults) == 1 and "no edge came" in verdict.faults[0]
+
+
+@pytest.mark.parametrize(("until_good", "words"), [(False, "1 of the 8 cycles"), (True, "1 of the 8 good cycles")])
+def test_a_take_with_fewer_cycles_than_were_asked_for_says_so(tmp_path, until_good, words):
+    with Bench(QUICK, width=96, height=64) as bench:
+        bench.engine.record(tmp_path, 8, until_good=until_good)
+        bench.run(until=lambda: bench.engine.status().takes[-1].cycles == 1)
+        bench.engine.stop()
+        assert words in str(bench.finish_take().verdict)
