@@ -11,6 +11,7 @@ from capture_app.api.recording import Recording, StrPath
 from capture_app.common.progress import Progress
 from capture_app.core.take_filter import SortKey, TakeFilter, VerdictKind, sort_takes
 from capture_app.export.batch import run_batch
+from capture_app.export.formats import EXPORTS
 from capture_app.export.jobs import Job
 from capture_app.export.publish import run
 from capture_app.export.verify import verify_path
@@ -19,8 +20,6 @@ from capture_app.schema.dataset import Split
 from capture_app.schema.labels import Choice
 from capture_app.storage.library import holds_takes, read_entry, take_folders
 from drivers.errors import UserError, explain
-
-_FORMATS = "amed", "h5", "mp4", "e2vid", "raw"
 
 
 def ignore(_: object) -> None:
@@ -78,7 +77,7 @@ def _run(
 def export(
     source: StrPath,
     out: StrPath,
-    format: Literal["amed", "h5", "mp4", "e2vid", "raw"] = "amed",
+    format: str = "amed",
     *,
     fps: float = 30,
     start: float | None = None,
@@ -92,10 +91,8 @@ def export(
     progress: Progress = ignore,
 ) -> list[str]:
     """As the command does, for a take or a folder of takes. Returns its warnings."""
-    if format not in _FORMATS:
-        raise UserError(f"The format must be one of {', '.join(_FORMATS)}, not {format!r}.")
-    if format not in ("e2vid", "raw") and (start, end) != (None, None):
-        raise UserError("start and end are for the formats e2vid and raw.")
+    if format not in EXPORTS:
+        raise UserError(f"The format must be one of {', '.join(EXPORTS)}, not {format!r}.")
     job = Job(
         format,
         fps=fps,

@@ -11,6 +11,7 @@ from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
 from capture_app.cli.options import Method
 from capture_app.common.progress import WARNING
+from capture_app.export.formats import EXPORTS
 from drivers.errors import UserError
 
 if TYPE_CHECKING:
@@ -30,12 +31,9 @@ class Bayer(StrEnum):
     BGGR = "BGGR"
 
 
-class Format(StrEnum):
-    AMED = "amed"
-    H5 = "h5"
-    MP4 = "mp4"
-    E2VID = "e2vid"
-    RAW = "raw"
+Format = StrEnum("Format", list(EXPORTS))  # type: ignore[misc]
+_FORMATS_HELP = " ".join(f"{name}: {one.title}." for name, one in EXPORTS.items())
+_OF_EVENTS = ", ".join(name for name, one in EXPORTS.items() if one.events_only)
 
 
 class Edge(StrEnum):
@@ -109,15 +107,13 @@ def reconstruct(
 
 def export(
     source: Sources,
-    product: Annotated[
-        Format, Option("--format", help="amed is the AE2VID authors' layout, h5 is HQF's, and e2vid is text.")
-    ],
+    product: Annotated[Format, Option("--format", help=_FORMATS_HELP)],
     out: Annotated[Path, Option(metavar="DIR")],
     fps: Fps = 30,
     start: Annotated[
-        float | None, Option(metavar="SECONDS", help="e2vid, raw: from this time, as info gives it.")
+        float | None, Option(metavar="SECONDS", help=f"{_OF_EVENTS}: from this time, as info gives it.")
     ] = None,
-    end: Annotated[float | None, Option(metavar="SECONDS", help="e2vid, raw: up to this time.")] = None,
+    end: Annotated[float | None, Option(metavar="SECONDS", help=f"{_OF_EVENTS}: up to this time.")] = None,
     calibration: options.CalibrationOption = None,
     include_bad_cycles: Annotated[
         bool, Option("--include-bad-cycles", help="Write cycles with lost data or a failed opening too, marked.")
@@ -135,8 +131,6 @@ def export(
     from capture_app.export.jobs import Job
     from capture_app.storage.library import holds_takes
 
-    if product not in (Format.E2VID, Format.RAW) and (start, end) != (None, None):
-        raise UserError("--start and --end are for --format e2vid and raw.")
     job = Job(
         product.value,
         fps=fps,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from capture_app.common.hashing import file_sha256
-from capture_app.export.jobs import Job, Product, owned_output
+from capture_app.export.jobs import Job, owned_output
 from capture_app.schema.batch import PLAN, BatchPlan, TakeResult
 from capture_app.schema.take import EVENTS
 from capture_app.storage.owned_output import holds_something, name_some
@@ -13,7 +13,7 @@ from capture_app.storage.staging import clear_abandoned
 from drivers.errors import UserError, explain
 
 
-def result_path(out: Path, take: str, product: Product) -> Path:
+def result_path(out: Path, take: str, product: str) -> Path:
     return out / (take + Job(product).suffix)
 
 
@@ -79,7 +79,7 @@ class BatchFolder:
     def _save_plan(self) -> None:
         BatchPlan(source=str(self._source), job=self._options, results=self._results).save(self._out / PLAN)
 
-    def _events_of(self, name: str, product: Product) -> str | None:
+    def _events_of(self, name: str, product: str) -> str | None:
         record = owned_output(product, result_path(self._out, name, product)).record()
         return record.provenance.inputs.get("events") if record else None
 

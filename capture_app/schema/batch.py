@@ -31,7 +31,7 @@ class BatchPlan(VersionedJson):
     source: str
     job: dict[str, Any]
     # Each take and product that may have a result here. Format 1 kept no record of its files, and has None.
-    results: list[tuple[RelativePath, Literal["frames", "mp4", "amed", "h5"]]] | None = None
+    results: list[tuple[RelativePath, str]] | None = None
 
 
 class BatchManifest(VersionedJson):

@@ -12,8 +12,8 @@ from pydantic import JsonValue
 
 from capture_app.analysis.keyframes.event_counts import FirstEventMap
 from capture_app.common.progress import Progress
-from capture_app.export.amed import SEQUENCE_PATTERNS, file_edges, write_array, write_sequence, write_table
 from capture_app.export.cycle_reader import CycleReader
+from capture_app.export.formats.amed import SEQUENCE_PATTERNS, file_edges, write_array, write_sequence, write_table
 from capture_app.export.jobs import model_files
 from capture_app.export.publish.rig_facts import crop_for, identity_of, is_simulated, rig_facts, schedule_at
 from capture_app.quality.closure_scorer import scored_index

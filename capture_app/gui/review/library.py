@@ -7,6 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
+from capture_app.export.formats import EXPORTS
 from capture_app.gui.review.filter_bar import FilterBar
 from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.review.label_fields import LabelFields
@@ -25,9 +26,7 @@ _PRODUCTS = {  # The command, the ending of one take's output, and the options.
     "Video": ("reconstruct", ".mp4", "--video"),
     "Frames, and HDR keyframes": ("reconstruct", "_frames", "--hdr"),
     "Video, by the training-free fit": ("reconstruct", "_fit.mp4", "--video", "--mode", "fit"),
-    "AMED data set": ("export", "_amed", "--format", "amed"),
-    "HQF .h5 data set": ("export", ".h5", "--format", "h5"),
-    "Events as E2VID's text": ("export", ".txt", "--format", "e2vid"),
+    **{one.title: ("export", one.suffix or f"_{name}", "--format", name) for name, one in EXPORTS.items()},
 }
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from capture_app.analysis.pipeline import frame_times
 from capture_app.common.image_file import write_picture
 from capture_app.export.cycle_reader import GAMMA, CycleReader
+from capture_app.export.formats.request import Request, outcome_of
+from capture_app.schema.outcome import Outcome
 from capture_app.storage.damage_marks import SEQUENCE_FACTS
 from drivers.formats.events import Events
 from drivers.formats.roi import Roi
@@ -18,7 +20,7 @@ from drivers.prefetch import prefetch_map
 
 LEFT_OUT = "left_out.json"
 SEQUENCE_PATTERNS = (SEQUENCE_FACTS, "frames/frame_[01].png", f"events/{'[0-9]' * 6}.npz")
-AMED_PATTERNS = (
+PATTERNS = (
     *(f"sequence_{'[0-9]' * digits}/{name}" for digits in range(1, 5) for name in SEQUENCE_PATTERNS),
     LEFT_OUT,
 )
@@ -40,7 +42,8 @@ def write_table(path: Path, events: Events, origin_us: int, compress: bool = Tru
 
 
 def file_edges(span: tuple[int, int], fps: float) -> list[int]:
-    return [span[0], *frame_times(fps, span[0], span[1] - 1), span[1]]
+    """A trim lies on a frame's time, or a microsecond after it, which must not make a table of its own."""
+    return [span[0], *frame_times(fps, span[0] + 1, span[1] - 2), span[1]]
 
 
 def write_sequence(
@@ -61,13 +64,13 @@ def write_sequence(
             write_picture(folder / name / f"frame_{end}.png", crop.cut(picture) if crop else picture)
     origin_us = edges[0]
 
-    def write(file: tuple[int, Events]) -> int:
+    def write_file(file: tuple[int, Events]) -> int:
         write_table(folder / f"events/{file[0]:06d}.npz", file[1], origin_us, compress)
         return len(file[1])
 
     groups = groupby(reader.events(list(pairwise(edges)), crop), lambda part: part[0])
     files = ((number, Events.join([part for _, part in group])) for number, group in groups)
-    count = sum(prefetch_map(write, files, threads=2))
+    count = sum(prefetch_map(write_file, files, threads=2))
     cycles, triggers = reader.cycles[index : index + 2], reader.triggers
     own = triggers[(triggers["t"] >= cycles[0].open_t_us) & (triggers["t"] < cycles[1].open_t_us)]
     facts = {
@@ -86,7 +89,13 @@ def write_sequence(
     return count
 
 
-def write_amed(reader: CycleReader, folder: Path, fps: float) -> None:
+def write(request: Request) -> Outcome:
+    with request.cycles() as reader:
+        _write_cycles(reader, request.path, request.options.fps)
+    return outcome_of(reader)
+
+
+def _write_cycles(reader: CycleReader, folder: Path, fps: float) -> None:
     for index in reader.kept:
         edges, (first, later) = file_edges(reader.spans[index], fps), reader.cycles[index : index + 2]
         markers = [

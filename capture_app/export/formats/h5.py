@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import h5py
 import numpy as np
 from pydantic import BaseModel
 
 from capture_app.export.cycle_reader import GAMMA, CycleReader
-from capture_app.export.hdf5_file import write_hdf5
+from capture_app.export.formats.hdf5_file import write_hdf5
+from capture_app.export.formats.request import Request, outcome_of
+from capture_app.schema.outcome import Outcome
 
 _COLUMNS = {"ts": np.float64, "xs": np.int16, "ys": np.int16, "ps": np.bool_}
 
 
-def write_hqf(reader: CycleReader, path: Path) -> None:
-    write_hdf5(path, partial(_fill, reader))
+def write(request: Request) -> Outcome:
+    with request.cycles() as reader:
+        write_hdf5(request.path, partial(_fill, reader))
+    return outcome_of(reader)
 
 
 def _as_json(rows: list[BaseModel]) -> np.ndarray:

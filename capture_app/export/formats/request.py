@@ -1,0 +1,63 @@
+"""What a format's writer is given."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from capture_app.common.progress import Progress
+from capture_app.export.cycle_reader import CycleReader
+from capture_app.reconstruction.runtime import Model
+from capture_app.schema.labels import Labels
+from capture_app.schema.outcome import Outcome
+from capture_app.storage.source import Source
+
+Announce = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Options:
+    product: str  # A format's name.
+    mode: str = "full"
+    fps: float = 30
+    model: str = "compact"
+    calibration: Path | None = None
+    keyframe_every: int | None = None
+    hdr: bool = False
+    exposure: float = 0
+    bayer: str | None = None
+    include_bad_cycles: bool = False  # A folder of frames, and the fit, always do.
+    include_rejected: bool = False  # Rejected cycles, and trimmed ends. Those two always do.
+    time_unit: str | None = None
+    topic: str | None = None
+    at: str | None = None  # TRIGGERS, or a file of times.
+    edge: str = "rising"
+    channel: int | None = None
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Options
+    source: Source
+    labels: Labels
+    path: Path  # A file that does not exist yet, or an empty folder.
+    progress: Progress
+    announce: Announce
+    threads: int
+
+    @contextmanager
+    def cycles(self) -> Iterator[CycleReader]:
+        model, include_bad = Model(self.options.model, self.threads), self.options.include_bad_cycles
+        with closing(CycleReader(self.source, model, self.labels, self.progress, include_bad)) as reader:
+            yield reader
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def outcome_of(reader: CycleReader) -> Outcome:
+    summary, damaged = counted(len(reader.kept), "cycle"), reader.damaged_spans(reader.kept)
+    return Outcome(summary=summary, left_out=reader.left_out, damaged=damaged, notes=reader.selection.notes)
