@@ -29,7 +29,7 @@ class FramePipeline(BasePipeline):
     def __init__(
         self,
         size: Size,
-        gamma: float | None,
+        gamma: float,
         marks: Iterable[ReferenceFrame | Closing],
         output_times: Iterable[int],
         history: float = 0.0,

@@ -12,8 +12,7 @@ from capture_app.analysis.segmentation.commands import commands_of
 from capture_app.analysis.segmentation.look_ahead import LookAhead
 from capture_app.common.progress import Progress
 from capture_app.storage.source import Source
-
-_GAMMA = 2.2
+from drivers.datasets.base import ENCODED
 
 
 def pipeline_for(
@@ -32,7 +31,7 @@ def pipeline_for(
         if index % source.keyframe_every == 0 or index == len(times) - 1
     )
     output_times = dataset.output_times or frame_times(fps, times[0], times[-1])
-    return FramePipeline(source.size, dataset.stated_gamma, references, output_times, history)
+    return FramePipeline(source.size, dataset.gamma, references, output_times, history)
 
 
 def items_without_keyframe(
@@ -43,5 +42,5 @@ def items_without_keyframe(
     if source.requested_times is None:  # Even the briefest recording gets a frame.
         times = list(frame_times(fps, first_us, last_us)) or [next(frame_times(fps, first_us))]
     blank = ReferenceFrame(first_us, np.zeros(source.size.shape, np.uint8))
-    for item in FramePipeline(source.size, _GAMMA, [blank], times).run(source.packets(progress)):
+    for item in FramePipeline(source.size, ENCODED, [blank], times).run(source.packets(progress)):
         yield BlankKeyframe(**vars(item)) if isinstance(item, Keyframe) else item

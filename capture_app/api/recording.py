@@ -47,8 +47,10 @@ class DamageWarning(UserWarning):
 class Recording:
     """Times are microseconds on the file's own clock."""
 
-    def __init__(self, path: StrPath, *, time_unit: str | None = None, topic: str | None = None) -> None:
-        self.path, self._options = Path(path), ReadOptions(time_unit, topic)
+    def __init__(
+        self, path: StrPath, *, time_unit: str | None = None, topic: str | None = None, gamma: float | None = None
+    ) -> None:
+        self.path, self._options = Path(path), ReadOptions(time_unit, topic, gamma)
         self._source = Source(self.path, options=self._options)
         self.width, self.height = self._source.size
 
@@ -200,6 +202,8 @@ class Recording:
             yield packet
 
 
-def open_take(path: StrPath, *, time_unit: str | None = None, topic: str | None = None) -> Recording:
+def open_take(
+    path: StrPath, *, time_unit: str | None = None, topic: str | None = None, gamma: float | None = None
+) -> Recording:
     """Opens whatever the commands take as a SOURCE."""
-    return Recording(path, time_unit=time_unit, topic=topic)
+    return Recording(path, time_unit=time_unit, topic=topic, gamma=gamma)

@@ -26,6 +26,7 @@ def evaluate(
     as_json: options.Json = False,
     time_unit: options.TimeUnitOption = None,
     topic: options.Topic = None,
+    gamma: options.Gamma = None,
 ) -> None:
     """Score a model with MSE, SSIM, MS-SSIM and LPIPS, by the paper's semi-real protocol."""
     from capture_app.reconstruction.runtime import Model
@@ -37,7 +38,7 @@ def evaluate(
         from models.evaluation.semi_real import semi_real_pairs
         from models.evaluation.simulated import simulated_pairs
 
-    opened = [Source(path, options=ReadOptions(time_unit, topic)) for path in _expand(sources)]
+    opened = [Source(path, options=ReadOptions(time_unit, topic, gamma)) for path in _expand(sources)]
     bundle, live = Model(model), mode is options.Mode.LIVE
     perceptual = metrics.load_lpips(download)
     rows: list[dict[str, Any]] = []

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from capture_app.cli.console import progress_bar
-from capture_app.cli.options import Json, KeyframeEvery, SourceArgument, TimeUnitOption, Topic
+from capture_app.cli.options import Gamma, Json, KeyframeEvery, SourceArgument, TimeUnitOption, Topic
 
 
 def info(
@@ -15,6 +15,7 @@ def info(
     as_json: Json = False,
     time_unit: TimeUnitOption = None,
     topic: Topic = None,
+    gamma: Gamma = None,
     keyframe_every: KeyframeEvery = None,
     closure: Annotated[bool, typer.Option(help="Measure the closure scores that are not stored.")] = True,
 ) -> None:
@@ -27,7 +28,7 @@ def info(
     from capture_app.storage.source import Source
     from drivers.datasets.containers import ReadOptions
 
-    opened = Source(source, keyframe_every=keyframe_every, options=ReadOptions(time_unit, topic))
+    opened = Source(source, keyframe_every=keyframe_every, options=ReadOptions(time_unit, topic, gamma))
     with progress_bar("Reading") as progress:
         if opened.take and not opened.take.verdict:
             opened.take = recover(source, progress)

@@ -31,6 +31,9 @@ class TimeUnit(StrEnum):
 
 TimeUnitOption = Annotated[TimeUnit | None, Option(help="Of an HDF5 file's or a table's times, if it does not tell.")]
 Topic = Annotated[str | None, Option(help="A bag with several cameras: the topic of the events to read.")]
+Gamma = Annotated[
+    float | None, Option(help="Of a recording's frames: 1 is linear, 2.2 encoded. Else the file's, or its format's.")
+]
 ModeOption = Annotated[Mode, Option(help="live uses only the past, as the preview does.")]
 KeyframeEvery = Annotated[
     int | None, Option(min=1, metavar="N", help="A recording with frames: every Nth, and the last.")

@@ -65,6 +65,7 @@ def reconstruct(
     overwrite: options.Overwrite = False,
     time_unit: options.TimeUnitOption = None,
     topic: options.Topic = None,
+    gamma: options.Gamma = None,
 ) -> None:
     """Turn a recording into video."""
     from capture_app.export.jobs import Job
@@ -91,6 +92,7 @@ def reconstruct(
         include_rejected=True,
         time_unit=time_unit and time_unit.value,
         topic=topic,
+        gamma=gamma,
         at=at,
         edge=edge.value,
         channel=channel,
@@ -126,6 +128,7 @@ def export(
     overwrite: options.Overwrite = False,
     time_unit: options.TimeUnitOption = None,
     topic: options.Topic = None,
+    gamma: options.Gamma = None,
 ) -> None:
     """Write a take, or a folder of takes with a manifest, as a data set."""
     from capture_app.export.jobs import Job
@@ -139,6 +142,7 @@ def export(
         include_rejected=include_rejected,
         time_unit=time_unit and time_unit.value,
         topic=topic,
+        gamma=gamma,
         start=start,
         end=end,
     )

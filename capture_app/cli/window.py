@@ -20,6 +20,7 @@ def gui(
     keyframe_every: options.KeyframeEvery = None,
     time_unit: options.TimeUnitOption = None,
     topic: options.Topic = None,
+    gamma: options.Gamma = None,
 ) -> None:
     """Open the window, on the rig or replaying a recording."""
     check_display()
@@ -39,6 +40,6 @@ def gui(
         settings,
         rig.choice(settings.remembered_rig if rig.profile else None),
         model,
-        Source(source, calibration, keyframe_every, ReadOptions(time_unit, topic)) if source else None,
+        Source(source, calibration, keyframe_every, ReadOptions(time_unit, topic, gamma)) if source else None,
         notice,
     )

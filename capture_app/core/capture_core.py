@@ -1,9 +1,10 @@
 """What the window is showing: the rig or a recording, with the threads that serve it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +52,7 @@ class CaptureCore:
         self.link: RigLink | None = None
         self.preview: Preview | None = None
         self.replaying: Path | None = None
+        self._open: Callable[[ReadOptions], Source]
         self._last_link: RigLink | None = None
         self._awaiting_preview = False
         self._simulated_focus: int | None = None
@@ -151,15 +153,26 @@ class CaptureCore:
         else:
             self.show_rig()
 
-    def show_recording(self, source: Path | Source, options: ReadOptions | None = None) -> None:
+    def show_recording(self, source: Path | Source) -> None:
         """The rig rests meanwhile, unless it has a take to finish."""
+        if isinstance(source, Path):
+            self.replaying, self._open, self._read_options = source, partial(Source, source, None, None), ReadOptions()
+            self.reopen_recording()
+        else:
+            self.replaying, self._open, self._read_options = source.path, source.reopen, source.options
+            self._replay(lambda: source)
+
+    def reopen_recording(self, **changes: Any) -> None:
+        """With other `ReadOptions`."""
+        if self.replaying:
+            self._read_options = replace(self._read_options, **changes)
+            self._replay(partial(self._open, self._read_options))
+
+    def _replay(self, open_source: Callable[[], Source]) -> None:
         self._retire_preview()
         if self.link and not self.link.busy:
             self._release_rig()
-        self.replaying = source if isinstance(source, Path) else source.path
-        self.preview = Preview(
-            lambda: ReplayFeed(Source(source, options=options) if isinstance(source, Path) else source), self._model
-        )
+        self.preview = Preview(lambda: ReplayFeed(open_source()), self._model)
 
     def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         if self.link:

@@ -43,6 +43,8 @@ class Job(Options):
         if (self.start, self.end) != (None, None) and not self.format.events_only:
             names = " and ".join(name for name, one in FORMATS.items() if one.events_only)
             raise UserError(f"--start and --end are for --format {names}.")
+        if self.gamma is not None and self.format.events_only:
+            raise UserError(f"--format {self.product} holds no frames. Leave --gamma out.")
 
     @property
     def format(self) -> Format:
@@ -60,6 +62,8 @@ class Job(Options):
 
     def portable(self) -> "Job":
         """Returns the same job for another working folder, having checked what is the same for every take."""
+        if self.gamma is not None:
+            raise UserError("Takes have no frames, and only frames have a gamma. Leave --gamma out.")
         model = self.model if self.model in built_in_names() else str(find_bundle(self.model)[0].resolve())
         at = self.at and (self.at if self.at == TRIGGERS else str(Path(self.at).resolve(strict=True)))
         return replace(self, at=at, model=model, calibration=self.calibration and self.calibration.resolve(strict=True))
@@ -77,7 +81,9 @@ class Job(Options):
         """With `reuse`, earlier output stays if it was made from the same content in the same way."""
         inputs = self._inputs(path)
         check_unchanged = watch_for_changes(inputs)
-        source = Source(path, self.calibration, self.keyframe_every, ReadOptions(self.time_unit, self.topic))
+        source = Source(
+            path, self.calibration, self.keyframe_every, ReadOptions(self.time_unit, self.topic, self.gamma)
+        )
         output = owned_output(self.product, out, inputs.values())
         if not overwrite:
             output.check(replace=False)  # Before a long take is hashed.

@@ -14,7 +14,7 @@ from capture_app.gui.shoot.pane import VIEWS
 from capture_app.gui.widgets.dialogs import ask_path, ask_rig, show_shot_list
 from capture_app.gui.widgets.fields import add_action
 from capture_app.schema.take import EVENTS, METADATA
-from drivers.datasets.containers import ReadOptions
+from drivers.datasets.base import ENCODED, LINEAR
 from drivers.datasets.readers import FORMATS, SUFFIXES
 from drivers.datasets.time_units import UNIT_NAMES
 
@@ -40,10 +40,6 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
         in_take = path.name in (EVENTS, METADATA) and path.with_name(METADATA).exists()
         core.show_recording(path.parent if in_take else path)
 
-    def reopen(time_unit: str) -> None:
-        if core.replaying:
-            core.show_recording(core.replaying, ReadOptions(time_unit))
-
     def open_shot_list(path: Path) -> None:
         core.shot_progress.open_list(path)
         if core.shot_progress.shot_list and not core.shot_progress.problem:
@@ -68,7 +64,10 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
     )
     units = menu.addMenu("Reopen with its times i&n")
     for unit, name in UNIT_NAMES.items():
-        add_action(units, name.capitalize(), partial(reopen, unit))
+        add_action(units, name.capitalize(), partial(core.reopen_recording, time_unit=unit))
+    gammas = menu.addMenu("Reopen with its frames' &gamma")
+    for gamma, name in ((None, "As the file has it"), (LINEAR, "Linear, 1"), (ENCODED, "Encoded, 2.2")):
+        add_action(gammas, name, partial(core.reopen_recording, gamma=gamma))
     add_action(menu, "Record &into…", lambda: ask("Folder for new takes", core.record_into))
     add_action(
         menu,

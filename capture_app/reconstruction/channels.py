@@ -56,8 +56,6 @@ class PassStart(NamedTuple):
         """With `hindsight`, the next keyframe, the sensor is known from this very window."""
         known, scene, tone = hindsight or keyframe, keyframe.log_intensity, keyframe.tone
         picture, anchor = tone.picture(scene), keyframe.anchor
-        if not keyframe.opening and not np.array_equal(tone.log_intensity, known.tone.log_intensity):
-            scene = anchor = (tone := known.tone).inverse(picture)  # The window has told more of the pictures' gamma.
         start = PassStart(keyframe.t_us, picture, scene, anchor, tone, known.thresholds, known.imbalance)
         start = start._replace(hindsight=bool(hindsight), opened=bool(keyframe.opening), filtered=keyframe.filtered)
         return start.unkeyed() if isinstance(keyframe, BlankKeyframe) else start

@@ -1,6 +1,7 @@
 """A recording to read: a take, a bare file of events, or a data set with frames of its own."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from capture_app.common.progress import Progress
@@ -28,6 +29,8 @@ class Source:
         options: ReadOptions | None = None,
     ) -> None:
         self.path, self.keyframe_every = path, keyframe_every or 1
+        self.options = options or ReadOptions()
+        self.reopen = partial(Source, path, calibration, keyframe_every)  # Takes other options.
         self.file = open_recording(path, options)
         self.take = Take.of(path) if path.is_dir() and (path / METADATA).exists() else None
         self.journal = read_journal(path / JOURNAL) if path.is_dir() else []

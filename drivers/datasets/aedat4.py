@@ -9,7 +9,7 @@ from typing import Any
 import aedat
 import numpy as np
 
-from drivers.datasets.base import StoredFrames, with_frames
+from drivers.datasets.base import LINEAR, StoredFrames, with_frames
 from drivers.datasets.containers import (
     CHUNK_EVENTS,
     ContainerReader,
@@ -100,6 +100,7 @@ def open_aedat(path: Path, _options: ReadOptions) -> EventReader:
     frames = StoredFrames(
         [(begin_us + end_us) // 2 for begin_us, end_us in spans],
         lambda: (grey_or_rgb(frame["pixels"]) for frame in reader.frames()),
+        LINEAR,
         exposure_spans=spans,
         bayer="RGGB" if colour else None,
     )

@@ -8,11 +8,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from drivers.datasets.containers import MAX_GAP_US, ContainerReader
+from drivers.datasets.containers import MAX_GAMMA, MAX_GAP_US, MIN_GAMMA, ContainerReader
 from drivers.datasets.pictures import to_8_bits, white_level
-from drivers.errors import FormatError
+from drivers.errors import FormatError, UserError
 from drivers.formats.events import EventPacket, Events, LossKind, Size
 from drivers.formats.reader import Bookmark, EventReader
+
+LINEAR, ENCODED = 1.0, 2.2  # The gamma of a DAVIS's frames, and of pictures that are made for a screen.
 
 _WINDOW_US = 5_000_000
 _MAX_APART_US = 1_000_000  # Between the frames and the events, if they do not overlap.
@@ -21,8 +23,7 @@ _MAX_APART_US = 1_000_000  # Between the frames and the events, if they do not o
 class FrameEventRecording(EventReader):
     """Reads only from its start."""
 
-    gamma: float  # Of its pictures: 1 if they are linear in light. Its kind's usual one, unless stated.
-    stated_gamma: float | None = None  # None if the file does not tell.
+    gamma: float  # Of its pictures: what the user says, or else the file, or else its format.
     window: int  # How many frames the paper puts between two keyframes.
     frame_times: list[int]
     exposure_spans: list[tuple[int, int]] | None = None
@@ -54,8 +55,7 @@ class FrameEventRecording(EventReader):
 class StoredFrames:
     times: list[int]
     load: Callable[[], Iterator[np.ndarray]]  # Grey or RGB, of any depth.
-    usual_gamma: float = 1.0
-    stated_gamma: float | None = None
+    gamma: float
     window: int | None = None
     exposure_spans: list[tuple[int, int]] | None = None
     output_times: list[int] | None = None
@@ -72,6 +72,19 @@ def with_frames(reader: ContainerReader, sensor: Size | None, frames: StoredFram
     return reader
 
 
+def settle_gamma(reader: EventReader, given: float | None) -> None:
+    if not isinstance(reader, FrameEventRecording):
+        if given is not None:
+            raise UserError(f"{reader.path} has no frames, and only frames have a gamma. Leave --gamma out.")
+    elif given is not None:
+        reader.gamma = float(given)
+    elif not MIN_GAMMA <= reader.gamma <= MAX_GAMMA:
+        raise FormatError(
+            f"{reader.path} gives its frames' gamma as {reader.gamma}. It must be {MIN_GAMMA} to {MAX_GAMMA}: "
+            "give --gamma."
+        )
+
+
 class _RecordingWithStoredFrames(FrameEventRecording):
     def __init__(self, reader: ContainerReader, sensor: Size | None, frames: StoredFrames) -> None:
         super().__init__(reader.path)
@@ -82,10 +95,7 @@ class _RecordingWithStoredFrames(FrameEventRecording):
             frames.exposure_spans,
             frames.output_times,
         )
-        self.stated_gamma, self.bayer = frames.stated_gamma, frames.bayer
-        self.gamma = frames.usual_gamma if frames.stated_gamma is None else frames.stated_gamma
-        if not 0.1 <= self.gamma <= 10:
-            raise FormatError(f"{self.path} gives its frames' gamma as {self.gamma}. It must be 0.1 to 10.")
+        self.gamma, self.bayer = frames.gamma, frames.bayer
         intervals = np.diff(np.array(frames.times, np.float64))
         if len(wrong := np.flatnonzero((intervals < 0) | (intervals > MAX_GAP_US))):
             before, after = (t_us / 1e6 for t_us in frames.times[wrong[0] : wrong[0] + 2])

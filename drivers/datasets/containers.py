@@ -19,6 +19,7 @@ from drivers.prefetch import prefetch
 CHUNK_EVENTS = 1 << 17
 MAX_GAP_US = 3_600_000_000  # A longer silence is a corrupt time, and would take hours to play through.
 NO_PIXEL = 0xFFFF
+MIN_GAMMA, MAX_GAMMA = 0.1, 10
 
 _STEP_BACK_US = 65_000  # Sensors reorder their events by far less.
 _MAX_STEPS_BACK = 20  # In one chunk.
@@ -30,10 +31,13 @@ class ReadOptions:
 
     time_unit: str | None = None
     topic: str | None = None  # Of a bag's events.
+    gamma: float | None = None  # Of its frames.
 
     def __post_init__(self) -> None:
         if self.time_unit is not None and self.time_unit not in UNITS_US:
             raise UserError(f"The time unit must be s, ms, us or ns, not '{self.time_unit}'.")
+        if self.gamma is not None and not MIN_GAMMA <= self.gamma <= MAX_GAMMA:
+            raise UserError(f"The gamma must be {MIN_GAMMA} to {MAX_GAMMA}, not {self.gamma}. Linear frames have 1.")
 
 
 class Unreadable(Exception):

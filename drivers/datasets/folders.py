@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from drivers.datasets.base import StoredFrames, with_frames
+from drivers.datasets.base import ENCODED, StoredFrames, with_frames
 from drivers.datasets.columns import check_polarity
 from drivers.datasets.containers import (
     ContainerReader,
@@ -29,7 +29,7 @@ from drivers.limits import MAX_STORED_BYTES, MAX_TABLE_BYTES, check_size
 
 _TABLES = (".npz",), (".txt", ".csv"), (".npy",)
 _PICTURES = ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"
-_GAMMA, _EVAID_WINDOW = 2.2, 50
+_EVAID_WINDOW = 50
 _MAX_S = 600  # Of a folder whose unit is in doubt.
 
 _Time = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
@@ -145,8 +145,7 @@ def open_amed(folder: Path, options: ReadOptions) -> EventReader:
     frames = StoredFrames(
         [edges[0], edges[-1]],
         lambda: map(read_picture, pictures),
-        _GAMMA,
-        facts.gamma,
+        ENCODED if facts.gamma is None else facts.gamma,
         window=1,
         output_times=edges[1:],
     )
@@ -172,7 +171,7 @@ def _open_intervals(reader: _Slices, events: str, images: str, listing: Path, un
         reader.tables = reader.tables[: len(pictures) - 1]
         times = reader.edges_from_events(unit)
         reader.note(f"It has no {listing.name}, so each frame is taken to follow the last event before it.")
-    frames = StoredFrames(times, lambda: map(read_picture, pictures), _GAMMA, window=_EVAID_WINDOW)
+    frames = StoredFrames(times, lambda: map(read_picture, pictures), ENCODED, window=_EVAID_WINDOW)
     return with_frames(reader, None, frames)
 
 

@@ -11,7 +11,7 @@ import h5py
 import hdf5plugin  # noqa: F401  It gives HDF5 its filters: Blosc, Zstandard, LZ4 and more.
 import numpy as np
 
-from drivers.datasets.base import StoredFrames, with_frames
+from drivers.datasets.base import LINEAR, StoredFrames, with_frames
 from drivers.datasets.columns import Table, TableReader, find_columns
 from drivers.datasets.containers import CHUNK_EVENTS, ReadOptions, Unreadable, make_triggers
 from drivers.datasets.pictures import grey_or_rgb
@@ -222,6 +222,6 @@ def open_hdf5(path: Path, options: ReadOptions) -> EventReader:
         reader.triggers, sensor = _triggers(file), _sensor(file, header)
         if encoding == "Metavision HDF5":
             reader.header = header
-        gamma = float(header["gamma"]) if "gamma" in header else None
-    frames = StoredFrames(reader.to_us(times).tolist(), load, stated_gamma=gamma, window=_HQF_WINDOW)
+        gamma = float(header.get("gamma", LINEAR))  # HQF is from a DAVIS.
+    frames = StoredFrames(reader.to_us(times).tolist(), load, gamma, window=_HQF_WINDOW)
     return with_frames(reader, sensor, frames)

@@ -129,11 +129,14 @@ def _holds(folder: Path, name: str) -> bool:
 
 
 def open_recording(path: Path, options: "ReadOptions | None" = None) -> "EventReader":
+    from drivers.datasets.base import settle_gamma
     from drivers.datasets.containers import ReadOptions
 
     if not (kind := format_of(path := _whole(path))):
         raise UserError(f"{path} {'is not a recording' if path.exists() else 'does not exist'}. Give {KINDS}.")
-    return resolve_name(kind.opener)(path, options or ReadOptions())
+    reader = resolve_name(kind.opener)(path, options := options or ReadOptions())
+    settle_gamma(reader, options.gamma)
+    return reader
 
 
 def open_prophesee(path: Path, _options: "ReadOptions") -> "EventReader":

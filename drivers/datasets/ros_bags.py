@@ -12,7 +12,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 
 from drivers.datasets import ros_messages as ros
-from drivers.datasets.base import StoredFrames, with_frames
+from drivers.datasets.base import ENCODED, LINEAR, StoredFrames, with_frames
 from drivers.datasets.containers import ContainerReader, ReadOptions, Unreadable, make_packet
 from drivers.errors import FormatError, UserError
 from drivers.formats.events import TRIGGER, EventPacket, Events, Size
@@ -86,7 +86,9 @@ class _Bag(ContainerReader):
         if abs(lead_us) > _SAME_CLOCK_US:
             self.note("They are put on the sensor's clock by the times at which its packets arrived.")
             stamps = [t_us - lead_us for t_us in stamps]
-        return StoredFrames(stamps, lambda: self._pictures(topic))
+        # Prophesee's sensors take no frames, so those beside their events are an ordinary camera's.
+        prophesee = self._codec in ("evt3", "mono") or self._types[self.topic].startswith("prophesee")
+        return StoredFrames(stamps, lambda: self._pictures(topic), ENCODED if prophesee else LINEAR)
 
     def _pictures(self, topic: str) -> Iterator[np.ndarray]:
         with self._open() as bag:

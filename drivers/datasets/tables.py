@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from drivers.datasets.base import StoredFrames, with_frames
+from drivers.datasets.base import LINEAR, StoredFrames, with_frames
 from drivers.datasets.columns import Table, TableReader
 from drivers.datasets.containers import ReadOptions
 from drivers.datasets.numpy_tables import NumpyTable
@@ -32,5 +32,5 @@ def open_event_camera_dataset(folder: Path, options: ReadOptions) -> EventReader
     if missing := [name for name, path in zip(names, pictures, strict=True) if not path.is_file()]:
         raise FormatError(f"{listing} names {len(missing):,} pictures that are missing, such as '{missing[0]}'.")
     reader = TableReader(table, "text", options.time_unit or unit, times)
-    frames = StoredFrames(reader.to_us(times).tolist(), lambda: map(read_picture, pictures))
+    frames = StoredFrames(reader.to_us(times).tolist(), lambda: map(read_picture, pictures), LINEAR)
     return with_frames(reader, table.sensor, frames)

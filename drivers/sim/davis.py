@@ -18,7 +18,7 @@ _EXPOSURE_US, _GAP_US = 100_000, 18_000  # A DAVIS346 needs that gap, whatever t
 
 
 class SimulatedDavis(FrameEventRecording):
-    encoding, gamma, stated_gamma, window = "simulated", 1.0, 1.0, 1
+    encoding, gamma, window = "simulated", 1.0, 1
 
     def __init__(self, size: Size, scene: Scene, seconds: float, model: SensorModel) -> None:
         """`scene` must be able to go back in time."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from capture_app.analysis.frame_pipeline import FramePipeline, ReferenceFrame
-from capture_app.analysis.keyframes.gamma import GammaEstimator, frame_log_intensity
+from capture_app.analysis.keyframes.gamma import frame_log_intensity
 from capture_app.analysis.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline, FrameRequest, PipelineItem, frame_times
 from capture_app.reconstruction.frame import to_grey
@@ -98,9 +98,8 @@ def film_clip(
 def _photograph(
     shot: RandomShot, interval_us: int, delay_us: int, rng: np.random.Generator, watch: Callable[[int, Sensor], None]
 ) -> tuple[list[PipelineItem], np.ndarray]:
-    """Such cameras clip their highlights, and their files may not state their gamma. Also returns the code levels."""
+    """Such cameras clip their highlights. Also returns the code levels."""
     gamma, noise, end_us = rng.choice([1.0, GAMMA]), spread(rng, 0.001, 0.012), round(1e6 * np.ptp(shot.openings))
-    stated = gamma if rng.random() < 0.5 else None
     white = np.quantile(shot.scene.render(0), rng.uniform(0.85, 1)) * spread(rng, 0.9, 2.5)
     black = rng.choice([0, rng.uniform(0, 0.02)]) * (gamma == 1)
 
@@ -114,8 +113,7 @@ def _photograph(
         for t_us in (_FIRST_PHOTO_US, end_us)
     ]
     shot = replace(shot, iris=lambda _: 0.25, seconds=end_us / 1e6 + 0.04)
-    stated = stated or GammaEstimator(photos[0].picture).gamma  # A clip has one scale, so the first guess stands.
-    pipeline = FramePipeline(SIZE, stated, photos, frame_times(1e6 / interval_us, _FIRST_PHOTO_US, end_us))
+    pipeline = FramePipeline(SIZE, gamma, photos, frame_times(1e6 / interval_us, _FIRST_PHOTO_US, end_us))
     shown = values((np.exp(_CODES) - shot.sensor.dark_current) / shot.optics.light)
-    log_intensity = frame_log_intensity(shown, stated)
+    log_intensity = frame_log_intensity(shown, gamma)
     return list(pipeline.run(shot.film(SIZE, rng, watch))), np.array([log_intensity, log_intensity])

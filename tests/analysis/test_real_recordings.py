@@ -15,15 +15,11 @@ from drivers.formats.events import EventPacket, Size
 from tests.bench import assert_same, held_open, peer_events, read_events
 
 KEYS = ("width", "height", "events", "on_events", "triggers", "first_t_us", "last_t_us")
-DAVIS_FLOORS = {  # By file, live mode and stated gamma: PSNR, moving and SSIM, a little below the model card's.
-    ("slider_first_half.h5", True, True): (23.7, 23.6, 0.76),
-    ("slider_first_half.h5", True, False): (23.7, 23.6, 0.76),
-    ("slider_first_half.h5", False, True): (26.1, 25.7, 0.81),
-    ("slider_first_half.h5", False, False): (26.1, 25.7, 0.81),
-    ("davis346.aedat4", True, True): (34.2, 18.1, 0.955),
-    ("davis346.aedat4", True, False): (34.0, 17.7, 0.955),
-    ("davis346.aedat4", False, True): (36.5, 19.1, 0.97),
-    ("davis346.aedat4", False, False): (36.2, 18.6, 0.97),
+DAVIS_FLOORS = {  # By file and live mode: PSNR, moving and SSIM, a little below the model card's.
+    ("slider_first_half.h5", True): (23.7, 23.6, 0.76),
+    ("slider_first_half.h5", False): (26.1, 25.7, 0.81),
+    ("davis346.aedat4", True): (34.2, 18.1, 0.955),
+    ("davis346.aedat4", False): (36.5, 19.1, 0.97),
 }
 FILES = {
     "openings/evtemmap_hdr.raw": (1280, 720, 929_421, 925_686, 0, 10_694_945, 10_904_419),
@@ -83,16 +79,16 @@ def test_another_simulators_video_keeps_its_scores(data, model, tmp_path, live, 
     assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], least))
 
 
-@pytest.mark.parametrize(("name", "live", "stated"), DAVIS_FLOORS)
-def test_real_davis_events_keep_their_scores(data, model, name, live, stated):
+@pytest.mark.parametrize(("name", "live"), DAVIS_FLOORS)
+def test_real_davis_events_keep_their_scores(data, model, name, live):
     """Only the first and the last frame are keyframes."""
     source = Source(data / "davis" / name)
     times, truth = source.dataset.frame_times, np.array(list(source.dataset.pictures()))
     ends = [ReferenceFrame(times[end], truth[end]) for end in (0, -1)]
-    items = FramePipeline(source.size, 1.0 if stated else None, ends, times[1:-1]).run(source.packets())
+    items = FramePipeline(source.size, source.dataset.gamma, ends, times[1:-1]).run(source.packets())
     frames = [result.picture for result in frames_of(items, model, live) if isinstance(result, Frame)]
     scores = runpy.run_path(str(data / "rig/score.py"))["score"](np.stack(frames), truth[1:-1])
-    assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], DAVIS_FLOORS[name, live, stated]))
+    assert all(np.greater([scores["psnr"], scores["moving"], scores["ssim"]], DAVIS_FLOORS[name, live]))
 
 
 @pytest.mark.parametrize("slowness", [0.4, 3, 8])

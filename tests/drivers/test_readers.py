@@ -125,6 +125,7 @@ WITH_FRAMES |= {
     "evaid": write_intervals,
     "time_lens": partial(write_intervals, names=("events", "images", "images/timestamp.txt")),
 }
+ENCODED = {"evaid", "time_lens", "evt3.bag", "evt3_mcap", "mono_db3"}
 
 
 @pytest.fixture
@@ -144,8 +145,8 @@ def opening(tmp_path_factory, model):
     return events, report(path), pictures(path, model)
 
 
-def pictures(path, model):
-    source = Source(path)
+def pictures(path, model, **options):
+    source = Source(path, options=ReadOptions(**options))
     items = pipeline_for(source, 20, model.denoise).run(source.packets())
     return [result for result in frames_of(items, model, False) if isinstance(result, Frame)]
 
@@ -169,11 +170,22 @@ def test_every_format_with_frames_gives_the_same(name, model, tmp_path):
     WITH_FRAMES[name](path := tmp_path / name, SIZE, blocks(EVENTS), FRAMES)
     dataset = Source(path).dataset
     assert_same(read(path), EVENTS)
-    assert dataset.frame_times == [t_us for t_us, _ in FRAMES] and dataset.stated_gamma is None
+    assert dataset.frame_times == [t_us for t_us, _ in FRAMES] and dataset.gamma == (2.2 if name in ENCODED else 1)
     np.testing.assert_array_equal(list(dataset.pictures()), [picture for _, picture in FRAMES])
-    if dataset.gamma == 1:
-        writers.write_hqf(reference := tmp_path / "reference.h5", SIZE, [EVENTS], FRAMES)
-        assert_same_frames(pictures(path, model), pictures(reference, model))
+    writers.write_hqf(reference := tmp_path / "reference.h5", SIZE, [EVENTS], FRAMES)
+    assert_same_frames(pictures(path, model), pictures(reference, model, gamma=dataset.gamma))
+
+
+def test_a_stated_gamma_outranks_the_formats_and_the_users_outranks_both(tmp_path):
+    writers.write_hqf(path := tmp_path / "a.h5", SIZE, [EVENTS], FRAMES)
+    with h5py.File(path, "a") as file:
+        file.attrs["gamma"] = 1.8
+    assert open_recording(path).gamma == 1.8
+    with h5py.File(path, "a") as file:
+        file.attrs["gamma"] = 0.0
+    with pytest.raises(FormatError, match="give --gamma"):
+        open_recording(path)
+    assert open_recording(path, ReadOptions(gamma=1.5)).gamma == 1.5
 
 
 @pytest.mark.parametrize("name", [name for name in EVENTS_ONLY if not name.endswith((".raw", ".dat"))])
@@ -387,7 +399,7 @@ def test_an_exported_sequence_is_read_by_its_own_facts(tmp_path):
     ends = [t_us + 7 for t_us in Source(folder).dataset.output_times]
     (folder / "sequence.json").write_text(json.dumps({"format": 1, "gamma": 1.8, "file_ends_us": ends}))
     dataset = Source(folder).dataset
-    assert (dataset.output_times, dataset.frame_times, dataset.stated_gamma) == (ends, [0, ends[-1]], 1.8)
+    assert (dataset.output_times, dataset.frame_times, dataset.gamma) == (ends, [0, ends[-1]], 1.8)
     (folder / "events/000004.npz").unlink()
     with pytest.raises(FormatError, match=r"4 files, and sequence\.json lists 5"):
         Source(folder)

@@ -15,7 +15,7 @@ from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import AdaptiveLimits, Settings
 from capture_app.storage.source import Source
 from drivers.datasets.readers import SUFFIXES
-from tests.bench import FORMAT_1
+from tests.bench import FORMAT_1, RELEASED
 from tests.screen import on_screen, trigger
 
 Key = Qt.Key
@@ -187,3 +187,10 @@ def test_a_file_whose_unit_is_in_doubt_reopens_with_one(open_window, wait, tmp_p
         wait(lambda: window.core.preview.failed)
         next(action for action in window.findChildren(QAction) if action.text() == "Nanoseconds").trigger()
         wait(lambda: window.core.replay and window.core.replay.index.last_t_us == round(t[-1] / 1000))
+
+
+def test_a_recording_reopens_with_another_gamma_and_keeps_its_other_options(open_window, wait):
+    with open_window(Source(RELEASED / "sequence", keyframe_every=2)) as window:
+        trigger(window, "Linear, 1")
+        wait(lambda: window.core.replay and window.core.replay.source.dataset.gamma == 1)
+        assert window.core.replay.source.keyframe_every == 2

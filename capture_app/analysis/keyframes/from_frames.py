@@ -3,12 +3,10 @@
 import numpy as np
 
 from capture_app.analysis.keyframes.event_counts import EventCountImage
-from capture_app.analysis.keyframes.gamma import GammaEstimator, frame_log_intensity, measured
+from capture_app.analysis.keyframes.gamma import frame_log_intensity, measured
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.threshold_estimator import ThresholdEstimator
 from capture_app.analysis.keyframes.tone_curve import ToneCurve
-
-_NEW_CURVE = 0.05  # A relative change of gamma.
 
 
 class BlankKeyframe(Keyframe):
@@ -18,15 +16,14 @@ class BlankKeyframe(Keyframe):
 class FrameKeyframeMaker:
     """Their tone curve undoes their logarithm, so each keyframe shows as the picture that it was."""
 
-    def __init__(self, gamma: float | None) -> None:
-        self._stated = gamma
-        self._estimator: GammaEstimator | None = None
+    def __init__(self, gamma: float) -> None:
+        self._gamma, values = gamma, np.linspace(0, 1, 256)
+        self._tone = ToneCurve(frame_log_intensity(values, gamma), values)
         self._earlier: np.ndarray | None = None
         self.threshold_estimator = ThresholdEstimator(measured=False)
 
     def make(self, picture: np.ndarray, motion: EventCountImage, t_us: int, blind_since_us: int) -> Keyframe:
-        gamma, values = self._stated or self._estimate_gamma(picture, motion), np.linspace(0, 1, 256)
-        tone = ToneCurve(frame_log_intensity(values, gamma), values)
+        gamma, tone = self._gamma, self._tone
         log_intensity, known = tone.log_intensity.astype(np.float32)[picture], measured(picture, gamma)
         if self._earlier is not None:
             self.threshold_estimator.compare(measured(self._earlier, gamma), known, motion)
@@ -44,12 +41,3 @@ class FrameKeyframeMaker:
             imbalance,
             earlier_picture=earlier,
         )
-
-    def _estimate_gamma(self, picture: np.ndarray, motion: EventCountImage) -> float:
-        estimator = self._estimator = self._estimator or GammaEstimator(picture)
-        before = estimator.gamma
-        if self._earlier is not None:
-            estimator.compare(self._earlier, picture, motion.counts)
-        if abs(estimator.gamma / before - 1) > _NEW_CURVE:
-            self.threshold_estimator.forget_shadow()
-        return estimator.gamma

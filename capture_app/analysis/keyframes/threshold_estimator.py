@@ -48,10 +48,6 @@ class ThresholdEstimator:
         surplus = thresholds.change(counts) - thresholds.linear(end) + thresholds.linear(start)
         self.overshot(cv2.patchNaNs(surplus), thresholds.variation(counts))
 
-    def forget_shadow(self) -> None:
-        """For when the curve that it corrected has changed."""
-        self._thresholds = self._thresholds._replace(shadow=0.0)
-
     def overshot(self, surplus: np.ndarray, variation: np.ndarray) -> None:
         self._imbalance.add(surplus, variation)
 

@@ -35,6 +35,7 @@ class Options:
     channel: int | None = None
     start: float | None = None
     end: float | None = None
+    gamma: float | None = None
 
 
 @dataclass(frozen=True)
