@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from benchmarks.quality import scores_of, unseen_photos
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
 from drivers.formats.events import Size
 from drivers.sim.optics import Optics
 from drivers.sim.sensor import SensorModel
@@ -43,7 +43,7 @@ def main(rig: str = "noisy", steps: int = 600) -> None:
         started = time.monotonic()
         result = adapt(takes, bundle := Path(scratch) / "bundle", "compact", steps, 0, lambda steps, _: steps)
         print(f"{result.trained_cycles} cycles in {time.monotonic() - started:.0f} s: closure {result.gain:+.2f} dB")
-        models, scores = [Model(), Model(str(bundle))], []
+        models, scores = [load_method(), load_method(str(bundle))], []
         for test in map(shot, range(TESTS)):
             packets = list(test.film(SIZE, rng))
             scores.append([[row[:3] for row in scores_of(model, test, packets, SIZE).values()] for model in models])

@@ -16,8 +16,8 @@ from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.quality.closure import closures
 from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, MAX_PIXELS, ClosureScorer
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method, load_method
+from capture_app.reconstruction.render import frames_of
 from drivers.formats.events import Size
 from drivers.sim.scene import GAMMA, read_picture
 from models.training.scenes import random_shot, spread
@@ -37,7 +37,7 @@ class Row(NamedTuple):
     true_hold: float
 
 
-def scored_cycles(number: int, size: Size, photos: list[np.ndarray], model: Model) -> Iterator[Row]:
+def scored_cycles(number: int, size: Size, photos: list[np.ndarray], model: Method) -> Iterator[Row]:
     """The true PSNRs are those of `live` after one tone curve for the clip, as in `benchmarks.quality`."""
     rng = np.random.default_rng([5, number])
     shot = random_shot(photos, size, rng, 2, number % 6 == 5, spread(rng, *HOLDS), number % 3 == 1)
@@ -65,7 +65,7 @@ def scored_cycles(number: int, size: Size, photos: list[np.ndarray], model: Mode
 
 def main(shots: int = 50, width: int = 128, height: int = 96) -> None:
     pictures = (read_picture(Path(skimage.__file__).with_name("data") / name) for name in PHOTOS)
-    photos, model = [picture for picture in pictures if picture is not None], Model(threads=1)
+    photos, model = [picture for picture in pictures if picture is not None], load_method(threads=1)
     rows = [row for number in range(shots) for row in scored_cycles(number, Size(width, height), photos, model)]
     _, stored, exact, true_end, true_hold = np.array(rows).T
     print(f"{len(rows)} cycles of {shots} shots, with closure scores from {stored.min():.1f} to {stored.max():.1f} dB.")

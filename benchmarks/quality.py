@@ -19,8 +19,8 @@ from skimage.metrics import structural_similarity
 from capture_app.analysis.keyframes.maker import KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method, load_method
+from capture_app.reconstruction.render import frames_of
 from drivers.formats.events import EventPacket, Size
 from drivers.sim.scene import GAMMA, read_picture
 from models.training.rigs import random_rig
@@ -57,7 +57,7 @@ def shots(video_folder: Path | None) -> Iterator[tuple[str, RandomShot, np.rando
         yield "filmed, wide rigs", replace(shot, scene=Excerpt(videos[seed % len(videos)], SIZE, rng, zoom=0)), rng
 
 
-def scores_of(model: Model, shot: RandomShot, packets: list[EventPacket], size: Size = SIZE) -> dict[str, list[float]]:
+def scores_of(model: Method, shot: RandomShot, packets: list[EventPacket], size: Size = SIZE) -> dict[str, list[float]]:
     items = list(AperturePipeline(size, FPS, KeyframeMaker(model.denoise)).run(packets))
     results = {mode: frames_of(items, model, live=mode == "live") for mode in ("live", "full")}
     return {mode: score(dict(one for one in made if isinstance(one, Frame)), shot) for mode, made in results.items()}
@@ -84,7 +84,7 @@ def score(frames: dict[int, np.ndarray], shot: RandomShot) -> list[float]:
 
 
 def main(names: Annotated[list[str] | None, typer.Argument()] = None, videos: Path | None = None) -> None:
-    models, scores = {name: Model(name) for name in names or ["compact"]}, defaultdict(list)
+    models, scores = {name: load_method(name) for name in names or ["compact"]}, defaultdict(list)
     for kind, shot, rng in shots(videos):
         packets = list(shot.film(SIZE, rng))
         for name, model in models.items():

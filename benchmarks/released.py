@@ -20,15 +20,16 @@ Frame = Callable[[], object]
 
 
 def onnx_frame(bundle: str, channels: np.ndarray) -> Frame:
-    from capture_app.reconstruction.runtime import Model
+    from capture_app.reconstruction.runtime.bundle import find_bundle
+    from capture_app.reconstruction.runtime.networks import Networks
 
-    model = Model(bundle)
+    model = Networks(find_bundle(bundle))
     states = [model.seed(channels[0], backward)[1] for backward in (False, True)]
 
     def frame() -> None:
         for backward in (False, True):
             states[backward] = model.step(channels[4:9], states[backward], backward)[1]
-        model.run("mix", channels)
+        model.picture("mix", channels)
 
     return frame
 

@@ -23,8 +23,8 @@ from capture_app.core.review.frame_cache import CacheWriter, cache_path
 from capture_app.core.review.rendering import TakeRenderer
 from capture_app.gui.launch import WindowHost
 from capture_app.gui.window import MainWindow
-from capture_app.reconstruction.bundle import DEFAULT_MODEL
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
+from capture_app.reconstruction.runtime.bundle import DEFAULT_MODEL
 from capture_app.schema.labels import LABELS, Labels
 from capture_app.schema.settings import RigConfig, Settings
 from capture_app.schema.take import EVENTS, METADATA, THUMBNAILS, Take
@@ -90,7 +90,7 @@ def _player(window: MainWindow, take: Path) -> None:
     page, session = window.review, window.core.review
     started = time.process_time()
     with closing(CacheWriter(path := cache_path(take, DEFAULT_MODEL), 1 << 32)) as cache:
-        TakeRenderer(Source(take), cache, Model(), lambda: 0).run()
+        TakeRenderer(Source(take), cache, load_method(), lambda: 0).run()
         frames = len(cache.rendered())
     print(
         f"Rendered {frames} frames in {time.process_time() - started:.1f} s of CPU: {path.stat().st_size / 1e6:.1f} MB."

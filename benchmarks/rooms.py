@@ -11,8 +11,8 @@ import numpy as np
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method, load_method
+from capture_app.reconstruction.render import frames_of
 from drivers.formats.events import Size
 from drivers.sim.optics import Optics
 from drivers.sim.room import ROOMS, Room, SceneInRoom
@@ -27,7 +27,7 @@ CASES = {name: (room, Optics(leak=room.leak)) for name, room in ROOMS.items()} |
 }
 
 
-def measure(room: Room, optics: Optics, model: Model, sensor: SensorModel) -> str:
+def measure(room: Room, optics: Optics, model: Method, sensor: SensorModel) -> str:
     """PSNR while the iris is open, after one tone curve for the clip."""
     iris = iris_curve(OPENINGS, RAMP)
     packets = shoot(
@@ -49,6 +49,6 @@ def measure(room: Room, optics: Optics, model: Model, sensor: SensorModel) -> st
 
 
 if __name__ == "__main__":
-    compact = Model(threads=1)
+    compact = load_method(threads=1)
     for name in sys.argv[1:] or CASES:
         print(f"{name:16}", measure(*CASES[name], compact, SensorModel(readout_hz=2000)), flush=True)

@@ -16,7 +16,7 @@ from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.core.controller_runner import ControllerRunner, sender
 from capture_app.reconstruction.frame import keyframe_picture
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method, load_method
 from capture_app.schema.schedule import Schedule
 from capture_app.tuning.ranking import Trial
 from capture_app.tuning.sweep import Sweep
@@ -33,7 +33,7 @@ PHOTOS = ("gravel.png", "moon.png", "text.png", "hubble_deep_field.jpg")  # The 
 OPENINGS = 6
 
 
-def swept(simulation: Simulation, model: Model) -> Sweep:
+def swept(simulation: Simulation, model: Method) -> Sweep:
     rig = SimulatedRig(simulation, clock := VirtualClock())
     with (
         closing(RingBuffer()) as ring,
@@ -48,7 +48,7 @@ def swept(simulation: Simulation, model: Model) -> Sweep:
     return sweep
 
 
-def true_psnr(trial: Trial, simulation: Simulation, model: Model) -> float:
+def true_psnr(trial: Trial, simulation: Simulation, model: Method) -> float:
     """Of keyframes at the same few instants for every setting, so that none is lucky in what moves."""
     scene, optics = open_scene(simulation.scene, SIZE, simulation.pace), Optics(light=simulation.light)
     aperture, ranks, errors = trial.setting.aperture, np.linspace(0, 1, 65), []
@@ -72,7 +72,7 @@ def true_psnr(trial: Trial, simulation: Simulation, model: Model) -> float:
 
 
 def main() -> None:
-    model = Model()
+    model = load_method()
     for kind, (light, pace) in KINDS.items():
         for photo in PHOTOS:
             simulation = Simulation(str(Path(skimage.__file__).with_name("data") / photo), *SIZE, light, pace)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from capture_app.core.capture_core import CaptureCore
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig, Settings
 from drivers.cameras import metavision
@@ -55,7 +55,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def model():
-    return Model()
+    return load_method()
 
 
 @pytest.fixture(scope="session")

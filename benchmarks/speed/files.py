@@ -13,7 +13,7 @@ import torch
 
 from benchmarks.speed.clips import SIZE, Row, timed
 from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.reconstruction.voxels import BINS, voxel_grid
+from capture_app.reconstruction.ae2vid.voxels import BINS, voxel_grid
 from capture_app.storage.source import Source
 from drivers.formats.events import Events
 from drivers.formats.files import EventFile

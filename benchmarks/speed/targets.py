@@ -9,8 +9,8 @@ from benchmarks.speed import files
 from benchmarks.speed.clips import FPS, SIZE, Row, cycle, timed, write_cycles
 from benchmarks.speed.files import run_command
 from benchmarks.speed.window import in_own_process
+from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
-from capture_app.reconstruction.runtime import Model
 from capture_app.schema.schedule import Schedule
 from capture_app.storage.source import Source
 from drivers.formats.events import Size
@@ -56,7 +56,7 @@ def _compile(scratch: Path) -> None:
 
 def file_rows(scratch: Path) -> Iterator[Row]:
     _compile(scratch)
-    model, peer, path = Model(offline=True), files.pie_net_seconds(), scratch / "clip.raw"
+    model, peer, path = load_method(offline=True), files.pie_net_seconds(), scratch / "clip.raw"
     live, full, phases = [], [], []
     for scene in SCENES:
         frames = FPS * write_cycles(scene, 1, path)

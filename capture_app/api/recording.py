@@ -20,8 +20,9 @@ from capture_app.quality.closure import closures
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.recovery import checked_take
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import NO_KEYFRAME, frames_of, frames_without_keyframe
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
+from capture_app.reconstruction.offline import NO_KEYFRAME, frames_without_keyframe
+from capture_app.reconstruction.render import frames_of
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.labels import Choice, Labels
 from capture_app.schema.scores import Closure
@@ -140,7 +141,7 @@ class Recording:
         """Yields float32 pictures, linear in light and on one scale."""
         if self._source.dataset:
             raise UserError(f"The keyframes of {self.path} are its own pictures.")
-        items = pipeline_for(self._source, 0.01, Model(model).denoise).run(self._packets())
+        items = pipeline_for(self._source, 0.01, load_method(model).denoise).run(self._packets())
         return (Frame(item.t_us, item.light()) for item in items if isinstance(item, Keyframe))
 
     def frames(
@@ -157,7 +158,7 @@ class Recording:
         """
         if mode not in ("full", "live"):
             raise UserError(f"The mode must be full or live, not {mode!r}.")
-        bundle, source = Model(model), self._source if at is None else Source(self.path, options=self._options)
+        bundle, source = load_method(model), self._source if at is None else Source(self.path, options=self._options)
         if isinstance(at, str | PathLike):
             request_frames(source, str(at))
         elif at is not None:
@@ -178,7 +179,7 @@ class Recording:
 
     def closures(self, model: str = "compact", *, keyframe_every: int | None = None) -> Iterator[Closure]:
         """Measures each hold's closure score afresh, with any model and on every pixel."""
-        bundle, source = Model(model), Source(self.path, keyframe_every=keyframe_every, options=self._options)
+        bundle, source = load_method(model), Source(self.path, keyframe_every=keyframe_every, options=self._options)
         return closures(pipeline_for(source, 25, bundle.denoise).run(self._packets()), bundle)
 
     @cached_property

@@ -24,9 +24,9 @@ from capture_app.common.progress import Progress
 from capture_app.core.controller_runner import ControllerRunner, sender
 from capture_app.core.rig_options import RigOptions
 from capture_app.core.warm_up import warm_up
-from capture_app.reconstruction.bundle import DEFAULT_MODEL, find_bundle
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
+from capture_app.reconstruction.runtime.bundle import DEFAULT_MODEL
 from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import AdaptiveLimits, RigConfig, camera_key
@@ -212,7 +212,7 @@ class Rig:
 
     def tune(self, *, apply: bool = True, progress: Progress = ignore) -> Tuning:
         """Sweeps A_E and v_A on the still scene in view. In the last quarter it chooses τ, and things should move."""
-        self._measure(sweep := Sweep(sender(self._engine)), progress, Model(self._model).denoise)
+        self._measure(sweep := Sweep(sender(self._engine)), progress, load_method(self._model).denoise)
         if not sweep.best:
             raise UserError(sweep.message)
         best = sweep.best.setting
@@ -360,7 +360,7 @@ def connect(*, model: str = DEFAULT_MODEL, **options: Any) -> Iterator[Rig]:
     On leaving, the iris is left open and still.
     """
     choice = RigOptions(**options).over_profile()
-    find_bundle(model)
+    load_method(model)
     start_logging()
     warm_up(ignore)
     rig = Rig(choice, model)

@@ -29,7 +29,7 @@ def evaluate(
     gamma: options.Gamma = None,
 ) -> None:
     """Score a model with MSE, SSIM, MS-SSIM and LPIPS, by the paper's semi-real protocol."""
-    from capture_app.reconstruction.runtime import Model
+    from capture_app.reconstruction.method import load_method
     from capture_app.storage.source import Source
     from drivers.datasets.containers import ReadOptions
 
@@ -39,7 +39,7 @@ def evaluate(
         from models.evaluation.simulated import simulated_pairs
 
     opened = [Source(path, options=ReadOptions(time_unit, topic, gamma)) for path in _expand(sources)]
-    bundle, live = Model(model), mode is options.Mode.LIVE
+    bundle, live = load_method(model), mode is options.Mode.LIVE
     perceptual = metrics.load_lpips(download)
     rows: list[dict[str, Any]] = []
     for source in opened:

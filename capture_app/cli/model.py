@@ -20,7 +20,7 @@ app = typer.Typer(help="Make and list models.", no_args_is_help=True, rich_marku
 @app.command("list")
 def list_models() -> None:
     """List the built-in models."""
-    from capture_app.reconstruction.bundle import built_in_names, find_bundle
+    from capture_app.reconstruction.runtime.bundle import built_in_names, find_bundle
 
     for name in built_in_names():
         typer.echo(f"{name}: {find_bundle(name)[1].description}")

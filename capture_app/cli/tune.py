@@ -32,7 +32,7 @@ def tune(
     from capture_app.common.image_file import write_picture
     from capture_app.core.controller_runner import ControllerRunner, sender
     from capture_app.core.warm_up import warm_up
-    from capture_app.reconstruction.runtime import Model
+    from capture_app.reconstruction.method import load_method
     from capture_app.schema.provenance import Provenance
     from capture_app.schema.schedule import Schedule
     from capture_app.storage.owned_output import OwnedOutput
@@ -59,7 +59,7 @@ def tune(
                     say("Choosing τ. Now let things move as they will in a take.")
                 progress(share)
 
-            ControllerRunner(engine, ring, sweep, Model().denoise).run(report)
+            ControllerRunner(engine, ring, sweep, load_method().denoise).run(report)
         write_picture(draft.path, contact_sheet(sweep.trials, sweep.best))
     if not sweep.best:
         raise UserError(f"{sweep.message} See {out}.")

@@ -24,7 +24,7 @@ def gui(
 ) -> None:
     """Open the window, on the rig or replaying a recording."""
     check_display()
-    from capture_app.reconstruction.bundle import find_bundle
+    from capture_app.reconstruction.method import load_method
     from capture_app.storage.settings import load_settings
     from capture_app.storage.source import Source
     from drivers.datasets.containers import ReadOptions
@@ -34,7 +34,7 @@ def gui(
     except ImportError as error:
         raise missing_library(str(error)) from None
 
-    find_bundle(model)
+    load_method(model)
     settings, notice = load_settings()
     run_window(
         settings,

@@ -9,8 +9,8 @@ from capture_app.analysis.keyframes.event_counts import EventCountImage, FirstEv
 from capture_app.analysis.keyframes.maker import KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.core.preview.event_image import paint
-from capture_app.reconstruction.channels import PassStart
-from capture_app.reconstruction.fusion_pass import compile_loops
+from capture_app.reconstruction.flow_filter.filter_pass import compile_loops
+from capture_app.reconstruction.pass_start import PassStart
 from drivers.formats.events import Events, Size
 from drivers.formats.evt3 import Evt3Decoder
 from drivers.formats.evt3_writer import Evt3Writer

@@ -15,8 +15,8 @@ from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import to_grey
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.render import frames_of
 from capture_app.reconstruction.spool import ArraySpool
 from capture_app.schema.damage import CycleVerdict, DamagedSpan
 from capture_app.schema.labels import Labels
@@ -37,7 +37,7 @@ class CycleReader:
     """
 
     def __init__(
-        self, source: Source, model: Model, labels: Labels, progress: Progress, include_bad: bool = False
+        self, source: Source, model: Method, labels: Labels, progress: Progress, include_bad: bool = False
     ) -> None:
         if source.dataset:
             raise UserError(f"{source.path} has no iris cycles to export. Give a take, or a .raw or .dat file.")
@@ -71,7 +71,7 @@ class CycleReader:
         # Labels have no say in the scale, so that rejecting one cycle changes no other.
         self._white = np.float32(max(whites[index + end] for index in usable for end in (0, 1)))
 
-    def _reconstruct_trimmed_ends(self, model: Model, place: int) -> None:
+    def _reconstruct_trimmed_ends(self, model: Method, place: int) -> None:
         """A keyframe no longer fits the events of a trimmed end, so the full reconstruction stands in for it."""
         ends, times = set[int](), set[int]()
         for index in self.kept:
@@ -87,7 +87,7 @@ class CycleReader:
             if isinstance(result, Keyframe):
                 keyframes.append(result)
             elif result.t_us in ends:
-                first, shown = keyframes[0], (np.arange(256) / 255) ** (1 / model.manifest.gamma)
+                first, shown = keyframes[0], (np.arange(256) / 255) ** (1 / model.gamma)
                 light = np.exp(np.interp(shown, first.tone.values, first.tone.log_intensity) + first.offset)
                 self._lights.append([light.astype(np.float32)[result.picture]] * 2)
                 self._trimmed_ends[result.t_us] = place + len(self._trimmed_ends)

@@ -12,7 +12,7 @@ from capture_app.analysis.pipeline import check_fps
 from capture_app.common.progress import Progress
 from capture_app.export.formats import FORMATS, Format
 from capture_app.export.formats.request import Announce, Options, Request
-from capture_app.reconstruction.bundle import MANIFEST, built_in_names, find_bundle
+from capture_app.reconstruction.runtime.bundle import MANIFEST, built_in_names, find_bundle
 from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.schema.provenance import Provenance

@@ -3,7 +3,6 @@
 That keyframe is a new measurement of the scene, so the score needs no true picture.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 
 import cv2
@@ -16,9 +15,9 @@ from capture_app.analysis.keyframes.tone_curve import match_histogram
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.analysis.subsampling import Subsampler
-from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import to_grey
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.render import LiveRenderer
 from capture_app.reconstruction.short_steps import ShortSteps
 from capture_app.schema.scores import Closure
 from drivers.formats.events import Size
@@ -36,10 +35,10 @@ def _decibels(square_errors: np.ndarray) -> float:
 class ClosureMeter:
     """It steps `live` at a pace of its own, so the score does not depend on the pipeline's frame rate."""
 
-    def __init__(self, model: Model, stride: int = 1, step_us: int = STEP_US) -> None:
+    def __init__(self, model: Method, stride: int = 1, step_us: int = STEP_US) -> None:
         """It looks at one pixel in `stride`, across and down."""
         self._model, self._subsampler, self._steps = model, Subsampler(stride), ShortSteps(step_us, step_us)
-        self._live = CausalReconstructor(model)
+        self._live = LiveRenderer(model)
         self._counts: EventCountImage | None = None  # Of the hold under way.
         self._start_us = 0
 
@@ -67,15 +66,17 @@ class ClosureMeter:
 
     def _follow(self, items: Iterable[PipelineItem]) -> None:
         for item in items:
-            self._step(item.t_us) if isinstance(item, FrameRequest) else deque(self._live.feed(item), 0)
+            self._step(item.t_us) if isinstance(item, FrameRequest) else self._live.feed(item)
 
     def _step(self, t_us: int) -> np.ndarray:
-        return next(self._live.feed(FrameRequest(t_us, Phase.MOTION))).picture
+        frame = self._live.feed(FrameRequest(t_us, Phase.MOTION))
+        assert frame
+        return frame.picture
 
     def _compare(self, keyframe: Keyframe, counts: EventCountImage) -> Closure:
         end_us = max(keyframe.blind_since_us, self._start_us)
         live = self._step(end_us) / np.float32(255)
-        scene = to_grey(keyframe.tone.picture(keyframe.log_intensity_before), self._model.manifest.gamma) / 255
+        scene = to_grey(keyframe.tone.picture(keyframe.log_intensity_before), self._model.gamma) / 255
         if keyframe.opening:  # Unlike a picture, an opening gives brightness and contrast on no fixed scale.
             live = match_histogram(live, sample(live), sample(scene))
         errors = (live - scene) ** 2
@@ -84,7 +85,7 @@ class ClosureMeter:
         return Closure(self._start_us, end_us, _decibels(errors), _decibels(errors[quiet]))
 
 
-def closures(items: Iterable[PipelineItem], model: Model, stride: int = 1) -> Iterator[Closure]:
+def closures(items: Iterable[PipelineItem], model: Method, stride: int = 1) -> Iterator[Closure]:
     """One for each keyframe but the first. Keyframes from openings must have been made with `model.denoise`."""
     meter = ClosureMeter(model, stride)
     return (closure for item in items if (closure := meter.feed(item)))

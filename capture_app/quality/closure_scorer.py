@@ -22,7 +22,7 @@ from drivers.formats.events import Size
 
 if TYPE_CHECKING:
     from capture_app.quality.closure import ClosureMeter
-    from capture_app.reconstruction.runtime import Model
+    from capture_app.reconstruction.method import Method
 
 MAX_PIXELS = 40_000
 STEP_US = 60_000
@@ -30,10 +30,10 @@ LOOKS_PER_SECOND = 2  # The pipeline refines its contrast thresholds only when a
 
 
 @cache
-def _built_in_model() -> "Model":
-    from capture_app.reconstruction.runtime import Model
+def _built_in_model() -> "Method":
+    from capture_app.reconstruction.method import load_method
 
-    return Model(threads=1)  # The next take may be being recorded.
+    return load_method(threads=1)  # The next take may be being recorded.
 
 
 def _new_meter(size: Size) -> "ClosureMeter":

@@ -1,16 +1,28 @@
 """Finished 8-bit pictures."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
 from capture_app.analysis.keyframes.maker import Keyframe
+from drivers.formats.events import Events
 
 
 class Frame(NamedTuple):
     t_us: int
     picture: np.ndarray  # uint8
+
+
+class LivePass(Protocol):
+    """One hold's pictures, from the past alone."""
+
+    keyframe: np.ndarray  # As it is shown.
+
+    def add(self, events: Events) -> None: ...
+
+    def picture(self, t_us: int) -> np.ndarray:
+        """After the events added so far."""
 
 
 def to_grey(picture: np.ndarray, gamma: float = 1.0) -> np.ndarray:

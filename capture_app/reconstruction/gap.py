@@ -1,4 +1,4 @@
-"""Fills the blind time between a closing's start and the next keyframe: by the bundle's RIFE, or by optical flow."""
+"""Fills the blind time between a closing's start and the next keyframe, along the optical flow."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -10,10 +10,7 @@ from capture_app.analysis.keyframes.intensity import sample
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.reconstruction.flow import optical_flow
 from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey
-from capture_app.reconstruction.runtime import Model
 
-_MAX_HALVINGS = 3
-_NEAR_US = 2000
 _FLOW_SIDE = 500  # At 1280×720, finer flow takes three times as long and is no better.
 
 
@@ -28,36 +25,12 @@ def _advance(picture: np.ndarray, flow: np.ndarray, share: float, grid: np.ndarr
     return fetch(picture, fetch(flow, flow))
 
 
-def _halving(model: Model, start: Frame, end: Frame, times: Sequence[int], depth: int = 0) -> Iterator[Frame]:
-    """RIFE gives only midpoints, so the gap is halved until one lies near each of `times`."""
-    if not times:
-        return
-    if depth == _MAX_HALVINGS or (len(times) == 1 and min(times[0] - start.t_us, end.t_us - times[0]) <= _NEAR_US):
-        for t_us in times:
-            share = (t_us - start.t_us) / max(end.t_us - start.t_us, 1)
-            yield Frame(t_us, cv2.addWeighted(start.picture, 1 - share, end.picture, share, 0))
-        return
-    height, width = start.picture.shape
-    margins = [(0, 0), (0, max(height + -height % 32, 64) - height), (0, max(width + -width % 32, 64) - width)]
-    pair = np.pad(np.stack([start.picture, end.picture]) / np.float32(255), margins)
-    middle = Frame((start.t_us + end.t_us) // 2, to_grey(model.run("interpolate", pair)[:height, :width]))
-    yield from _halving(model, start, middle, [t_us for t_us in times if t_us <= middle.t_us], depth + 1)
-    yield from _halving(model, middle, end, [t_us for t_us in times if t_us > middle.t_us], depth + 1)
-
-
 def first_events(keyframe: Keyframe, gamma: float = 1.0) -> np.ndarray:
     """The scene in the middle of the blind time. It is noisy, so it is used only where something has moved since."""
     change = cv2.bilateralFilter(keyframe.raw_log_intensity, 5, 0.4, 2) - keyframe.log_intensity
     energy = cv2.blur(np.abs(change), (7, 7))
     noise = min(float(np.quantile(sample(energy), 0.3)), 0.15) + 0.01
     return to_grey(keyframe.tone.picture(keyframe.log_intensity + np.clip(energy / noise - 1.6, 0, 1) * change), gamma)
-
-
-def fill_gap(model: Model, start: Frame, keyframe: Keyframe, times: Sequence[int]) -> Iterator[Frame]:
-    gamma = model.manifest.gamma
-    if model.interpolates:
-        return _halving(model, start, Frame(keyframe.t_us, keyframe_picture(keyframe, gamma)), times)
-    return follow_flow(start, keyframe, times, gamma)
 
 
 def follow_flow(start: Frame, keyframe: Keyframe, times: Sequence[int], gamma: float = 1.0) -> Iterator[Frame]:

@@ -1,23 +1,18 @@
 """Reconstructs a recording."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from capture_app.analysis.keyframes.maker import Keyframe
-from capture_app.analysis.pipeline import PipelineItem
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.source_pipeline import items_without_keyframe, pipeline_for
 from capture_app.common.progress import Progress
-from capture_app.reconstruction.bidirectional import BidirectionalReconstructor
-from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import Frame, keyframe_picture
 from capture_app.reconstruction.frame_states import FrameStates
-from capture_app.reconstruction.image_denoiser import denoise_keyframe
+from capture_app.reconstruction.method import Method
 from capture_app.reconstruction.output import open_output
-from capture_app.reconstruction.runtime import Model
-from capture_app.reconstruction.short_steps import in_short_steps
+from capture_app.reconstruction.render import frames_of
 from capture_app.schema.damage import DamagedSpan
 from capture_app.storage.damage_marks import exported_marks, merge_spans
 from capture_app.storage.source import Source
@@ -30,23 +25,12 @@ _ITEMS_AHEAD = 16
 _READING = 0.15  # Of the work.
 
 
-def frames_of(items: Iterable[PipelineItem], model: Model, live: bool) -> Iterator[Frame | Keyframe]:
-    """Yields the frames in order, and each keyframe as it is used."""
-    unseen: set[int] = set()
-    with closing(CausalReconstructor(model) if live else BidirectionalReconstructor(model)) as mode:
-        for item in in_short_steps(items, unseen) if model.fuses else items:
-            if isinstance(item, Keyframe):
-                yield (item := item if live else denoise_keyframe(model, item))
-            yield from (frame for frame in mode.feed(item) if frame.t_us not in unseen)
-        yield from (frame for frame in mode.finish() if frame.t_us not in unseen)
-
-
 def frames_without_keyframe(
-    index: RecordingIndex, model: Model, fps: float, progress: Progress | None = None
+    index: RecordingIndex, model: Method, fps: float, progress: Progress | None = None
 ) -> Iterator[Frame]:
     """The index must be finished. There are none if it has keyframes, or if the model cannot draw without them."""
     first_us, last_us = index.first_t_us, index.last_t_us
-    if model.fuses and not (index.cycles or index.source.dataset) and first_us is not None and last_us is not None:
+    if not (model.needs_keyframe or index.cycles or index.source.dataset or first_us is None or last_us is None):
         items = prefetch(items_without_keyframe(index.source, fps, first_us, last_us, progress), _ITEMS_AHEAD)
         yield from (result for result in frames_of(items, model, live=True) if isinstance(result, Frame))
 
@@ -81,7 +65,7 @@ class _ProgressMeter:
 def reconstruct(
     source: Source,
     out: Path,
-    model: Model,
+    model: Method,
     fps: float = 30,
     live: bool = False,
     progress: Progress | None = None,

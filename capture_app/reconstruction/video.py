@@ -8,9 +8,9 @@ import av
 import cv2
 import numpy as np
 
-from capture_app.reconstruction.channels import pad
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.frame_states import FrameStates, spans_with_frames
+from capture_app.reconstruction.pass_start import pad
 from capture_app.schema.damage import DamagedSpan
 from drivers.formats.events import Size
 

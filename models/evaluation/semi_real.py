@@ -9,10 +9,11 @@ import numpy as np
 from capture_app.analysis.frame_pipeline import Closing, FramePipeline, ReferenceFrame
 from capture_app.analysis.keyframes import denoiser_input
 from capture_app.analysis.keyframes.intensity import EXPONENT
+from capture_app.analysis.keyframes.maker import Denoiser, undenoised
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import Frame, to_grey
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.render import frames_of
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 
@@ -27,19 +28,17 @@ def first_event_times(picture: np.ndarray, rng: np.random.Generator) -> np.ndarr
     return times.clip(1, _RAMP_MS)
 
 
-def degrade(picture: np.ndarray, model: Model, live: bool, rng: np.random.Generator) -> np.ndarray:
-    """A bundle's own picture denoiser runs later, on the keyframe. Otherwise the built-in one runs here."""
+def degrade(picture: np.ndarray, denoise: Denoiser, rng: np.random.Generator) -> np.ndarray:
     log_intensity = (-EXPONENT * np.log(first_event_times(picture, rng) / _RAMP_MS)).astype(np.float32)
-    if live or not model.denoises_pictures:
-        channels = np.zeros((len(denoiser_input.CHANNELS), *log_intensity.shape), np.float32)
-        channels[0] = log_intensity
-        log_intensity = model.denoise(channels)[0]
+    channels = np.zeros((len(denoiser_input.CHANNELS), *log_intensity.shape), np.float32)
+    channels[0] = log_intensity
+    log_intensity = denoise(channels)[0]
     intensity = cv2.GaussianBlur(np.exp(2 / EXPONENT * log_intensity), (0, 0), 0.5)
     return to_grey((intensity - intensity.min()) / max(np.ptp(intensity), 1e-9))
 
 
 def semi_real_pairs(
-    source: Source, model: Model, live: bool, window: int | None, seed: int, progress: Progress
+    source: Source, model: Method, live: bool, window: int | None, seed: int, progress: Progress
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields each reconstructed frame with the true one, both from 0 to 1."""
     dataset, rng = source.dataset, np.random.default_rng(seed)
@@ -48,12 +47,14 @@ def semi_real_pairs(
         raise UserError(f"{source.path} has no true frames to score against.")
     times, window = dataset.frame_times, window or dataset.window
 
+    denoise = undenoised if model.restore and not live else model.denoise  # The keyframes are denoised once.
+
     def marks() -> Iterator[ReferenceFrame | Closing]:
         for index, picture in enumerate(dataset.pictures()):
             if index % window == 0 or index == len(times) - 1:
                 if index and index % window == 0 and window > 2:  # The window's last frame falls in the closing.
                     yield Closing(times[index - 2])
-                yield ReferenceFrame(times[index], degrade(picture, model, live, rng))
+                yield ReferenceFrame(times[index], degrade(picture, denoise, rng))
 
     pipeline = FramePipeline(source.size, dataset.gamma, marks(), times[1:])
     results = frames_of(pipeline.run(source.packets(progress)), model, live)

@@ -8,8 +8,8 @@ import numpy as np
 from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.render import frames_of
 from capture_app.reconstruction.spool import ArraySpool
 from capture_app.storage.source import Source
 from drivers.errors import UserError
@@ -20,7 +20,7 @@ _FPS = 25
 
 
 def simulated_pairs(
-    source: Source, model: Model, live: bool, progress: Progress
+    source: Source, model: Method, live: bool, progress: Progress
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields each frame with the true one. Brightness has no absolute scale, so one tone curve is fitted to all."""
     take = source.take

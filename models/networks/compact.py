@@ -12,12 +12,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from capture_app.analysis.keyframes import denoiser_input
-from capture_app.reconstruction import channels, fusion_inputs, mixing
-from capture_app.reconstruction.bundle import FILTERED_STEP, PICTURE, WEIGHTS, find_bundle
-from capture_app.reconstruction.lucas_kanade import CELL
+from capture_app.reconstruction.bundle_method import PICTURE
+from capture_app.reconstruction.flow_filter import inputs as filter_inputs
+from capture_app.reconstruction.flow_filter import mixing
+from capture_app.reconstruction.flow_filter.filter_pass import FILTERED_STEP
+from capture_app.reconstruction.flow_filter.lucas_kanade import CELL
+from capture_app.reconstruction.runtime.bundle import WEIGHTS, find_bundle
 from drivers.errors import UserError
 from models.networks.export import Graph, networks_of
-from models.networks.fusing_step import STATE_CHANNELS, FusingStep
+from models.networks.filter_step import STATE_CHANNELS, FilterStep
 from models.networks.layers import conv, depth_to_space, double, head
 
 MULTIPLE = 16
@@ -99,14 +102,14 @@ class Mix(nn.Module):
 
 
 def untrained_graphs() -> dict[str, Graph]:
-    others = {"context": (len(fusion_inputs.CONTEXT), CELL), "state_0": (STATE_CHANNELS, CELL)}
+    others = {"context": (len(filter_inputs.CONTEXT), CELL), "state_0": (STATE_CHANNELS, CELL)}
     outputs = "maps", "flows", "new_state_0"
     return {
         "denoise": Graph(Denoise(), denoiser_input.CHANNELS, MULTIPLE, ("levels",)),
         "seed": Graph(Seed(), PICTURE, MULTIPLE, ("new_state_0",)),
-        "step": Graph(FusingStep(), fusion_inputs.CHANNELS, MULTIPLE, outputs, others, 2),
-        FILTERED_STEP: Graph(FusingStep(), fusion_inputs.CHANNELS, MULTIPLE, outputs, others, 2),
-        "mix": Graph(Mix(), channels.FUSED_MIX, MULTIPLE, ("maps",), reduction=2, planes=mixing.INPUTS),
+        "step": Graph(FilterStep(), filter_inputs.CHANNELS, MULTIPLE, outputs, others, 2),
+        FILTERED_STEP: Graph(FilterStep(), filter_inputs.CHANNELS, MULTIPLE, outputs, others, 2),
+        "mix": Graph(Mix(), mixing.CHANNELS, MULTIPLE, ("maps",), reduction=2, planes=mixing.INPUTS),
     }
 
 

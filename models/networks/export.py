@@ -14,8 +14,8 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from capture_app.reconstruction.bundle import MANIFEST, WEIGHTS
-from capture_app.reconstruction.runtime import open_session
+from capture_app.reconstruction.runtime.bundle import MANIFEST, WEIGHTS
+from capture_app.reconstruction.runtime.networks import open_session
 from capture_app.schema.bundle import BundleManifest
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.owned_output import OwnedOutput, holds_something

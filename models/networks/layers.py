@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from capture_app.reconstruction.quantised import INPUT_STEP, MAP_STEP, ZERO_CODE
+from capture_app.reconstruction.flow_filter.quantised import INPUT_STEP, MAP_STEP, ZERO_CODE
 
 
 def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Conv2d:

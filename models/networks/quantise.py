@@ -11,7 +11,7 @@ import onnx
 from onnx.utils import Extractor
 from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod, QuantType, quantize_static
 
-from capture_app.reconstruction.quantised import INPUT_STEP, MAP_STEP, ZERO_CODE
+from capture_app.reconstruction.flow_filter.quantised import INPUT_STEP, MAP_STEP, ZERO_CODE
 
 Feeds = Iterable[Mapping[str, np.ndarray]]  # Typical inputs, all of one size.
 

@@ -24,10 +24,10 @@ from capture_app.analysis.pipeline import PipelineItem
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.quality.closure import closures
-from capture_app.reconstruction.bundle import step_for
+from capture_app.reconstruction.flow_filter.filter_pass import step_for
+from capture_app.reconstruction.flow_filter.lucas_kanade import CELL
 from capture_app.reconstruction.frame import to_grey
-from capture_app.reconstruction.lucas_kanade import CELL
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method, load_method
 from capture_app.schema.labels import Labels
 from capture_app.storage.source import Source
 from drivers.errors import UserError
@@ -37,8 +37,8 @@ from models.networks.quantise import Feeds
 from models.training.clip_pass import ClipPass, PassOptions, finished_frames, typical_inputs, with_step
 from models.training.clips import Clip, WindowItems, measured_parts, window_items
 from models.training.filming import film_clip
-from models.training.fusion_loss import estimates
-from models.training.fusion_stage import FusionStage
+from models.training.filter_loss import estimates
+from models.training.filter_stage import FilterStage
 from models.training.optimisers import Optimiser, has_bfloat16
 from models.training.recorded_rig import RecordedRig
 from models.training.run import Track
@@ -64,7 +64,7 @@ class Adaptation:
 
 def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, track: Track) -> Adaptation:
     check_unused(out)
-    graphs, model, rng = compact.trained_graphs(start), Model(start), np.random.default_rng(seed)
+    graphs, model, rng = compact.trained_graphs(start), load_method(start), np.random.default_rng(seed)
     networks = networks_of(graphs).to(memory_format=torch.channels_last)
     cycles = [(paths[at], cycle) for at in track(range(len(paths)), "Reading") for cycle in _usable_cycles(paths[at])]
     if len(cycles) < _MIN_CYCLES:
@@ -98,7 +98,7 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
     write_bundle(graphs, out, trainable=True, description=description)
     scores: list[list[float]] = [[], []]
     for _, window in zip(track(range(len(held_out)), "Scoring"), _windows(held_out, model), strict=False):
-        for own, bundle in zip(scores, (model, Model(str(out))), strict=True):
+        for own, bundle in zip(scores, (model, load_method(str(out))), strict=True):
             own += (closure.db for closure in closures(_items(window), bundle))
     return Adaptation(len(trained), *scores)
 
@@ -115,7 +115,7 @@ def _usable_cycles(path: Path) -> list[int]:
     ]
 
 
-def _windows(cycles: Sequence[tuple[Path, int]], model: Model) -> Iterator[WindowItems]:
+def _windows(cycles: Sequence[tuple[Path, int]], model: Method) -> Iterator[WindowItems]:
     for path in dict.fromkeys(path for path, _ in cycles):
         source = Source(path)
         windows = window_items(pipeline_for(source, _FPS, model.denoise).run(source.packets()))
@@ -153,9 +153,8 @@ def _with_targets(clips: list[Clip], networks: nn.ModuleDict) -> list[Clip]:
     pairs = [[ClipPass(clip, PassOptions(backward, True)) for backward in (False, True)] for clip in clips]
     results: dict[ClipPass, list] = {one: [] for pair in pairs for one in pair}
     for one in finished_frames(networks, list(results)):
-        fusion = one.fusion
-        pictures = one.start.tone.grey(estimates([one])[0].numpy() + fusion.white)
-        results[one].append((pictures, fusion.errors[0].copy(), fusion.velocity))
+        pictures = one.start.tone.grey(estimates([one])[0].numpy() + one.filter.white)
+        results[one].append((pictures, one.filter.errors[0].copy(), one.filter.velocity))
     labelled = []
     for clip, (forward, backward) in zip(clips, pairs, strict=True):
         truth, velocities = [], []
@@ -180,7 +179,7 @@ def _train(
         clips = sets[int(rng.random() < _SIMULATED_SHARE)]
         return ClipPass(Clip.load(clips[rng.integers(len(clips))]).cropped(side, rng), options)
 
-    stage = FusionStage(networks, draw, _BATCH, compile_it=False)
+    stage = FilterStage(networks, draw, _BATCH, compile_it=False)
     optimiser = Optimiser([*networks["step"].parameters()], _RATE, steps, True, has_bfloat16())
     networks["seed"].requires_grad_(False)
     for step in track(range(steps), "Training"):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.reconstruction.fusion import Fusion
+from capture_app.reconstruction.flow_filter.recursive_filter import RecursiveFilter
 from models.networks.layers import from_codes, to_codes
 from models.training.clips import Clip
 
@@ -42,12 +42,12 @@ class ClipPass:
         if not options.keyed:
             start = start.unkeyed()
             other = start.picture
-        self.start, self.fusion = start, Fusion(start, other, 1)
+        self.start, self.filter = start, RecursiveFilter(start, other, 1)
         self._frames = iter(range(len(clip.truth))[:: -1 if backward else 1])
-        self._log_intensity = clip.code_table[int(backward)] - np.float32(self.fusion.white)
+        self._log_intensity = clip.code_table[int(backward)] - np.float32(self.filter.white)
         some = np.sort(clip.truth[:: len(clip.truth) // 9 + 1, 0], axis=0)
         median = cv2.LUT(some[len(some) // 2], self._log_intensity)
-        self._keyframe, first = start.log_intensity - np.float32(self.fusion.white), clip.truth[-backward, 0]
+        self._keyframe, first = start.log_intensity - np.float32(self.filter.white), clip.truth[-backward, 0]
         self.usual = np.array([median, self._keyframe if options.keyed else median])  # To tell what has moved.
         self._photographed = options.keyed and np.array_equal(*clip.keyframes[0, :2])
         self._first_codes = np.where(np.abs(self._log_intensity[first] - self._keyframe) < 0.15, first, np.int16(-1))
@@ -58,8 +58,8 @@ class ClipPass:
     def inputs(self) -> tuple[np.ndarray, np.ndarray]:
         clip, options = self.clip, self.options
         thresholds = ContrastThresholds(*clip.thresholds[-1 if options.hindsight else self.frame + 1].tolist())
-        self.fusion.t_us = int(clip.times_us[self.frame + 1])
-        return self.fusion.predict(thresholds.scaled(options.gain, options.asymmetry), self._repeated)
+        self.filter.t_us = int(clip.times_us[self.frame + 1])
+        return self.filter.predict(thresholds.scaled(options.gain, options.asymmetry), self._repeated)
 
     def truth(self) -> np.ndarray:
         """The scene and the reference, with white as 0."""
@@ -77,13 +77,13 @@ class ClipPass:
         velocities = [
             clip.flow[frame, int(backward)] / max(float(intervals[frame]), 1) for frame in (self.frame, later)
         ]
-        return np.concatenate(velocities) * np.float32(self.fusion.interval_us)
+        return np.concatenate(velocities) * np.float32(self.filter.interval_us)
 
     def advance(self) -> None:
         self.passes_left, self._repeated = self.passes_left - 1, True
         if not self.passes_left:
-            if self.fusion.far_enough:
-                self.fusion.commit()
+            if self.filter.far_enough:
+                self.filter.commit()
             self._next_frame()
 
     def _next_frame(self) -> None:
@@ -92,8 +92,8 @@ class ClipPass:
             self.finished = True
             return
         self.frame, self._repeated = frame, False
-        self.passes_left = self.fusion.passes
-        self.fusion.events.add(self.clip.events(frame + self.options.backward))
+        self.passes_left = self.filter.passes
+        self.filter.events.add(self.clip.events(frame + self.options.backward))
 
 
 def coded_step(network: nn.Module, channels: Tensor, context: Tensor, state: Tensor) -> tuple[Tensor, ...]:
@@ -123,7 +123,7 @@ def run_step(
     maps, codes, flows, states = step(networks["step"], channels, context, states)
     arrays = [output.detach().cpu().numpy() for output in (codes, flows)]
     for one, state, *outputs in zip(passes, states, *arrays, strict=True):
-        one.fusion.update(*outputs)
+        one.filter.update(*outputs)
         one.state = state
     return maps, flows
 
@@ -132,14 +132,14 @@ def typical_inputs(networks: nn.ModuleDict, passes: Sequence[ClipPass]) -> Itera
     """Some of the step's, on the way through `passes`."""
     for one in finished_frames(networks, passes):
         if one.frame % _TYPICAL_EVERY == 1 and one.state is not None:
-            channels, context = (torch.tensor(part[None]) for part in (one.fusion.channels, one.fusion.context))
+            channels, context = (torch.tensor(part[None]) for part in (one.filter.channels, one.filter.context))
             inputs = {"planes": from_codes(channels), "context": context, "state_0": one.state[None]}
             yield {name: value.cpu().contiguous().numpy() for name, value in inputs.items()}
 
 
 @torch.no_grad()
 def finished_frames(networks: nn.ModuleDict, passes: Sequence[ClipPass]) -> Iterator[ClipPass]:
-    """Runs `passes` to their ends, yielding each whenever its `fusion` holds a finished frame."""
+    """Runs `passes` to their ends, yielding each whenever its `filter` holds a finished frame."""
     while passes := [one for one in passes if not one.finished]:
         run_step(networks, passes)
         for one in passes:

@@ -11,8 +11,8 @@ from capture_app.analysis.keyframes.contrast_thresholds import ContrastThreshold
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.tone_curve import ToneCurve
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
-from capture_app.reconstruction.channels import PassStart, pad
-from capture_app.reconstruction.lucas_kanade import CELL
+from capture_app.reconstruction.flow_filter.lucas_kanade import CELL
+from capture_app.reconstruction.pass_start import PassStart, pad
 from drivers.formats.events import Events
 
 _TONE_KNOTS = 128

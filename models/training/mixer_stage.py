@@ -9,10 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from capture_app.reconstruction.channels import FUSED, FUSED_MIX
+from capture_app.reconstruction.flow_filter.mixing import (
+    CHANNELS,
+    GAINS,
+    INPUTS,
+    UNCERTAINTY,
+    mixer_inputs,
+    mixer_terms,
+)
+from capture_app.reconstruction.flow_filter.warp import compiled
 from capture_app.reconstruction.frame import to_grey
-from capture_app.reconstruction.mixing import GAINS, INPUTS, mixer_inputs, mixer_terms
-from capture_app.reconstruction.warp import compiled
 from models.networks.layers import from_codes
 from models.networks.quantise import Feeds
 from models.training import losses
@@ -25,7 +31,7 @@ _TRUST = 0.5  # It learns its windows partly by heart. On new scenes, half of it
 
 
 def mixer_samples(networks: nn.ModuleDict, clips: Sequence[Path], frames: int, rng: np.random.Generator) -> np.ndarray:
-    """By frame, returns the FUSED_MIX channels and the truth, in 8 bits and at full size."""
+    """By frame, returns the mixer's CHANNELS and the truth, in 8 bits and at full size."""
     samples: dict[ClipPass, dict[int, dict[str, np.ndarray]]] = {}
     for index in rng.integers(len(clips), size=_WINDOWS_AT_ONCE):
         clip = Clip.load(clips[index])
@@ -35,24 +41,25 @@ def mixer_samples(networks: nn.ModuleDict, clips: Sequence[Path], frames: int, r
         samples |= dict.fromkeys(both, chosen)
     for one in finished_frames(networks, list(samples)):
         if sample := samples[one].get(one.frame):
-            direction, doubts = "backward" if one.start.backward else "forward", one.fusion.doubts()
-            truth = sample.get("truth", 0) + one.start.tone.picture(one.truth()[0] + one.fusion.white) / 2
-            sample |= {direction: one.fusion.picture(), "truth": truth}
+            direction, uncertainty = "backward" if one.start.backward else "forward", one.filter.uncertainty()
+            truth = sample.get("truth", 0) + one.start.tone.picture(one.truth()[0] + one.filter.white) / 2
+            sample |= {direction: one.filter.picture(), "truth": truth}
             sample |= {
-                f"{direction}_{name}": half.repeat(2, 0).repeat(2, 1) for name, half in zip(FUSED, doubts, strict=True)
+                f"{direction}_{name}": half.repeat(2, 0).repeat(2, 1)
+                for name, half in zip(UNCERTAINTY, uncertainty, strict=True)
             }
     kept = (sample for chosen in list(samples.values())[::2] for sample in chosen.values())
-    return np.array([[to_grey(sample[name]) for name in (*FUSED_MIX, "truth")] for sample in kept])
+    return np.array([[to_grey(sample[name]) for name in (*CHANNELS, "truth")] for sample in kept])
 
 
 @compiled
-def _prepare(pictures: np.ndarray, doubts: np.ndarray, inputs: np.ndarray, terms: np.ndarray) -> None:
+def _prepare(pictures: np.ndarray, uncertainty: np.ndarray, inputs: np.ndarray, terms: np.ndarray) -> None:
     height, width = pictures.shape[2:]
     mean = np.empty((height, width), np.float32)
     for index in range(len(pictures)):
-        mixer_inputs(pictures[index], doubts[index], (mean, inputs[index]), 0, height)
+        mixer_inputs(pictures[index], uncertainty[index], (mean, inputs[index]), 0, height)
         for y in range(height):
-            mixer_terms(y, pictures[index], doubts[index], mean, terms[index, y])
+            mixer_terms(y, pictures[index], uncertainty[index], mean, terms[index, y])
 
 
 def _inputs_and_terms(samples: Tensor) -> tuple[Tensor, Tensor]:

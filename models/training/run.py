@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from capture_app.common.image_file import write_picture
-from capture_app.reconstruction.bundle import MANIFEST
 from capture_app.reconstruction.frame import to_grey
+from capture_app.reconstruction.runtime.bundle import MANIFEST
 from drivers.errors import UserError
 from models.networks.export import check_unused
 from models.training.clips import Clip

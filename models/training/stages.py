@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 from capture_app.analysis.keyframes.maker import Denoiser
-from capture_app.reconstruction.bundle import FILTERED_STEP
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.flow_filter.filter_pass import FILTERED_STEP
+from capture_app.reconstruction.method import Method, load_method
 from drivers.errors import UserError
 from models.evaluation.metrics import load_lpips
 from models.networks import compact
@@ -19,8 +19,8 @@ from models.networks.export import networks_of, write_bundle
 from models.networks.released.checkpoints import reconstruction_graphs
 from models.training.denoiser_stage import train_denoiser
 from models.training.filming import film_clip
+from models.training.filter_stage import train_filter
 from models.training.fine_tuning import FineTuner
-from models.training.fusion_stage import train_fusion
 from models.training.mixer_stage import train_mixer
 from models.training.recipe import Recipe
 from models.training.run import Run, Track
@@ -36,8 +36,8 @@ def _denoise(network: nn.Module, channels: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _built_in() -> Model:
-    return Model(threads=1)
+def _built_in() -> Method:
+    return load_method(threads=1)
 
 
 def _denoise_built_in(channels: np.ndarray) -> np.ndarray:
@@ -65,12 +65,12 @@ def train(folder: Path, out: Path, recipe: Recipe, track: Track, start: str | No
     )
     held_out, film = min(_HELD_OUT, recipe.windows), partial(film_clip, photos, videos, denoise)
     clips = run.film_clips(held_out + recipe.windows, film)
-    typical = train_fusion(run, networks, clips[held_out:], clips[:held_out])
+    typical = train_filter(run, networks, clips[held_out:], clips[:held_out])
     graphs |= {"seed": graphs["seed"].trained(), "step": graphs["step"].trained(typical)}
     if recipe.filtered_steps:
         some = min(_HELD_OUT, recipe.filtered_windows)
         filtered = run.film_clips(some + recipe.filtered_windows, partial(film, filtered=True), "filtered clips")
-        typical = train_fusion(run, networks, filtered[some:], filtered[:some], filtered=True)
+        typical = train_filter(run, networks, filtered[some:], filtered[:some], filtered=True)
         graphs[FILTERED_STEP] = graphs[FILTERED_STEP].trained(typical)
     graphs["mix"] = graphs["mix"].trained(train_mixer(run, networks, clips[held_out:]))
     write_bundle(

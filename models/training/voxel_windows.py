@@ -6,8 +6,8 @@ import numpy as np
 
 from capture_app.analysis.keyframes.maker import Denoiser, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
-from capture_app.reconstruction import voxels
-from capture_app.reconstruction.channels import PassStart
+from capture_app.reconstruction.ae2vid import voxels
+from capture_app.reconstruction.pass_start import PassStart
 from models.training.clips import window_items
 from models.training.scenes import SIZE, random_shot
 from models.training.truth import KeyframeScale

@@ -9,7 +9,8 @@ from capture_app.analysis.frame_pipeline import FramePipeline, ReferenceFrame
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.segmentation.segmenter import Segmenter
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of, reconstruct
+from capture_app.reconstruction.offline import reconstruct
+from capture_app.reconstruction.render import frames_of
 from capture_app.storage.source import Source
 from drivers.formats.events import EventPacket, Size
 from tests.bench import assert_same, held_open, peer_events, read_events

@@ -9,7 +9,7 @@ from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.keyframes.threshold_estimator import ThresholdEstimator
 from capture_app.analysis.keyframes.threshold_fit import OccludedEdges
 from capture_app.analysis.pipeline import AperturePipeline
-from capture_app.reconstruction.flow_correction import FlowCorrector
+from capture_app.reconstruction.integrator.flow_correction import FlowCorrector
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import Sensor, SensorModel
 from drivers.sim.shoot import iris_curve, shoot

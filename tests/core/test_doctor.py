@@ -8,7 +8,7 @@ from usb import core, util
 from capture_app.acquisition import rig
 from capture_app.common.nvidia import NvidiaGpu
 from capture_app.core.doctor import computer, devices
-from capture_app.reconstruction import providers
+from capture_app.reconstruction.runtime import providers
 from capture_app.schema.settings import RigConfig
 from drivers import usb
 from drivers.cameras import metavision_search

@@ -23,7 +23,7 @@ from capture_app.acquisition.camera_reader import CameraReader
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of
+from capture_app.reconstruction.render import frames_of
 from capture_app.storage.source import Source
 from drivers.clock import VirtualClock
 from drivers.datasets import aedat4, hdf5, numpy_tables, ros_bags, ros_messages, text_tables

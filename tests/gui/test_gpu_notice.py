@@ -1,7 +1,7 @@
 import pytest
 
 from capture_app.core.preview import worker
-from capture_app.reconstruction.providers import CPU, Providers
+from capture_app.reconstruction.runtime.providers import CPU, Providers
 
 
 @pytest.mark.parametrize("remedy", ["", "Install it."])

@@ -12,7 +12,7 @@ from PySide6.QtGui import QAction
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.core.preview import feeds
 from capture_app.core.preview.worker import Preview
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.runtime.networks import Networks
 from capture_app.schema.settings import RigConfig, Settings
 from capture_app.storage.settings import load_settings, settings_path
 from capture_app.storage.source import Source
@@ -117,19 +117,14 @@ def test_the_released_model_runs_live_and_costs_the_take_nothing(open_window, wa
 def test_the_model_has_met_its_sizes_before_the_first_event(take, monkeypatch):
     calls, read = [], feeds.ReplayFeed.read
     monkeypatch.setattr(feeds.ReplayFeed, "read", lambda feed: calls.append("read") or read(feed))
-
-    def watch(name):
-        run = getattr(Model, name)
-        monkeypatch.setattr(Model, name, lambda *given: calls.append((name, given[1].shape)) or run(*given))
-
-    for name in ("denoise", "fusing_seed", "fusing_step"):
-        watch(name)
+    run = Networks.run
+    monkeypatch.setattr(Networks, "run", lambda *given: calls.append((given[1], given[2].shape)) or run(*given))
     preview = Preview(lambda: feeds.ReplayFeed(Source(take)), "compact")
     until(lambda: preview.failed or (preview.feed and preview.feed.ended))
     preview.stop()
     preview.thread.join()
     first = calls.index("read")
-    assert set(calls[:first]) == set(calls[first:]) - {"read"} and len(set(calls)) == 4
+    assert set(calls[first:]) - set(calls[:first]) == {"read"} and len(set(calls[first:])) == 4
 
 
 def test_a_calibration_runs_from_the_window_and_the_rig_comes_back(open_window, wait):

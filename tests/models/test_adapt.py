@@ -9,9 +9,11 @@ from benchmarks.quality import unseen_photos
 from capture_app.analysis.keyframes.maker import KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.cli import app
-from capture_app.reconstruction.bundle import BUILT_IN
-from capture_app.reconstruction.quantised import INPUT_STEP, ZERO_CODE
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.flow_filter.filter_pass import FILTERED_STEP
+from capture_app.reconstruction.flow_filter.method import FlowFilter
+from capture_app.reconstruction.flow_filter.quantised import INPUT_STEP, ZERO_CODE
+from capture_app.reconstruction.method import load_method
+from capture_app.reconstruction.runtime.bundle import BUILT_IN
 from drivers.errors import UserError
 from drivers.formats.events import Size
 from drivers.sim.scene import open_scene
@@ -25,7 +27,7 @@ from models.training.clip_pass import ClipPass, PassOptions, typical_inputs, wit
 from models.training.clips import window_items
 from models.training.filming import film_clip
 from models.training.recorded_rig import RecordedRig
-from tests.reconstruction.test_fusion import EARLIER_BUNDLE
+from tests.reconstruction.test_flow_filter import EARLIER_BUNDLE
 
 SIZE = Size(90, 60)
 
@@ -44,7 +46,7 @@ def test_the_shipped_weights_are_those_of_the_graphs(model, graph):
     inputs = list(typical_inputs(networks, [ClipPass(clip, PassOptions())]))[-1]
     planes, context, state = inputs.values()
     channels = (planes[0] / INPUT_STEP + ZERO_CODE).astype(np.uint8)
-    codes, flows, _ = model.fusing_step(channels, context[0], state[0], filtered)
+    codes, flows, _ = model.networks.run(FILTERED_STEP if filtered else "step", channels, context[0], state[0])
     with torch.no_grad():
         maps, true_flows, _ = networks["step"](torch.tensor(planes), [torch.tensor(context), torch.tensor(state)])
     assert np.abs(codes - to_codes(maps)[0].numpy().astype(int)).mean() < 2
@@ -59,7 +61,7 @@ def test_adapting_reports_held_out_cycles_and_admits_no_gain(rate, tmp_path, mon
     monkeypatch.setattr(adapt, "_BATCH", 2)
     command = ["model", "adapt", str(recording(tmp_path / "a.raw", 4)), "--out", str(tmp_path / "out"), "--steps", "4"]
     result = CliRunner().invoke(app, command + ["--json"] * bool(rate), catch_exceptions=False)
-    assert Model(str(tmp_path / "out")).fuses
+    assert isinstance(load_method(str(tmp_path / "out")), FlowFilter)
     if not rate:
         assert "Trained on 3 cycles" in result.stdout and "There is no gain" in result.stdout
         return

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from capture_app.reconstruction import image_denoiser
+from capture_app.reconstruction.ae2vid import swinir
+from capture_app.reconstruction.ae2vid.voxels import voxel_grid
+from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
-from capture_app.reconstruction.runtime import Model, open_session
-from capture_app.reconstruction.voxels import voxel_grid
+from capture_app.reconstruction.runtime.networks import open_session
 from capture_app.schema.bundle import BundleManifest
 from capture_app.storage.source import Source
 from drivers.datasets.containers import make_events
@@ -40,7 +41,7 @@ def without(bundle, folder, *graphs):
     manifest.save(folder / "manifest.json")
     for graph in manifest.channels:
         (folder / f"{graph}.onnx").hardlink_to(bundle / f"{graph}.onnx")
-    return Model(str(folder))
+    return load_method(str(folder))
 
 
 def test_voxels():
@@ -49,7 +50,7 @@ def test_voxels():
 
 
 def test_recurrent_networks_and_mixer(released):
-    model, grids = Model(str(released)), GOLDEN["voxels"]
+    model, grids = load_method(str(released)).networks, GOLDEN["voxels"]
     runs = []
     for backward in (False, True):
         pseudo_frame, state = model.seed(FRAMES[backward], backward)
@@ -62,24 +63,24 @@ def test_recurrent_networks_and_mixer(released):
     assert_golden(forward, "forward")
     assert_golden(backward, "backward")
     inputs = ([forward[k], backward[k], *FRAMES, *grids[k], np.full_like(FRAMES[0], k / 4)] for k in (1, 2, 3))
-    assert_golden([FRAMES[0], *(model.run("mix", np.stack(channels)) for channels in inputs), FRAMES[1]], "fused")
+    assert_golden([FRAMES[0], *(model.picture("mix", np.stack(channels)) for channels in inputs), FRAMES[1]], "fused")
 
 
 def test_swinir_and_rife(released):
-    model = Model(str(released))
-    assert_golden(image_denoiser.denoise_picture(model, FRAMES[0]), "idn")
-    assert_golden(model.run("interpolate", np.pad(FRAMES, [(0, 0), (0, 24), (0, 8)]))[:40, :56], "rife")
+    model = load_method(str(released)).networks
+    assert_golden(swinir.denoise_picture(model, FRAMES[0]), "idn")
+    assert_golden(model.picture("interpolate", np.pad(FRAMES, [(0, 0), (0, 24), (0, 8)]))[:40, :56], "rife")
 
 
 def test_tiles_join_without_a_seam(monkeypatch):
     class Enlarger:
-        def run(self, _, channels):
+        def picture(self, _, channels):
             return cv2.resize(channels[0], None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
 
     picture = cv2.blur(np.random.default_rng(0).random((403, 777), np.float32), (5, 5))
-    tiled = image_denoiser.denoise_picture(Enlarger(), picture)
-    monkeypatch.setattr(image_denoiser, "_WHOLE_PIXELS", picture.size)
-    np.testing.assert_allclose(tiled, image_denoiser.denoise_picture(Enlarger(), picture), atol=1e-5)
+    tiled = swinir.denoise_picture(Enlarger(), picture)
+    monkeypatch.setattr(swinir, "_WHOLE_PIXELS", picture.size)
+    np.testing.assert_allclose(tiled, swinir.denoise_picture(Enlarger(), picture), atol=1e-5)
 
 
 def test_a_sequence_matches_the_authors_program(released, tmp_path):
@@ -89,9 +90,9 @@ def test_a_sequence_matches_the_authors_program(released, tmp_path):
 
 
 def test_a_denoiser_in_the_bundle_is_used(released, tmp_path):
-    model, pictures = Model(str(released)), frames_in(RELEASED / "sequence/frames")
+    model, pictures = load_method(str(released)), frames_in(RELEASED / "sequence/frames")
     reconstruct(Source(RELEASED / "sequence"), tmp_path, model)
-    expected = [255 * image_denoiser.denoise_picture(model, np.float32(picture / 255)) for picture in pictures]
+    expected = [255 * swinir.denoise_picture(model.networks, np.float32(picture / 255)) for picture in pictures]
     assert np.abs(frames_in(tmp_path / "keyframes") - expected).max() < 0.6
 
 

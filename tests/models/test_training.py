@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from capture_app.analysis.keyframes import response
-from capture_app.reconstruction.bundle import BUILT_IN
+from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.runtime.bundle import BUILT_IN
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from models.networks.compact import untrained_graphs
-from models.training import fusion_stage, losses, mixer_stage, response_fit, run, stages
+from models.training import filter_stage, losses, mixer_stage, response_fit, run, stages
 from models.training.openings import film_opening
 from models.training.recipe import Recipe, read_recipe
 from models.training.scenes import load_photos
@@ -51,7 +51,7 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(photos, take, monkeypatch
             yield step
 
     monkeypatch.setattr(run, "_SAVE_EVERY", 0)
-    monkeypatch.setattr(fusion_stage, "ROUND_STEPS", 3)
+    monkeypatch.setattr(filter_stage, "ROUND_STEPS", 3)
     monkeypatch.setattr(mixer_stage, "_WINDOWS_AT_ONCE", 1)
     with pytest.raises(KeyboardInterrupt):
         stages.train(photos, photos / "resumed", TINY, interrupting)
@@ -67,7 +67,7 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(photos, take, monkeypatch
     assert 0 < (usual - filtered).abs().max() < 0.01  # It is trained on from a copy.
     assert all(weights(photos / "resumed")[f"{head}.weight"].any() for head in heads)
     assert cv2.imread(str(photos / "resumed/training/mixer 000003.png")).std() > 10
-    assert reconstruct(Source(take), photos / "out.mp4", Model(str(photos / "resumed")), fps=5) > 10
+    assert reconstruct(Source(take), photos / "out.mp4", load_method(str(photos / "resumed")), fps=5) > 10
 
 
 def test_fine_tuning_changes_the_seeds_first_and_then_everything(photos, checkpoints, monkeypatch):

@@ -15,7 +15,7 @@ from capture_app.cli import app
 from capture_app.quality.closure import ClosureMeter, closures
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.verdict import judge
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.flow_filter.method import FlowFilter
 from capture_app.schema.damage import closure_summary
 from capture_app.storage.source import Source
 from drivers.formats.events import Events, Size
@@ -116,9 +116,9 @@ def fail(*_):
 @pytest.mark.parametrize(
     "sabotage",
     [
-        lambda patch: patch.setattr(Model, "denoise", fail),
-        lambda patch: patch.setattr(Model, "denoise", lambda _, channels: channels[:3] * np.nan),
-        lambda patch: patch.setattr(Model, "fusing_seed", fail),
+        lambda patch: patch.setattr(FlowFilter, "denoise", fail),
+        lambda patch: patch.setattr(FlowFilter, "denoise", lambda _, channels: channels[:3] * np.nan),
+        lambda patch: patch.setattr(FlowFilter, "live", fail),
         lambda patch: patch.setitem(sys.modules, "capture_app.quality.closure", None),
     ],
 )

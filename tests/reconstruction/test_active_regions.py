@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks.quality import scores_of, unseen_photos
-from capture_app.reconstruction import active_regions
-from capture_app.reconstruction.active_regions import ActiveRegions, boxes_around
-from capture_app.reconstruction.event_slice import EventSlice
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.flow_filter import active_regions
+from capture_app.reconstruction.flow_filter.active_regions import ActiveRegions, boxes_around
+from capture_app.reconstruction.flow_filter.event_slice import EventSlice
+from capture_app.reconstruction.runtime.networks import Networks
 from drivers.formats.events import Events, Size
 from drivers.sim.scene import Sprite, Stage, Sway, open_scene
 from drivers.sim.sensor import SensorModel
@@ -65,8 +65,13 @@ def test_leaving_out_what_stands_still_costs_no_quality(model, monkeypatch):
     )
     shot = random_shot(unseen_photos(), size, rng, hold=1.0)
     shot = replace(shot, scene=Stage(size, backdrop, [thing]), sensor=SensorModel())
-    packets, step = list(shot.film(size, rng)), Model.fusing_step
-    monkeypatch.setattr(Model, "fusing_step", lambda *given: areas.append(4 * given[1][0].size) or step(*given))
+    packets, step = list(shot.film(size, rng)), Networks.run
+
+    def run(networks, graph, *inputs):
+        areas.extend([4 * inputs[0][0].size] * (graph == "step"))
+        return step(networks, graph, *inputs)
+
+    monkeypatch.setattr(Networks, "run", run)
     sparse = scores_of(model, shot, packets, size)
     assert np.mean(areas) < 0.7 * size.pixels
     monkeypatch.setattr(active_regions, "_MAX_SHARE", 0)

@@ -1,7 +1,6 @@
 """No GPU is needed: its driver and ONNX Runtime's sessions are stood in for."""
 
 import ctypes
-import shutil
 from types import SimpleNamespace
 
 import onnxruntime
@@ -9,9 +8,9 @@ import pytest
 
 from capture_app.common import nvidia
 from capture_app.common.nvidia import NvidiaGpu, find_gpu
-from capture_app.reconstruction import providers
-from capture_app.reconstruction.bundle import BUILT_IN
-from capture_app.reconstruction.providers import CPU, CUDA, TENSORRT, create_session
+from capture_app.reconstruction.runtime import providers
+from capture_app.reconstruction.runtime.bundle import BUILT_IN
+from capture_app.reconstruction.runtime.providers import CPU, CUDA, create_session
 
 SEED = BUILT_IN / "compact/seed.onnx"
 
@@ -74,7 +73,7 @@ def test_falling_back_to_the_cpu_is_quiet_and_explained(monkeypatch, capfd, gpu)
 
 
 @pytest.fixture
-def working_gpu(monkeypatch, tmp_path):
+def working_gpu(monkeypatch):
     def session(graph, options, providers, enable_fallback):
         assert not enable_fallback
         names = [provider if provider == CPU else provider[0] for provider in providers]
@@ -83,25 +82,10 @@ def working_gpu(monkeypatch, tmp_path):
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
     monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("Skip loading"))
     monkeypatch.setattr(onnxruntime, "cuda_version", "13.0")
-    monkeypatch.setattr(providers, "_has_tensorrt", lambda: True)
-    monkeypatch.setattr(providers, "cache_folder", lambda: tmp_path)
-    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "1")
     return choose(monkeypatch, NvidiaGpu("RTX", 13))
 
 
-def test_a_live_session_has_neither_tf32_nor_tensorrt(capfd, working_gpu):
+def test_a_gpu_session_has_no_tf32(capfd, working_gpu):
     (name, options), rest = create_session(SEED, None, working_gpu).chain
     assert (name, options["use_tf32"], rest) == (CUDA, "0", CPU)
     assert not working_gpu.gpu_unused and capfd.readouterr() == ("", "")
-
-
-def test_tensorrt_engines_are_kept_by_the_graphs_content(working_gpu, tmp_path):
-    def engines(graph):
-        name, options = create_session(graph, None, working_gpu, tensorrt=True).chain[0]
-        assert name == TENSORRT
-        return options["trt_engine_cache_path"]
-
-    shutil.copy(SEED, copy := tmp_path / SEED.name)
-    assert engines(copy) == engines(SEED)
-    copy.write_bytes(SEED.read_bytes()[:-1] + b"\xff")
-    assert engines(copy) != engines(SEED)

@@ -1,5 +1,3 @@
-from contextlib import closing
-
 import av
 import cv2
 import numpy as np
@@ -8,13 +6,12 @@ import pytest
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.export.jobs import Job
-from capture_app.reconstruction.bidirectional import BidirectionalReconstructor
-from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey
-from capture_app.reconstruction.gap import fill_gap
+from capture_app.reconstruction.gap import follow_flow
+from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.output import FolderOutput
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.render import frames_of
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.events import Events, Size
@@ -23,13 +20,14 @@ from drivers.sim.optics import Optics
 from drivers.sim.scene import Sprite, Stage, Sway, open_scene
 from drivers.sim.shoot import iris_curve, shoot, write_raw
 from tests.bench import SIZE
-from tests.reconstruction.test_fusion import EARLIER_BUNDLE, panning_scene
+from tests.reconstruction.test_flow_filter import EARLIER_BUNDLE, panning_scene
+
+LIVE, FULL = True, False
 
 
-def render(mode, model, packets, fps=25, size=SIZE):
+def render(live, model, packets, fps=25, size=SIZE):
     items = AperturePipeline(size, fps, KeyframeMaker(model.denoise)).run(packets)
-    with closing(mode(model)) as reconstruction:
-        return dict([*(frame for item in items for frame in reconstruction.feed(item)), *reconstruction.finish()])
+    return dict(result for result in frames_of(items, model, live) if isinstance(result, Frame))
 
 
 def packets_of(take, **options):
@@ -45,33 +43,37 @@ def error(picture, scene):
     )
 
 
-@pytest.mark.parametrize("mode", [CausalReconstructor, BidirectionalReconstructor])
-def test_the_result_does_not_depend_on_the_chunks(mode, model, take):
-    whole, pieces = (render(mode, model, packets_of(take, chunk_bytes=size)) for size in (1 << 30, 4099))
+@pytest.mark.parametrize("live", [LIVE, FULL])
+def test_the_result_does_not_depend_on_the_chunks(live, model, take):
+    whole, pieces = (render(live, model, packets_of(take, chunk_bytes=size)) for size in (1 << 30, 4099))
     assert list(whole) == list(pieces)
     np.testing.assert_array_equal(list(whole.values()), list(pieces.values()))
 
 
-@pytest.mark.parametrize("mode", [CausalReconstructor, BidirectionalReconstructor])
-def test_frames_have_no_hole_and_never_flash(mode, model, take):
-    frames = render(mode, model, packets_of(take))
+@pytest.mark.parametrize("live", [LIVE, FULL])
+def test_frames_have_no_hole_and_never_flash(live, model, take):
+    frames = render(live, model, packets_of(take))
     times = np.array(list(frames))
     assert len(times) > 55 and not (times % 40_000).any() and (np.diff(times) == 40_000).all()
     assert np.abs(np.diff([picture.mean() for picture in frames.values()])).max() < 3
 
 
 def test_passes_side_by_side_give_the_frames_of_one_after_the_other(take):
-    models = Model(threads=1), Model(threads=2)
-    serial, parallel = (render(BidirectionalReconstructor, one, packets_of(take)) for one in models)
-    assert not models[0].halved and (models[1].halved or models[1].provider != "CPU") and list(serial) == list(parallel)
+    models = load_method(threads=1), load_method(threads=2)
+    serial, parallel = (render(FULL, one, packets_of(take)) for one in models)
+    assert (
+        not models[0].networks.halved
+        and (models[1].networks.halved or models[1].provider != "CPU")
+        and list(serial) == list(parallel)
+    )
     np.testing.assert_allclose(list(serial.values()), list(parallel.values()), atol=1)
 
 
 def test_live_uses_only_the_past(model, take):
     packets = list(packets_of(take, chunk_bytes=50_000))
     whole, early = (
-        render(CausalReconstructor, model, packets),
-        render(CausalReconstructor, model, packets[: len(packets) * 4 // 9]),
+        render(LIVE, model, packets),
+        render(LIVE, model, packets[: len(packets) * 4 // 9]),
     )
     assert 10 < len(early) < len(whole)
     for t_us in early:
@@ -81,7 +83,7 @@ def test_live_uses_only_the_past(model, take):
 def test_full_beats_live_and_live_beats_a_frozen_keyframe(model):
     scene = open_scene("demo", SIZE)
     packets = list(shoot(SIZE, scene, iris_curve([0.3, 2.5]), 2.8))
-    live, full = render(CausalReconstructor, model, packets), render(BidirectionalReconstructor, model, packets)
+    live, full = render(LIVE, model, packets), render(FULL, model, packets)
     frozen = dict.fromkeys(live, next(iter(live.values())))
     errors = [np.mean([error(frames[t], scene.render(t / 1e6)) for t in live]) for frames in (full, live, frozen)]
     assert errors[0] < errors[1] < errors[2] / 2
@@ -129,7 +131,7 @@ def test_a_long_hold_wears_the_picture_down(model):
     scene = open_scene("demo", size)
 
     def late_error(openings):
-        frames = render(CausalReconstructor, model, shoot(size, scene, iris_curve(openings), 11), fps=5, size=size)
+        frames = render(LIVE, model, shoot(size, scene, iris_curve(openings), 11), fps=5, size=size)
         return np.mean([error(picture, scene.render(t_us / 1e6)) for t_us, picture in frames.items() if t_us > 10e6])
 
     assert late_error([0.3]) > 1.3 * late_error([0.3, 9.7])
@@ -190,7 +192,7 @@ def test_the_gap_follows_a_path_that_its_ends_do_not_show(model):
     items = AperturePipeline(SIZE, 1, KeyframeMaker(model.denoise)).run(shoot(SIZE, scene, iris_curve([1.0]), 1.3))
     (keyframe,) = (item for item in items if isinstance(item, Keyframe))
     start = Frame(keyframe.blind_since_us, to_grey(keyframe.tone.picture(keyframe.log_intensity_before)))
-    frames = [start, *fill_gap(model, start, keyframe, [1_030_000, keyframe.t_us])]
+    frames = [start, *follow_flow(start, keyframe, [1_030_000, keyframe.t_us])]
     places = [np.flatnonzero(picture[42] > 200).mean() for _, picture in frames]
     assert places[1] == pytest.approx(102, abs=3) and max(places[0], places[2]) < 97
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.quality.recovery import recover
-from capture_app.reconstruction.bundle import BUILT_IN
+from capture_app.reconstruction.runtime.bundle import BUILT_IN
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.dat import DatDecoder

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from capture_app.export.check import check_output
-from capture_app.reconstruction.bundle import BUILT_IN
+from capture_app.reconstruction.runtime.bundle import BUILT_IN
 from capture_app.schema.bundle import BundleManifest
 from capture_app.storage.library import relabel
 from drivers.errors import UserError

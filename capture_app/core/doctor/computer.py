@@ -48,14 +48,14 @@ def check_onnx() -> Finding:
     if len(builds) > 1:
         return Finding("onnx", "conflict", f"{' and '.join(builds)} overwrite each other.", remedy)
     try:
-        from capture_app.reconstruction.providers import default_providers
-        from capture_app.reconstruction.runtime import Model
+        from capture_app.reconstruction.method import load_method
+        from capture_app.reconstruction.runtime.providers import default_providers
 
-        model = Model()
+        note = load_method().provider_note
     except (ImportError, UserError) as error:
         return Finding("onnx", "broken", str(error), remedy)
     providers = default_providers()
-    return Finding("onnx", "gpu unused" if providers.gpu_unused else "ok", model.provider_note, providers.remedy)
+    return Finding("onnx", "gpu unused" if providers.gpu_unused else "ok", note, providers.remedy)
 
 
 def check_qt() -> Finding:

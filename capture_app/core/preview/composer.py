@@ -20,9 +20,9 @@ from capture_app.core.preview.event_image import EventPainter
 from capture_app.core.preview.feeds import Feed
 from capture_app.core.preview.last_cycle import LastCycle
 from capture_app.core.preview.snapshot import HISTORY, Snapshot
-from capture_app.reconstruction.causal import CausalReconstructor
 from capture_app.reconstruction.frame import keyframe_picture
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.render import LiveRenderer
 from capture_app.schema.scores import Closure
 from drivers.formats.events import EventPacket, Events
 
@@ -47,11 +47,11 @@ class Composer:
     """For one unbroken stream. `arrive`, and `show` of a held picture, may run beside the other methods."""
 
     def __init__(
-        self, feed: Feed, model: Model, reduction: int, out: Publisher, scorer: BackgroundScorer, last_cycle: LastCycle
+        self, feed: Feed, model: Method, out: Publisher, scorer: BackgroundScorer, last_cycle: LastCycle
     ) -> None:
-        self._out, self._scorer, self._last_cycle, self._gamma = out, scorer, last_cycle, model.manifest.gamma
+        self._out, self._scorer, self._last_cycle, self._gamma = out, scorer, last_cycle, model.gamma
         self.pipeline = feed.pipeline(FPS / feed.speed, model.denoise, HISTORY)
-        self.painter, self._live = EventPainter(feed.size), CausalReconstructor(model, reduction)
+        self.painter, self._live = EventPainter(feed.size), LiveRenderer(model)
         self._rates = np.zeros((0, 3))
         self._timeline: dict[str, object] = {}
         self.shown_at = time.monotonic()
@@ -72,7 +72,7 @@ class Composer:
                 closure = self._begin(item, patient)
             elif isinstance(item, Events):
                 self._scorer.add(item, patient)
-                list(self._live.feed(item))
+                self._live.feed(item)
             else:
                 self._scorer.add(item, patient)
             yield item, closure
@@ -87,7 +87,7 @@ class Composer:
     def show(self, t_us: int, phase: Phase, lag_us: int, dropped: int = 0) -> None:
         """Outside motion the picture is held, and only the events and the timeline move on."""
         started, changes = time.monotonic(), {**self._timeline, "events": self.painter.paint(t_us)}
-        if phase is Phase.MOTION and (frame := next(self._live.feed(FrameRequest(t_us, phase)), None)):
+        if phase is Phase.MOTION and (frame := self._live.feed(FrameRequest(t_us, phase))):
             changes["live"] = frame.picture
         self.shown_at = time.monotonic()
         changes["delay_us"] = lag_us + round((self.shown_at - started) * 1e6)
@@ -107,7 +107,7 @@ class Composer:
             )
         if opening and not patient:
             score.add_done_callback(partial(self._add_closure, opening.middle_us))
-        list(self._live.feed(keyframe))  # Only now: setting up its pass would delay the picture.
+        self._live.feed(keyframe)  # Only now: setting up its pass would delay the picture.
         release_freed_memory()
         return closure
 

@@ -7,8 +7,8 @@ import numpy as np
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.reconstruction.frame import Frame
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.render import frames_of
 from drivers.errors import explain
 from drivers.formats.events import Events
 from drivers.worker import Worker
@@ -65,7 +65,7 @@ class LastCycle:
     def interrupt(self) -> None:
         self._current = []
 
-    def serve(self, model: Model) -> None:
+    def serve(self, model: Method) -> None:
         """Starts on a request, if there is a cycle for it."""
         if self._wanted and self._whole and not (self._thread and self._thread.is_alive()):
             self._wanted = False
@@ -80,7 +80,7 @@ class LastCycle:
     def _fail(self, error: BaseException) -> None:
         self.frames, self.message = [], f"The full result failed. {explain(error)}"
 
-    def _render(self, model: Model, items: list[PipelineItem | _Packed]) -> None:
+    def _render(self, model: Method, items: list[PipelineItem | _Packed]) -> None:
         requests = [item for item in items if isinstance(item, FrameRequest)]
         kept = set(requests[:: len(requests) // _MAX_FRAMES + 1])
         frames: list[Frame] = []

@@ -19,9 +19,8 @@ from capture_app.core.preview.feeds import Discontinuity, Feed, RigFeed
 from capture_app.core.preview.last_cycle import LastCycle
 from capture_app.core.preview.snapshot import Snapshot
 from capture_app.core.warm_up import warm_up
-from capture_app.reconstruction.causal import prepare
-from capture_app.reconstruction.providers import default_providers
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
+from capture_app.reconstruction.runtime.providers import default_providers
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import explain
 from drivers.formats.events import EventPacket
@@ -70,18 +69,16 @@ class Preview:
         try:
             with closing(open_feed()) as feed, closing(self.last_cycle):
                 warm_up(lambda message: publish(message=message))
-                self._model = model = Model(model_name)
-                self._reduction = prepare(model, feed.size)
+                self._model = model = load_method(model_name)
+                reduction = model.prepare(feed.size)
                 with closing(BackgroundScorer(feed.size)) as self._scorer:
-                    reduced = f" at 1/{self._reduction} size" * (self._reduction > 1)
+                    reduced = f" at 1/{reduction} size" * (reduction > 1)
                     publish(gpu_unused=default_providers().gpu_unused)
                     publish(provider=model.provider + reduced, provider_note=model.provider_note, message="")
                     logging.getLogger(__name__).info("Previewing %s%s. %s", feed.size, reduced, model.provider_note)
                     self.feed = feed
                     while not self._stopping.is_set():
-                        self._composer = Composer(
-                            feed, model, self._reduction, self._out, self._scorer, self.last_cycle
-                        )
+                        self._composer = Composer(feed, model, self._out, self._scorer, self.last_cycle)
                         self._follow_rig(feed) if isinstance(feed, RigFeed) else self._replay(feed)
         finally:
             if self.controller:

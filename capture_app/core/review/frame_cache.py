@@ -15,7 +15,7 @@ from capture_app import __version__
 from capture_app.acquisition.take_files import RESERVE_BYTES
 from capture_app.common.paths import review_cache_folder
 from capture_app.core.review.outline import TakeOutline
-from capture_app.reconstruction.bundle import find_bundle
+from capture_app.reconstruction.runtime.bundle import find_bundle
 from capture_app.storage.source_files import source_files
 
 Kind = Literal["full", "events", "keyframe"]

@@ -14,7 +14,7 @@ from capture_app.common.logs import start_logging
 from capture_app.common.priority import lower_process_priority
 from capture_app.core.review.frame_cache import CacheWriter, cache_path, discard
 from capture_app.core.review.rendering import TakeRenderer
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method, load_method
 from capture_app.storage.source import Source
 from drivers.errors import explain
 
@@ -31,7 +31,7 @@ class _Superseded(Exception):
 class _Server:
     def __init__(self, pipe: Connection, playhead: Any, model: str, max_bytes: int) -> None:
         self._pipe, self._playhead, self._model_name, self._max_bytes = pipe, playhead, model, max_bytes
-        self._model: Model | None = None
+        self._model: Method | None = None
         self._request = _Request(0, ())
 
     def run(self) -> None:
@@ -72,7 +72,7 @@ class _Server:
                     raise _Superseded
             return self._playhead.value if self._request.takes[0] == take else 0
 
-        self._model = self._model or Model(self._model_name)
+        self._model = self._model or load_method(self._model_name)
         with closing(CacheWriter(path, self._max_bytes, spare)) as cache:
             TakeRenderer(Source(take), cache, self._model, playhead).run()
 

@@ -10,8 +10,8 @@ from capture_app.core.preview.event_image import paint
 from capture_app.core.review.frame_cache import CacheWriter
 from capture_app.core.review.outline import FPS, TakeOutline
 from capture_app.reconstruction.frame import keyframe_picture
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.render import frames_of
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.events import Events
@@ -20,7 +20,7 @@ from drivers.formats.events import Events
 class TakeRenderer:
     """The frames are those of `reconstruct`. `playhead` is called often, and may raise to call the work off."""
 
-    def __init__(self, source: Source, cache: CacheWriter, model: Model, playhead: Callable[[], int]) -> None:
+    def __init__(self, source: Source, cache: CacheWriter, model: Method, playhead: Callable[[], int]) -> None:
         self._source, self._cache, self._model, self._playhead = source, cache, model, playhead
         if (outline := cache.outline()) is None:
             cache.set_outline(outline := TakeOutline.of(source))

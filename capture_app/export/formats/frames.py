@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from capture_app.analysis.frame_times import request_frames, unmet_requests
 from capture_app.common.progress import Progress
 from capture_app.export.formats.request import Request, counted
+from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS
-from capture_app.reconstruction.runtime import Model
 from capture_app.schema.damage import DamagedSpan
 from capture_app.schema.outcome import Outcome
 from drivers.errors import UserError, needs_torch
@@ -26,7 +26,7 @@ def render(request: Request, outcome: Outcome, progress: Progress, leave_out: Se
     if options.mode == "fit":
         count = _fit(request, outcome)
     else:
-        request.announce((model := Model(options.model, request.threads, offline=True)).provider_note)
+        request.announce((model := load_method(options.model, request.threads, offline=True)).provider_note)
         live, on_damage = options.mode == "live", outcome.damaged.extend
         count = reconstruct(source, path, model, options.fps, live, progress, options.hdr, leave_out, on_damage)
     outcome.summary, outcome.frames = counted(count, "frame"), count

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from capture_app.common.progress import Progress
 from capture_app.export.cycle_reader import CycleReader
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
 from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.storage.source import Source
@@ -50,7 +50,7 @@ class Request:
 
     @contextmanager
     def cycles(self) -> Iterator[CycleReader]:
-        model, include_bad = Model(self.options.model, self.threads), self.options.include_bad_cycles
+        model, include_bad = load_method(self.options.model, self.threads), self.options.include_bad_cycles
         with closing(CycleReader(self.source, model, self.labels, self.progress, include_bad)) as reader:
             yield reader
 

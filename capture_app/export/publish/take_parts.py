@@ -18,8 +18,8 @@ from capture_app.export.jobs import model_files
 from capture_app.export.publish.rig_facts import crop_for, identity_of, is_simulated, rig_facts, schedule_at
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.recovery import checked_take
-from capture_app.reconstruction.bundle import DEFAULT_MODEL
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.method import load_method
+from capture_app.reconstruction.runtime.bundle import DEFAULT_MODEL
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.dataset import (
     OPENINGS,
@@ -96,7 +96,7 @@ class _TakeWriter:
     @cached_property
     def reader(self) -> CycleReader:
         """A take whose parts are all up to date is never decoded."""
-        labels, model = self._order.labels, Model(DEFAULT_MODEL, self._threads)
+        labels, model = self._order.labels, load_method(DEFAULT_MODEL, self._threads)
         return self._stack.enter_context(closing(CycleReader(self.source, model, labels, self._progress)))
 
     def sequence(self, cycle: CycleVerdict) -> PublishedSequence | None:

@@ -10,8 +10,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from capture_app.reconstruction import voxels
-from capture_app.reconstruction.bundle import PAIR, PICTURE, VOXEL_MIX
+from capture_app.reconstruction.ae2vid import voxels
+from capture_app.reconstruction.ae2vid.method import PAIR, VOXEL_MIX
+from capture_app.reconstruction.bundle_method import PICTURE
 from drivers.errors import FormatError
 from models.networks.export import Graph, check_unused, write_bundle
 from models.networks.released import rife, unet

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from capture_app.reconstruction.voxels import BINS
+from capture_app.reconstruction.ae2vid.voxels import BINS
 
 _GROUPS = 8
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from capture_app.reconstruction.voxels import BINS
+from capture_app.reconstruction.ae2vid.voxels import BINS
 
 WIDTHS = (32, 64, 128, 256)
 STATE = tuple((width, 2**level) for level, width in enumerate(WIDTHS) if level for _ in ("hidden", "cell"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capture_app.reconstruction.warp import compiled
+from capture_app.reconstruction.flow_filter.warp import compiled
 
 CELL = 8
 _SCALES = [f"{window}_{scale}" for window in ("near", "far") for scale in ("fine", "middle", "coarse")]

@@ -1,4 +1,4 @@
-"""What the fusing network is shown. All pictures are log intensities.
+"""What the filter's network is shown. All pictures are log intensities.
 
 Two things are estimated for each pixel. The *scene* moves with the optical flow. The pixel's *reference*, which its
 events step up and down, stays with it: it is the keyframe plus the summed events, plus an *offset* for their errors.
@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from capture_app.analysis.keyframes.contrast_thresholds import SHADE_BELOW, SHADE_SLOPE
-from capture_app.reconstruction import event_slice
-from capture_app.reconstruction.lucas_kanade import SOLUTIONS
-from capture_app.reconstruction.quantised import encode
-from capture_app.reconstruction.warp import compiled
+from capture_app.reconstruction.flow_filter import event_slice
+from capture_app.reconstruction.flow_filter.lucas_kanade import SOLUTIONS
+from capture_app.reconstruction.flow_filter.quantised import encode
+from capture_app.reconstruction.flow_filter.warp import compiled
 
 # At half the size, each with its middle and its gain.
 _CHANNELS = {
@@ -34,7 +34,7 @@ _CHANNELS = {
     "keyframe_roughness": (0, 6),  # Of the way to the keyframe. It is smooth where a trail lies over the background.
     "scene_error": (0.45, 5),  # The network's own forecasts.
     "reference_error": (0.45, 5),
-    "recent_residual": (0, 4),  # The way back to where the flow alone would have led. See `fusion_memory`.
+    "recent_residual": (0, 4),  # The way back to where the flow alone would have led. See `memory`.
     "long_residual": (0, 3),
 }
 CHANNELS = tuple(_CHANNELS)
@@ -52,7 +52,7 @@ class Scales(NamedTuple):
     on: np.float32
     shadow: np.float32
     threshold: np.float32  # The mean.
-    way: np.float32  # Of time: 1 or -1.
+    direction: np.float32  # Of time: 1 or -1.
     start_polarity: np.float32  # Of the last events before the keyframe, or 0 if that is unknown.
     white: np.float32
     per_time_unit: np.float32  # The share of the slice.
@@ -78,7 +78,11 @@ def _sum_events(
     y: int, fixed: np.ndarray, totals: np.ndarray, new: np.ndarray, numbers: np.ndarray, scales: Scales, out: np.ndarray
 ) -> None:
     """Leaves in `out` the sum, the new events' change and variation, and the variation of all."""
-    off_step, on_step, shadow = scales.way * scales.off, scales.way * scales.on, scales.shadow * _SHADE_SLOPE
+    off_step, on_step, shadow = (
+        scales.direction * scales.off,
+        scales.direction * scales.on,
+        scales.shadow * _SHADE_SLOPE,
+    )
     log_i, change, variation, all_variation, counted = out[0], out[1], out[2], out[3], out[4]
     off, on, anchor, imbalance = totals[0, y], totals[1, y], fixed[0, y], fixed[1, y]
     above, number, below = numbers[(y + 2) % 3], numbers[y % 3], numbers[(y + 1) % 3]
@@ -166,7 +170,7 @@ def measure(
             sums[11, x] += fired * (event_slice.time(new[x]) * scales.per_time_unit - HALF)
         for x in range(width):
             sums[12, x] += np.float32(variation[x] > ZERO)
-            sums[13, x] += scales.way * event_slice.polarity(new[x])
+            sums[13, x] += scales.direction * event_slice.polarity(new[x])
         if kept:
             roughness(work[0, y - 1], prediction, halves[14])
             roughness(sums[14], sums[15], halves[15])

@@ -1,9 +1,6 @@
 """Chooses where ONNX Runtime runs, and can say why."""
 
-import ctypes
 import logging
-import os
-import sys
 from contextlib import redirect_stdout
 from functools import cache
 from io import StringIO
@@ -13,13 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnxruntime
 
-from capture_app.common.hashing import file_sha256
 from capture_app.common.nvidia import NvidiaGpu, find_gpu
-from capture_app.common.paths import cache_folder
-from capture_app.reconstruction.bundle import BUILT_IN, DEFAULT_MODEL
+from capture_app.reconstruction.runtime.bundle import BUILT_IN, DEFAULT_MODEL
 from drivers.errors import UserError
 
-CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 _QUIET = 4  # Failures come as exceptions. Anything lower also prints them, in red.
 _CUDA_OPTIONS = {
@@ -64,14 +59,8 @@ def default_providers() -> Providers:
 
 
 def create_session(
-    path: Path, options: onnxruntime.SessionOptions, providers: Providers, tensorrt: bool = False
+    path: Path, options: onnxruntime.SessionOptions, providers: Providers
 ) -> onnxruntime.InferenceSession:
-    """TensorRT takes minutes to build an engine whenever a size is new, so `tensorrt` is not for a live picture."""
-    if tensorrt and not providers.reason and _has_tensorrt():
-        try:
-            return _session(str(path), [_tensorrt_provider(path), *providers.chain], options)
-        except Exception:  # ONNX Runtime's errors share no other base.
-            _log.warning("TensorRT cannot load %s", path, exc_info=True)
     try:
         return _session(str(path), providers.chain, options)
     except Exception as error:
@@ -109,22 +98,6 @@ def _trial_fault(chain: list[Any], graph: bytes) -> str | None:
         _log.warning("The GPU failed its trial. %s", printed.getvalue(), exc_info=True)
         return _first_line(printed.getvalue() if "Failed" in printed.getvalue() else error)[-200:]
     return None
-
-
-def _has_tensorrt() -> bool:
-    try:
-        ctypes.CDLL("nvinfer_10.dll" if sys.platform == "win32" else "libnvinfer.so.10")
-    except OSError:
-        return False
-    return TENSORRT in onnxruntime.get_available_providers()
-
-
-def _tensorrt_provider(graph: Path) -> tuple[str, dict[str, Any]]:
-    """An engine holds the weights, but ONNX Runtime names it by the graph's file name and structure alone."""
-    engines = cache_folder() / "tensorrt" / onnxruntime.__version__ / file_sha256(graph)[:32]
-    engines.mkdir(parents=True, exist_ok=True)
-    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # This provider has no option for it.
-    return TENSORRT, {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}
 
 
 def _first_line(text: object) -> str:

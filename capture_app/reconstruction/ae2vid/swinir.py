@@ -1,4 +1,4 @@
-"""Runs a bundle's own picture denoiser on a keyframe, in tiles."""
+"""Runs a bundle's SwinIR on a keyframe, in tiles."""
 
 from dataclasses import replace
 from itertools import pairwise, product
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from capture_app.analysis.keyframes.maker import Keyframe
-from capture_app.reconstruction.runtime import Model
+from capture_app.reconstruction.runtime.networks import Networks
 
 _WHOLE_PIXELS = 100_000  # A DAVIS's picture needs no tiles.
 _TILE, _OVERLAP = 296, 16
@@ -35,24 +35,22 @@ def _tiles(length: int, whole: bool) -> list[tuple[slice, slice]]:
     return [(slice(max(start - _OVERLAP, 0), end + _OVERLAP), slice(start, end)) for start, end in pairwise(edges)]
 
 
-def denoise_picture(model: Model, picture: np.ndarray) -> np.ndarray:
+def denoise_picture(networks: Networks, picture: np.ndarray) -> np.ndarray:
     clean, scratch = np.empty_like(picture), np.empty_like(picture)
     whole = picture.size <= _WHOLE_PIXELS
     for (rows, own_rows), (columns, own_columns) in product(*(_tiles(side, whole) for side in picture.shape)):
         tile = picture[rows, columns]
         padded = np.pad(tile, [(0, -side % 8) for side in tile.shape], "reflect")
-        enlarged = model.run("denoise", padded[None])
+        enlarged = networks.picture("denoise", padded[None])
         factor = len(enlarged) // len(padded)
         scratch[rows, columns] = _shrink(enlarged[: factor * tile.shape[0], : factor * tile.shape[1]], factor)
         clean[own_rows, own_columns] = scratch[own_rows, own_columns]
     return clean.clip(0, 1)
 
 
-def denoise_keyframe(model: Model, keyframe: Keyframe) -> Keyframe:
-    """If the bundle has a picture denoiser, its result takes the place of the built-in one's."""
-    if not model.denoises_pictures:
-        return keyframe
+def denoise_keyframe(networks: Networks, keyframe: Keyframe) -> Keyframe:
+    """Its result takes the place of the built-in denoiser's."""
     tone = keyframe.tone
-    picture = denoise_picture(model, tone(keyframe.raw_log_intensity).astype(np.float32))
+    picture = denoise_picture(networks, tone(keyframe.raw_log_intensity).astype(np.float32))
     log_intensity = np.interp(picture, tone.values, tone.log_intensity).astype(np.float32)
     return replace(keyframe, log_intensity=log_intensity, anchor=log_intensity, log_intensity_before=log_intensity)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from capture_app.reconstruction.fusion_inputs import HALF, ONE, QUARTER, ZERO, halve
-from capture_app.reconstruction.warp import BLOCK, compiled
+from capture_app.reconstruction.flow_filter.inputs import HALF, ONE, QUARTER, ZERO, halve
+from capture_app.reconstruction.flow_filter.warp import BLOCK, compiled
 
 LOG_ERRORS = -5.0, 1.0  # The logarithms of the mean errors that 0 and 1 stand for.
 UNKNOWN_ERROR = np.float32(0.85)

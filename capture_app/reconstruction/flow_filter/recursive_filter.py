@@ -12,17 +12,17 @@ import cv2
 import numpy as np
 
 from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
-from capture_app.reconstruction import event_slice, lucas_kanade
-from capture_app.reconstruction.active_regions import Box, reduced
-from capture_app.reconstruction.bands import Bands
-from capture_app.reconstruction.channels import PassStart, pad
-from capture_app.reconstruction.event_slice import EventSlice
+from capture_app.reconstruction.flow_filter import event_slice, lucas_kanade
+from capture_app.reconstruction.flow_filter.active_regions import Box, reduced
+from capture_app.reconstruction.flow_filter.bands import Bands
+from capture_app.reconstruction.flow_filter.event_slice import EventSlice
+from capture_app.reconstruction.flow_filter.inputs import CHANNELS, CONTEXT, Scales, measure, move_counts
+from capture_app.reconstruction.flow_filter.lucas_kanade import CELL
+from capture_app.reconstruction.flow_filter.memory import UNKNOWN_ERROR, move_memory
+from capture_app.reconstruction.flow_filter.update import fuse
+from capture_app.reconstruction.flow_filter.warp import BLOCK, warp
 from capture_app.reconstruction.frame import to_grey
-from capture_app.reconstruction.fusion_inputs import CHANNELS, CONTEXT, Scales, measure, move_counts
-from capture_app.reconstruction.fusion_memory import UNKNOWN_ERROR, move_memory
-from capture_app.reconstruction.fusion_update import fuse
-from capture_app.reconstruction.lucas_kanade import CELL
-from capture_app.reconstruction.warp import BLOCK, warp
+from capture_app.reconstruction.pass_start import PassStart, pad
 
 _MIN_INTERVAL_US = 28_000  # Each step blurs a little. So a frame that comes sooner is made, but nothing rests on it.
 _USUAL_INTERVAL_US, _KNOWN_INTERVALS_US = 33_000, (6000, 200_000)
@@ -34,7 +34,7 @@ _STRIP_PIXELS = 50_000  # They fit the cache.
 _FLOW, _ACTIVITY, _NO_ACTIVITY = CONTEXT.index("flow_x"), CHANNELS.index("activity"), 109  # The last is a code.
 
 
-class Fusion:
+class RecursiveFilter:
     def __init__(self, start: PassStart, other: np.ndarray, multiple: int, threads: int = 1) -> None:
         """`other` is the picture of another keyframe."""
         self.start, self.white, self._bands = start, float(start.tone.inverse(_WHITE)), Bands(threads)
@@ -50,7 +50,7 @@ class Fusion:
         self._make_room()
         self.channels[_ACTIVITY], self._velocities[:] = _NO_ACTIVITY, 0
 
-    def part(self, box: Box) -> "Fusion":
+    def part(self, box: Box) -> "RecursiveFilter":
         """A copy of one box, to make a frame of and to hand to `commit`."""
         part = copy(self)
         part.fixed, part._totals, part.state = (
@@ -130,11 +130,11 @@ class Fusion:
         """In 8 bits, of the update that has not been committed yet."""
         return self.start.tone.grey(self.new_state[0])
 
-    def doubts(self) -> np.ndarray:
-        """The FUSED channels, in 8 bits at half the size."""
+    def uncertainty(self) -> np.ndarray:
+        """The mixer's UNCERTAINTY channels, in 8 bits at half the size."""
         return np.array([to_grey(self.errors[0]), self.channels[_ACTIVITY]])
 
-    def commit(self, parts: Sequence[tuple[Box, "Fusion"]] | None = None) -> None:
+    def commit(self, parts: Sequence[tuple[Box, "RecursiveFilter"]] | None = None) -> None:
         """If only `parts` were updated, the rest stands still."""
         if parts is None:
             self.state, self.new_state = self.new_state, self.state

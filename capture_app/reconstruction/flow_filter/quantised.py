@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from capture_app.reconstruction.warp import compiled
+from capture_app.reconstruction.flow_filter.warp import compiled
 
 ZERO_CODE, INPUT_STEP, MAP_STEP = 128, 1 / 32, 1 / 16
 _KNEE, _SLOPE_BEYOND = np.float32(2), np.float32(0.2)

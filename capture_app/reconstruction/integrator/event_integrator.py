@@ -5,9 +5,13 @@ from numba import njit
 
 from capture_app.analysis.keyframes.contrast_thresholds import SHADE_BELOW, SHADE_SLOPE, ContrastThresholds
 from capture_app.analysis.keyframes.event_counts import EventCountImage
-from capture_app.reconstruction.channels import STEP, PassStart, pad
-from capture_app.reconstruction.flow_correction import FlowCorrector
+from capture_app.reconstruction.integrator.flow_correction import FlowCorrector
+from capture_app.reconstruction.pass_start import PassStart, pad
 from drivers.formats.events import Size
+
+# `other` is another keyframe. `trend` is how the estimate is changing in forward time, around 0.5. `activity` rises
+# with all events so far, `recent` with the latest.
+STEP = ("estimate", "trend", "activity", "recent", "keyframe", "other")
 
 _ENTRIES = 4096
 _HEADROOM, _HEADROOM_SLOPE = 2.0, 0.12  # Beyond black and white the estimate goes on, so that it can be brought back.

@@ -1,13 +1,13 @@
-"""Applies the fusing network's answer. It is a weight for each term and 2×2 pixels, and the terms are at full size."""
+"""Applies the network's answer. It is a weight for each term and 2×2 pixels, and the terms are at full size."""
 
 import numpy as np
 
-from capture_app.reconstruction import event_slice
-from capture_app.reconstruction.fusion_inputs import HALF, ONE, QUARTER, ZERO, Scales
-from capture_app.reconstruction.fusion_memory import add_residuals
-from capture_app.reconstruction.lucas_kanade import slopes
-from capture_app.reconstruction.quantised import decode_row, exp, sigmoid
-from capture_app.reconstruction.warp import compiled
+from capture_app.reconstruction.flow_filter import event_slice
+from capture_app.reconstruction.flow_filter.inputs import HALF, ONE, QUARTER, ZERO, Scales
+from capture_app.reconstruction.flow_filter.lucas_kanade import slopes
+from capture_app.reconstruction.flow_filter.memory import add_residuals
+from capture_app.reconstruction.flow_filter.quantised import decode_row, exp, sigmoid
+from capture_app.reconstruction.flow_filter.warp import compiled
 
 # These lead from the prediction to other pictures, and share one weight with it.
 SHARES = ("innovation", "to_keyframe", "to_other", "to_previous")
@@ -58,7 +58,7 @@ def scene_terms(
         curvature[x + 1] = min(max(around - prediction[x + 1], -_MAX_CURVATURE), _MAX_CURVATURE)
     step, since, earliness = terms[13], terms[14], terms[15]
     for x in range(width):
-        step[x] = HALF * threshold * scales.way * event_slice.polarity(new[x])
+        step[x] = HALF * threshold * scales.direction * event_slice.polarity(new[x])
         earliness[x] = max(ONE - event_slice.time(new[x]) * scales.per_time_unit, ZERO)
     for x in range(width):  # At its last event, a pixel was exactly at its reference.
         fired = np.float32(change[x] != ZERO)

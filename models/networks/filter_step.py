@@ -1,18 +1,18 @@
-"""MENet for the built-in model: for each frame, the optical flow and the weights that `Fusion` applies."""
+"""MENet for the built-in model: for each frame, the optical flow and the weights that `RecursiveFilter` applies."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from capture_app.reconstruction.fusion_inputs import CHANNELS, CONTEXT
-from capture_app.reconstruction.fusion_update import GAINS
+from capture_app.reconstruction.flow_filter.inputs import CHANNELS, CONTEXT
+from capture_app.reconstruction.flow_filter.update import GAINS
 from models.networks.layers import conv, depth_to_space, double, head
 
 FINE, MIDDLE, COARSE, STATE_CHANNELS = 32, 48, 64, 32
 _FLOW = CONTEXT.index("flow_x")
 
 
-class FusingStep(nn.Module):
+class FilterStep(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stem = conv(len(CHANNELS), FINE, 2, 2)

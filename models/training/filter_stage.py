@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from capture_app.reconstruction.bundle import FILTERED_STEP
+from capture_app.reconstruction.flow_filter.filter_pass import FILTERED_STEP
 from models.networks.quantise import Feeds
 from models.training.clip_pass import (
     ClipPass,
@@ -19,7 +19,7 @@ from models.training.clip_pass import (
     with_step,
 )
 from models.training.clips import Clip
-from models.training.fusion_loss import FusionLoss, estimates, shown
+from models.training.filter_loss import FilterLoss, estimates, shown
 from models.training.run import Run
 
 ROUND_STEPS = 500  # All passes start afresh after so many steps, so that a run can be resumed there exactly.
@@ -27,12 +27,12 @@ _GROUPS = 4  # They take turns, since one pass's neighbouring frames teach much 
 _UNROLLED = 3
 
 
-class FusionStage:
+class FilterStage:
     def __init__(
         self, networks: nn.ModuleDict, draw: Callable[[np.random.Generator], ClipPass], batch: int, compile_it: bool
     ) -> None:
         self._networks, self._step = networks, torch.compile(coded_step, dynamic=False, disable=not compile_it)
-        self._draw, self._batch, self._loss = draw, batch, FusionLoss(compile_it)
+        self._draw, self._batch, self._loss = draw, batch, FilterLoss(compile_it)
         self._groups: dict[int, list[ClipPass]] = {}
 
     def loss(self, step: int, rng: np.random.Generator) -> Tensor:
@@ -52,7 +52,7 @@ class FusionStage:
         return total
 
 
-def train_fusion(
+def train_filter(
     run: Run, networks: nn.ModuleDict, clips: Sequence[Path], held_out: Sequence[Path], filtered: bool = False
 ) -> Feeds:
     """Returns some of the step's inputs. The step for `filtered` events starts as a copy of the other one."""
@@ -73,11 +73,11 @@ def train_fusion(
         passes, columns = [ClipPass(Clip.load(path), PassOptions()) for path in held_out], []
         for one in finished_frames(networks, passes):
             if one.frame == len(one.clip.truth) - 1:
-                keyframe = one.start.log_intensity - one.fusion.white
+                keyframe = one.start.log_intensity - one.filter.white
                 columns.append([keyframe, estimates([one])[0, 0].numpy(), one.truth()[0]])
         return shown(torch.from_numpy(np.array(columns))).transpose(0, 1)
 
-    stage = FusionStage(networks, draw, recipe.batch, recipe.compile)
+    stage = FilterStage(networks, draw, recipe.batch, recipe.compile)
     steps = recipe.filtered_steps if filtered else recipe.joint_steps
     run.optimise(name, trained, steps, stage.loss, validate, round_steps=ROUND_STEPS)
     rng = np.random.default_rng(0)

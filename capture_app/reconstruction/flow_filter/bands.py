@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from capture_app.reconstruction.lucas_kanade import CELL
+from capture_app.reconstruction.flow_filter.lucas_kanade import CELL
 
 _BAND_PIXELS, _MAX_BANDS = 60_000, 4
 

@@ -10,11 +10,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from capture_app.reconstruction.fusion_inputs import Scales, lead
-from capture_app.reconstruction.fusion_memory import LOG_ERRORS
-from capture_app.reconstruction.fusion_update import CONSTANT, GAINS, SCENE, SHARES, TERMS, offset_terms, scene_terms
-from capture_app.reconstruction.quantised import MAP_STEP, ZERO_CODE
-from capture_app.reconstruction.warp import BLOCK, compiled
+from capture_app.reconstruction.flow_filter.inputs import Scales, lead
+from capture_app.reconstruction.flow_filter.memory import LOG_ERRORS
+from capture_app.reconstruction.flow_filter.quantised import MAP_STEP, ZERO_CODE
+from capture_app.reconstruction.flow_filter.update import (
+    CONSTANT,
+    GAINS,
+    SCENE,
+    SHARES,
+    TERMS,
+    offset_terms,
+    scene_terms,
+)
+from capture_app.reconstruction.flow_filter.warp import BLOCK, compiled
 from models.training.clip_pass import ClipPass
 
 _GAMMA, _MOVING, _SHADOW_WEIGHT = 1.8, 0.06, 0.06
@@ -74,8 +82,8 @@ def shown(log_intensity: Tensor) -> Tensor:
 
 def estimates(passes: Sequence[ClipPass]) -> Tensor:
     """Each pass's new scene and reference, with white as 0."""
-    pairs = np.empty((len(passes), *passes[0].fusion.state.shape), np.float32)
-    for pair, f in zip(pairs, (one.fusion for one in passes), strict=True):
+    pairs = np.empty((len(passes), *passes[0].filter.state.shape), np.float32)
+    for pair, f in zip(pairs, (one.filter for one in passes), strict=True):
         _estimates(f.events.records, f.state, f.new_state, f.work, f.scales, pair)
     return torch.from_numpy(pairs)
 
@@ -128,7 +136,7 @@ def _network_loss(
     )
 
 
-class FusionLoss:
+class FilterLoss:
     def __init__(self, compile_it: bool) -> None:
         self._picture_loss = torch.compile(_picture_loss, dynamic=False, disable=not compile_it)
         self._network_loss = torch.compile(_network_loss, dynamic=False, disable=not compile_it)
@@ -144,8 +152,8 @@ class FusionLoss:
         (gradients,) = torch.autograd.grad(self._picture_loss(results, truth, usual, trust), results)
         to_weights = np.empty((len(passes), 4 * TERMS, *maps.shape[2:]), np.float32)
         for one, gradient, out in zip(passes, gradients.contiguous().numpy(), to_weights, strict=True):
-            f = one.fusion
+            f = one.filter
             _to_weights(gradient, f.fixed, f.events.records, f.state, f.work, f.new_state[0], f.scales, out)
-        residuals = torch.from_numpy(np.array([one.fusion.moved[2:] for one in passes]))
+        residuals = torch.from_numpy(np.array([one.filter.moved[2:] for one in passes]))
         missed = results.detach(), truth, trust, residuals
         return self._network_loss(maps.cpu(), torch.from_numpy(to_weights), flows.cpu(), true_flows, missed)

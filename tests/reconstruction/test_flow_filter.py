@@ -9,11 +9,11 @@ from benchmarks.quality import score, scores_of, unseen_photos
 from capture_app.analysis.frame_pipeline import FramePipeline, ReferenceFrame
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline, frame_times
-from capture_app.reconstruction import bands
+from capture_app.reconstruction.flow_filter import bands
+from capture_app.reconstruction.flow_filter.warp import warp
 from capture_app.reconstruction.frame import Frame, to_grey
-from capture_app.reconstruction.offline import frames_of
-from capture_app.reconstruction.runtime import Model
-from capture_app.reconstruction.warp import warp
+from capture_app.reconstruction.method import load_method
+from capture_app.reconstruction.render import frames_of
 from drivers.formats.events import Size
 from drivers.sim.scene import Stage, Sway, open_scene
 from drivers.sim.sensor import SensorModel
@@ -56,7 +56,7 @@ def test_filtered_events_get_their_own_step(model, pan):
 
 
 def test_a_bundle_of_the_first_release_keeps_its_scores(pan):
-    scores = scores_of(Model(str(EARLIER_BUNDLE)), *pan, SIZE)
+    scores = scores_of(load_method(str(EARLIER_BUNDLE)), *pan, SIZE)
     assert all(np.greater(scores["live"][:2] + scores["full"][:2], [20.0, 18.9, 22.9, 21.9])), scores
 
 
@@ -72,9 +72,9 @@ def test_the_frame_rate_hardly_changes_the_picture(model, pan, fps):
 
 def test_bands_on_several_threads_give_the_same_picture(pan, monkeypatch):
     packets = pan[1][:50]
-    whole = live_frames(Model(threads=1), packets)
+    whole = live_frames(load_method(threads=1), packets)
     monkeypatch.setattr(bands, "_BAND_PIXELS", 1)
-    banded = live_frames(Model(threads=3), packets)
+    banded = live_frames(load_method(threads=3), packets)
     assert np.abs(np.subtract(list(whole.values()), list(banded.values()), dtype=int)).max() <= 1
 
 

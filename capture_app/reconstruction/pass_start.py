@@ -1,4 +1,4 @@
-"""The networks' inputs. Pictures are in display values, from 0 to 1."""
+"""Where a pass begins. Pictures are in display values, from 0 to 1."""
 
 from __future__ import annotations
 
@@ -10,18 +10,7 @@ from capture_app.analysis.keyframes.contrast_thresholds import ContrastThreshold
 from capture_app.analysis.keyframes.from_frames import BlankKeyframe
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.tone_curve import ToneCurve
-
-# `other` is another keyframe: it shows what stood behind the things that were moving at this one. `trend` is how the
-# estimate is changing in forward time, around 0.5. `activity` rises with all events so far, `recent` with the latest.
-STEP = ("estimate", "trend", "activity", "recent", "keyframe", "other")
-SHARED = STEP[:3]  # With the mixer.
-MIX = (
-    *("forward", "backward", "keyframe_0", "keyframe_1"),
-    *(f"{direction}_{name}" for direction in ("forward", "backward") for name in SHARED),
-)
-# The mixer of a bundle that fuses gets each pass's forecast of its own error, and how busy the pixel has been.
-FUSED = ("error", "activity")
-FUSED_MIX = (*MIX[:4], *(f"{direction}_{name}" for direction in ("forward", "backward") for name in FUSED))
+from drivers.formats.events import Size
 
 
 def pad(picture: np.ndarray, multiple: int) -> np.ndarray:
@@ -31,8 +20,6 @@ def pad(picture: np.ndarray, multiple: int) -> np.ndarray:
 
 
 class PassStart(NamedTuple):
-    """Where a pass begins."""
-
     t_us: int
     picture: np.ndarray
     log_intensity: np.ndarray
@@ -52,6 +39,12 @@ class PassStart(NamedTuple):
         return self._replace(picture=self.tone.picture(grey), log_intensity=grey, anchor=grey, keyed=False)
 
     @staticmethod
+    def flat(size: Size) -> PassStart:
+        """For a trial run."""
+        flat = np.zeros(size.shape, np.float32)
+        return PassStart(0, flat, flat, flat, ToneCurve(np.arange(2.0), np.arange(2.0)), ContrastThresholds(), flat)
+
+    @staticmethod
     def after(keyframe: Keyframe, hindsight: Keyframe | None = None) -> PassStart:
         """With `hindsight`, the next keyframe, the sensor is known from this very window."""
         known, scene, tone = hindsight or keyframe, keyframe.log_intensity, keyframe.tone
@@ -65,3 +58,8 @@ class PassStart(NamedTuple):
         scene, tone, sensor = keyframe.log_intensity_before, keyframe.tone, (keyframe.thresholds, keyframe.imbalance)
         start = PassStart(keyframe.blind_since_us, tone.picture(scene), scene, scene, tone, *sensor)
         return start._replace(backward=True, hindsight=True, filtered=keyframe.filtered)
+
+
+def earlier_picture(keyframe: Keyframe, start: PassStart) -> np.ndarray:
+    """The other keyframe of a live pass. It shows what stood behind the things that were moving at this one."""
+    return start.picture if keyframe.earlier_picture is None else keyframe.earlier_picture / np.float32(255)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from capture_app.reconstruction import event_slice
-from capture_app.reconstruction.warp import compiled
+from capture_app.reconstruction.flow_filter import event_slice
+from capture_app.reconstruction.flow_filter.warp import compiled
 
 Box = tuple[slice, slice]  # Rows and columns.
 

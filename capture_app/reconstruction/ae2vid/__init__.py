@@ -1,0 +1,1 @@
+"""The released AE2VID networks."""

@@ -1,0 +1,1 @@
+"""The built-in method: a recursive filter of the scene along its optical flow."""

@@ -1,0 +1,86 @@
+"""Turns the pipeline's items into frames. A hold's frames rest on its own items and the next keyframe."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from capture_app.analysis.keyframes.maker import Keyframe
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
+from capture_app.reconstruction.frame import Frame, LivePass
+from capture_app.reconstruction.hold import ENDLESS_US, Hold
+from capture_app.reconstruction.method import Method
+from capture_app.reconstruction.short_steps import in_short_steps
+from drivers.formats.events import Events
+
+
+class LiveRenderer:
+    """The picture from the past alone. It is held from the first sign of a closing until the next keyframe."""
+
+    def __init__(self, method: Method) -> None:
+        self._method, self._picture = method, np.zeros((0, 0), np.uint8)
+        self._pass: LivePass | None = None
+
+    def feed(self, item: PipelineItem) -> Frame | None:
+        """Answers each FrameRequest after the first keyframe. Leaving one out loses no event."""
+        if isinstance(item, Keyframe):
+            self._pass = None  # So that the next one can have its memory.
+            self._pass = self._method.live(item)
+            self._picture = self._pass.keyframe
+        elif self._pass and isinstance(item, Events):
+            self._pass.add(item)
+        elif self._pass and isinstance(item, FrameRequest):
+            if item.phase is Phase.MOTION:
+                self._picture = self._pass.picture(item.t_us)
+            return Frame(item.t_us, self._picture)
+        return None
+
+
+def frames_of(items: Iterable[PipelineItem], method: Method, live: bool) -> Iterator[Frame | Keyframe]:
+    """Yields the frames in order, and each keyframe as it is used.
+
+    Unless `live`, a hold's frames come after the keyframe that ends it. Those of the last hold are the live ones.
+    """
+    unseen: set[int] = set()
+    for result in (_live if live else _full)(in_short_steps(items, unseen) if method.short_steps else items, method):
+        if isinstance(result, Keyframe) or result.t_us not in unseen:
+            yield result
+
+
+def _live(items: Iterable[PipelineItem], method: Method) -> Iterator[Frame | Keyframe]:
+    renderer = LiveRenderer(method)
+    for item in items:
+        if isinstance(item, Keyframe):
+            yield item
+        if frame := renderer.feed(item):
+            yield frame
+
+
+def _full(items: Iterable[PipelineItem], method: Method) -> Iterator[Frame | Keyframe]:
+    items, restore = iter(items), method.restore or (lambda keyframe: keyframe)
+    if not (first := next((item for item in items if isinstance(item, Keyframe)), None)):
+        return
+    yield (keyframe := restore(first))
+    while True:
+        with closing(Hold(keyframe)) as hold:
+            requests: list[FrameRequest] = []
+            for item in items:
+                if isinstance(item, Keyframe):
+                    break
+                hold.add(item) if isinstance(item, Events) else requests.append(item)
+            else:
+                yield from filter(None, map(LiveRenderer(method).feed, _replayed(hold, requests)))
+                return
+            yield (keyframe := restore(item))
+            if requests:
+                yield from method.full(hold, keyframe, [request.t_us for request in requests])
+
+
+def _replayed(hold: Hold, requests: Sequence[FrameRequest]) -> Iterator[PipelineItem]:
+    from_us = -ENDLESS_US
+    if requests:
+        yield hold.keyframe
+    for request in requests:
+        yield from hold.events(from_us, from_us := request.t_us)
+        yield request
