@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,6 +26,13 @@ def ignore(_: object) -> None:
     pass
 
 
+def _day(given: date | str | None) -> date | None:
+    try:
+        return None if given is None else datetime.fromisoformat(str(given)).date()
+    except ValueError:
+        raise UserError(f"A day must be a date, or text such as '2027-01-31', not {given!r}.") from None
+
+
 def list_takes(
     folder: StrPath,
     text: str = "",
@@ -34,15 +41,15 @@ def list_takes(
     tag: str | None = None,
     verdict: VerdictKind | None = None,
     choice: Choice | None = None,
-    since: date | None = None,
-    until: date | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
     sort: SortKey = "date",
     descending: bool = False,
 ) -> list[Recording]:
     """Searches as the library does, by the stored verdicts. A take that cannot be opened gives a warning."""
     if not Path(folder).is_dir():
         raise UserError(f"{folder} is not a folder.")
-    entries = TakeFilter(text, scene, tag, verdict, choice, since, until).apply(
+    entries = TakeFilter(text, scene, tag, verdict, choice, _day(since), _day(until)).apply(
         map(read_entry, take_folders(Path(folder)))
     )
     takes = []

@@ -5,6 +5,7 @@ import json
 import typer
 
 from capture_app.cli import options
+from capture_app.cli.console import say
 from capture_app.cli.rig_options import with_rig_options
 from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError
@@ -42,7 +43,8 @@ def store(rig: RigOptions) -> None:
     if rig == RigOptions():
         raise UserError("Give the options to store, such as --lens manual.")
     profile = load_profile() if rig.profile else RigConfig()
-    save_profile(changed_profile(profile, rig.choice(profile), rig.changes_camera_settings))
+    if notice := save_profile(changed_profile(profile, rig.choice(profile), rig.changes_camera_settings)):
+        say(notice)
     show()
 
 
@@ -52,5 +54,6 @@ def reset() -> None:
     from capture_app.schema.settings import RigConfig
     from capture_app.storage.rig_profile import save_profile
 
-    save_profile(RigConfig())
+    if notice := save_profile(RigConfig()):
+        say(notice)
     show()

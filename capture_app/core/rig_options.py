@@ -1,5 +1,6 @@
 """The options that choose and set up the rig, for the commands and the Python interface."""
 
+import math
 import re
 import sys
 from collections.abc import Callable
@@ -52,6 +53,11 @@ class RigOptions:
     sim_focus: int | None = None
     uncalibrated: bool | None = None
     profile: bool = True
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, float) and not math.isfinite(value):
+                raise UserError(f"--{name.replace('_', '-')} must be a finite number, not {value}.")
 
     @property
     def changes_camera_settings(self) -> bool:

@@ -14,6 +14,7 @@ from capture_app.gui.window import MainWindow
 from capture_app.schema.settings import RigConfig, Settings
 from capture_app.storage.settings import save_settings
 from capture_app.storage.source import Source
+from drivers.errors import FormatError
 
 _SAVE_EVERY_MS = 3000
 
@@ -59,7 +60,7 @@ class WindowHost:
     def _save_changes(self) -> None:
         """A flat battery should cost no presets, nor the way back to the takes."""
         if self._core.settings != self._saved:
-            with suppress(OSError):  # It is reported at the end.
+            with suppress(OSError, FormatError):  # It is reported at the end.
                 self.save()
 
 

@@ -16,7 +16,7 @@ from capture_app.common.priority import lower_process_priority
 from capture_app.quality.verdict import judge
 from capture_app.schema.take import METADATA, Verdict
 from capture_app.storage.source import Source
-from drivers.errors import explain
+from drivers.errors import FormatError, explain
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +38,8 @@ def judge_recorded(recorded: RecordedTake) -> Verdict:
         take.save(folder / METADATA)
     except OSError as error:
         take.verdict.warnings.append(f"Its folder can no longer be written to: {error.strerror}.")
+    except FormatError as error:
+        take.verdict.warnings.append(str(error))
     _log.info("Judged %s in %.1f s: %s", folder, time.monotonic() - started, take.verdict)
     return take.verdict
 

@@ -20,6 +20,13 @@ def only_additions(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
+def _fault(error: ValueError) -> str:
+    if not isinstance(error, ValidationError):
+        return f"as JSON ({error})"
+    fault = error.errors()[0]
+    return f"at {'.'.join(map(str, fault['loc'])) or 'its content'}: {fault['msg']}"
+
+
 class VersionedJson(BaseModel):
     """To change a format, append to its MIGRATIONS: their number decides its version."""
 
@@ -62,16 +69,20 @@ class VersionedJson(BaseModel):
         try:
             return cls.model_validate_json(json.dumps(fields))
         except ValidationError as error:
-            fault = error.errors()[0]
-            field = ".".join(map(str, fault["loc"])) or "its content"
-            raise FormatError(f"{path} is not valid at {field}: {fault['msg']}. Repair it or restore a copy.") from None
+            raise FormatError(f"{path} is not valid {_fault(error)}. Repair it or restore a copy.") from None
 
     def save(self, path: Path) -> None:
+        """Refuses what `load` would refuse. Only its own fields are checked as they are set, not what they hold."""
+        try:
+            self.model_validate_json(text := self.model_dump_json(indent=2) + "\n")
+        except ValueError as error:
+            raise FormatError(f"{path} is left as it was: its new content is not valid {_fault(error)}.") from None
+        check_size(path, MAX_STORED_BYTES, len(text.encode()) + text.count("\n"))
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.{os.getpid()}")
         try:
             with draft.open("w", encoding="utf-8") as file:
-                file.write(self.model_dump_json(indent=2) + "\n")
+                file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
             retry_while_open(draft.replace, path)

@@ -6,7 +6,7 @@ It is the `rig` of `settings.json`.
 from dataclasses import replace
 
 from capture_app.schema.settings import RigConfig, Settings
-from capture_app.storage.settings import settings_path
+from capture_app.storage.settings import load_settings, settings_path
 from drivers.errors import FormatError
 from drivers.sim.rig import Simulation
 
@@ -16,10 +16,15 @@ def load_profile() -> RigConfig:
     return replace(_stored().remembered_rig, simulation=Simulation())
 
 
-def save_profile(profile: RigConfig) -> None:
-    settings = _stored()
+def save_profile(profile: RigConfig) -> str:
+    """Settings that cannot be read are set aside, and then it returns a sentence that says so."""
+    try:
+        settings, notice = _stored(), ""
+    except FormatError:
+        settings, notice = load_settings()
     settings.rig = replace(profile, settings=settings.rig.settings, simulation=settings.rig.simulation)
     settings.save(settings_path())
+    return notice
 
 
 def _stored() -> Settings:
@@ -27,4 +32,4 @@ def _stored() -> Settings:
     try:
         return Settings.load(path) if (path := settings_path()).exists() else Settings()
     except FormatError as error:
-        raise FormatError(f"{error} It holds the rig profile, which --no-profile ignores.") from None
+        raise FormatError(f"{error} It holds the rig profile: give --no-profile, or run `rig reset`.") from None

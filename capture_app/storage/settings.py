@@ -1,5 +1,6 @@
 """What the window remembers."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from capture_app.common.paths import config_folder
 from capture_app.schema.settings import RigConfig, Settings
 from drivers.errors import FormatError
+from drivers.limits import MAX_STORED_BYTES, check_size
 
 PAPER = "The paper's"
 _UNASSIGNED = "Camera settings are now kept by camera. To give this one your earlier settings, see the Rig menu."
@@ -23,6 +25,10 @@ def load_settings() -> tuple[Settings, str]:
         settings = Settings.load(path) if path.exists() else Settings()
     except FormatError as error:
         kept = path.replace(path.with_name(f"settings-unreadable-{path.stat().st_mtime_ns}.json"))
+        with suppress(OSError, ValueError, TypeError, RecursionError, FormatError):
+            fields = {"format": 1} | json.loads(check_size(kept, MAX_STORED_BYTES).read_bytes()) | {"rig": {}}
+            (settings := Settings.model_validate_json(json.dumps(fields))).save(path)
+            return settings, f"{error} It is kept as {kept.name}, and the rig profile is back at its defaults."
         return Settings(), f"{error} It is kept as {kept.name}, and the defaults are in use."
     return settings, _UNASSIGNED if settings.unassigned_camera_settings and not settings.rig.by_camera else ""
 

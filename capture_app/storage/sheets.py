@@ -74,6 +74,8 @@ def _text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
+    if isinstance(value, int | float) and cell.number_format.endswith("%"):
+        return f"{100 * value:.15g}%"
     if isinstance(value, int) and re.fullmatch("0+", cell.number_format):  # Shown as 007.
         return str(value).zfill(len(cell.number_format))
     return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)

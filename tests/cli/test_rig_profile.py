@@ -101,3 +101,28 @@ def test_a_damaged_profile_is_not_taken_for_the_defaults():
     with pytest.raises(UserError, match="--no-profile"):
         RigOptions(camera="sim").over_profile()
     assert RigOptions(profile=False).over_profile() == RigConfig() and settings_path().read_text() == "{oops"
+
+
+@pytest.mark.parametrize("option", [("--hottest-lens", "inf"), ("--travel", "-inf")])
+def test_a_number_that_is_not_finite_is_refused(option):
+    with pytest.raises(UserError, match=f"{option[0]} must be a finite number"):
+        run("rig", "set", *option)
+    assert not settings_path().exists()
+
+
+@pytest.mark.parametrize("rig", [RigConfig(hottest_lens=float("nan")), RigConfig(port="\udcff")])
+def test_what_could_not_be_read_again_is_not_stored(rig):
+    Settings(cycles=7).save(settings_path())
+    with pytest.raises(UserError, match="is left as it was"):
+        Settings(rig=rig).save(settings_path())
+    assert Settings.load(settings_path()).cycles == 7
+
+
+@pytest.mark.parametrize("command", [("reset",), ("set", "--no-profile", "--lens", "manual")])
+@pytest.mark.parametrize(("text", "cycles"), [('{"cycles": 7, "rig": {"hottest_lens": null}}', 7), ("[{", 0)])
+def test_an_unreadable_profile_can_be_replaced_and_is_kept(command, text, cycles):
+    settings_path().parent.mkdir()
+    settings_path().write_text(text)
+    assert "It is kept as" in run("rig", *command).stderr
+    assert Settings.load(settings_path()).cycles == cycles and load_profile().hottest_lens == 60
+    assert [path.read_text() for path in settings_path().parent.glob("settings-unreadable-*")] == [text]

@@ -101,3 +101,52 @@ def test_a_cut_off_workbook_is_refused(tmp_path):
 def test_every_column_that_is_not_read_is_named(tmp_path):
     (path := tmp_path / "a.csv").write_text("scene,Repeats,name,,Empty\na,3,b,x,\n")
     assert read_shot_list(path).unread == ["Repeats", "name", "number 4"]
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "changes"),
+    [
+        *((title, "500", {"period": 0.5}) for title in ("Period (ms)", "period_ms", "τ [msec]", "Period in ms")),
+        ("Period τ / ms", "2500", {"period": 2.5}),
+        ("Period (ms)", "2 s", {"period": 2}),
+        ("Period", "2500 ms", {"period": 2.5}),
+        ("Period (µs)", "500000", {"period": 0.5}),
+        ("Period (min)", "1.5", {"period": 90}),
+        ("Period (tau, seconds)", "5.260", {"period": 5.26}),
+        *((title, "35", {"aperture": 0.35}) for title in ("Aperture (%)", "Aperture %", "A_E%", "A_E (0-100 %)")),
+        ("Aperture (%)", "1%", {"aperture": 0.01}),
+        ("Aperture (A_E)", "0.35", {"aperture": 0.35}),
+        ("Speed v_A (0-1)", "1", {"speed": 1}),
+    ],
+)
+def test_a_title_or_a_cell_gives_the_unit(tmp_path, title, cell, changes):
+    (path := tmp_path / "shots.csv").write_text(f"Scene;{title}\na;{cell}", "utf-8")
+    assert read_shot_list(path).shots[0].changes == changes
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "cause"),
+    [
+        ("Period (Hz)", "2", "the unit of 'Period .Hz.' is not known"),
+        ("Speed (mm/s)", "1", "is not known"),
+        ("Aperture (f-stop)", "1", "is not known"),
+        ("Aperture (%)", "1", "with its sign"),
+        ("Period (ms)", "1,500", "must be a time"),
+        ("Period", "50%", "must be a time"),
+        ("Speed", "1 s", "a fraction"),
+        ("Cycles", "10 s", "a whole number"),
+    ],
+)
+def test_a_unit_that_is_in_doubt_is_refused(tmp_path, title, cell, cause):
+    (path := tmp_path / "shots.csv").write_text(f"Scene;{title}\na;{cell}", "utf-8")
+    with pytest.raises(FormatError, match=cause):
+        read_shot_list(path)
+
+
+def test_a_workbooks_percentage_is_not_divided_twice(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Scene", "Aperture (%)"], ["a", 0.35]):
+        book.active.append(row)
+    book.active["B2"].number_format = "0%"
+    book.save(path := tmp_path / "shots.xlsx")
+    assert read_shot_list(path).shots[0].changes == {"aperture": 0.35}
