@@ -11,12 +11,10 @@ from capture_app.schema.calibration import HotPixels, IrisCalibration
 from capture_app.schema.settings import RigConfig
 from capture_app.storage.calibrations import hot_pixels_path, iris_calibration_path
 from drivers import usb
+from drivers.cameras.attached import open_attached
 from drivers.cameras.base import Camera, NoCamera
-from drivers.cameras.metavision import MetavisionCamera
-from drivers.cameras.metavision_search import PYTHON_VARIABLE, find_metavision
-from drivers.cameras.neuromorphic import NeuromorphicCamera
 from drivers.clock import Clock
-from drivers.errors import DeviceError, UserError
+from drivers.errors import UserError
 from drivers.lenses.base import Lens
 from drivers.lenses.grbl import GrblIris, check_options
 from drivers.lenses.lensconnect import open_lensconnect
@@ -71,18 +69,7 @@ def open_camera(choice: RigConfig) -> tuple[Camera, SimulatedRig | None]:
 
 
 def _open_attached(choice: RigConfig) -> Camera:
-    python, passed_over = (None, []) if choice.camera == "neuromorphic" else find_metavision()
-    if python:
-        try:
-            return MetavisionCamera(python, choice.camera_serial, choice.settings)
-        except NoCamera:
-            if choice.camera or not usb.attached(usb.EVK4):
-                raise
-            _log.warning("Metavision does not see the EVK4 that is attached, so the other driver is tried")
-    elif choice.camera == "metavision":
-        cause = passed_over[0] if passed_over else "No Python with Metavision's bindings was found."
-        raise DeviceError(f"{cause} Set {PYTHON_VARIABLE} to the Python that they were built for.")
-    return NeuromorphicCamera(choice.camera_serial, choice.settings)
+    return open_attached(choice.camera, choice.camera_serial, choice.settings)
 
 
 def _open_lens(choice: RigConfig, clock: Clock) -> Lens:

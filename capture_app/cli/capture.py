@@ -12,7 +12,7 @@ from capture_app.cli import options, products
 from capture_app.cli.console import EXIT_RESHOOT, progress_bar, say
 from capture_app.cli.rig_options import Scene, SimSize, with_rig_options
 from capture_app.common.terminal import signals_handled
-from capture_app.core.rig_options import CameraKind, RigOptions
+from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError, explain
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def demo(
     from capture_app.schema.schedule import Schedule
 
     say("Recording two cycles on the simulated rig.")
-    choice = RigOptions(CameraKind.SIM, scene=scene, size=size).choice()
+    choice = RigOptions("sim", scene=scene, size=size).choice()
     folder = record_take(choice, Schedule(period=2.5), out or recordings_folder(), cycles=2)
     products.reconstruct(folder, folder / "video.mp4")
 

@@ -9,17 +9,16 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from drivers.cameras.backends import BACKENDS
 from drivers.errors import UserError
 
 if TYPE_CHECKING:
     from capture_app.schema.settings import RigConfig
     from drivers.cameras.base import CameraSettings
 
-
-class CameraKind(StrEnum):
-    SIM = "sim"
-    METAVISION = "metavision"
-    NEUROMORPHIC = "neuromorphic"
+    CameraKind = str
+else:  # For the command line's choices.
+    CameraKind = StrEnum("CameraKind", ["sim", *BACKENDS])
 
 
 class LensKind(StrEnum):
@@ -84,7 +83,7 @@ class RigOptions:
         def given(*names: str) -> dict[str, Any]:
             return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-        for kind, value in ((CameraKind, self.camera), (LensKind, self.lens)):  # Scripts pass any text.
+        for kind, value in ((["sim", *BACKENDS], self.camera), (list(LensKind), self.lens)):  # Scripts pass any text.
             if value not in (None, *kind):
                 raise UserError(f"There is no device '{value}'. Give one of: {', '.join(kind)}.")
         left_off: list[str] = []
@@ -109,5 +108,5 @@ class RigOptions:
         devices = given(
             "camera", "lens", "camera_serial", "lens_serial", "port", "travel", "read_pause", "hottest_lens"
         )
-        lens = None if self.camera == CameraKind.SIM else base.lens  # A simulated take must not move a real iris.
+        lens = None if self.camera == "sim" else base.lens  # A simulated take must not move a real iris.
         return replace(base, **{"lens": lens, **devices}, simulation=simulation)

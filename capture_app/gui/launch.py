@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication
 
 from capture_app.common.terminal import handle_signals
 from capture_app.core.capture_core import CaptureCore
+from capture_app.gui.menus import build_menus
 from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.widgets.theme import apply_theme
 from capture_app.gui.window import MainWindow
@@ -43,6 +44,7 @@ class WindowHost:
 
     def _show(self, notice: str = "") -> None:
         self.window = MainWindow(self._core, self._jobs, notice)
+        build_menus(self.window)
         self.window.restyle_requested.connect(self._restyle)
         self.window.show()
         self.window.activateWindow()

@@ -4,22 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from PySide6.QtWidgets import QMenu
 
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.gui.review_menu import build_review_menu
 from capture_app.gui.shoot.pane import VIEWS
 from capture_app.gui.widgets.dialogs import ask_path, ask_rig, show_shot_list
 from capture_app.gui.widgets.fields import add_action
+from capture_app.gui.window import MainWindow
 from capture_app.schema.take import EVENTS, METADATA
 from drivers.datasets.base import ENCODED, LINEAR
 from drivers.datasets.readers import FORMATS, SUFFIXES
 from drivers.datasets.time_units import UNIT_NAMES
-
-if TYPE_CHECKING:
-    from capture_app.gui.window import MainWindow
 
 _SIZES = ((320, 180), (640, 360), (1280, 720))
 
@@ -29,8 +24,7 @@ def _recording_filters() -> str:
     return ";;".join([*(f"{name} (*{' *'.join(suffixes)})" for name, suffixes in kinds.items()), "All (*)"])
 
 
-def build_menus(window: "MainWindow") -> list[QMenu]:
-    """Returns the menus that are off limits during a take."""
+def build_menus(window: MainWindow) -> None:
     core = window.core
 
     def ask(title: str, then: Callable[[Path], object], kinds: str | None = None) -> None:
@@ -145,4 +139,4 @@ def build_menus(window: "MainWindow") -> list[QMenu]:
     menu.addSeparator()
     for width, height in _SIZES:
         add_action(menu, f"{width}×{height}", partial(simulate, width=width, height=height))
-    return [rig, menu]
+    window.idle_menus += [rig, menu]

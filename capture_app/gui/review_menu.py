@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction
 
@@ -10,14 +9,12 @@ from capture_app.core.review.outline import FPS
 from capture_app.core.review.player import Player
 from capture_app.gui.review.review_page import BESIDE
 from capture_app.gui.widgets.fields import add_action
-
-if TYPE_CHECKING:
-    from capture_app.gui.window import MainWindow
+from capture_app.gui.window import MainWindow
 
 _FOR_THE_RIG = ("N", "B", "O", "P", "T", "M", "S", "5", "6")  # A slip on another page must not move the iris.
 
 
-def build_review_menu(window: "MainWindow") -> None:
+def build_review_menu(window: MainWindow) -> None:
     page, session = window.review, window.core.review
     others: Iterable[QAction] = window.menuBar().findChildren(QAction)
     menu = window.menuBar().addMenu("Revie&w")

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QResizeEvent
-from PySide6.QtWidgets import QLabel, QMainWindow, QTabWidget, QWidget
+from PySide6.QtWidgets import QLabel, QMainWindow, QMenu, QTabWidget, QWidget
 
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.setup_steps import needs_setup
-from capture_app.gui.menus import build_menus
 from capture_app.gui.review.jobs import JobQueue
 from capture_app.gui.review.library import LibraryPage
 from capture_app.gui.review.playback import PlaybackControls
@@ -62,7 +61,7 @@ class MainWindow(QMainWindow):
         self.review, self.take_display = ReviewPage(core), TakeDisplay(core)
         self._lay_out()
         WheelGuard(self)
-        self._idle_menus = build_menus(self)
+        self.idle_menus: list[QMenu] = []  # Off limits during a take.
 
         self.report.refuse(notice or core.shot_progress.problem)
         self.record_panel.pressed.connect(self.toggle_recording)
@@ -249,7 +248,7 @@ class MainWindow(QMainWindow):
         self.schedule_panel.refresh(status)
         self.camera_panel.refresh(status, bool(link and link.busy))
         self.lens_panel.refresh(status, bool(link and link.take))
-        for menu in self._idle_menus:
+        for menu in self.idle_menus:
             menu.setEnabled(not (link and link.busy))
         if core.scheduling.focusing and not self._was_focusing:
             self.charts.setCurrentWidget(self.openings)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from drivers.cameras.backends import BACKENDS
 from drivers.errors import DeviceError, UserError
 from drivers.formats.events import Size
 from drivers.formats.roi import Roi
@@ -22,6 +23,10 @@ TRAIL_RANGE_MS = (1, 100)
 
 class NoCamera(DeviceError):
     """None is attached."""
+
+
+class NoDriver(DeviceError):
+    """The backend's library cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,8 @@ class CameraInfo:
         if not all(0 <= x < self.width and 0 <= y < self.height for x, y in settings.masked):
             raise UserError(f"A masked pixel lies outside the {self.size} sensor.")
         if settings.trail_ms and "trail" not in self.filters:
-            raise UserError(f"The {self.backend} backend has no TRAIL filter. Use --camera metavision.")
+            others = " or ".join(name for name, backend in BACKENDS.items() if backend.trail_filter)
+            raise UserError(f"The {self.backend} backend has no TRAIL filter. Use --camera {others}.")
         if settings.trail_ms and not TRAIL_RANGE_MS[0] <= settings.trail_ms <= TRAIL_RANGE_MS[1]:
             raise UserError("The TRAIL filter's time must be from {} to {} ms, or 0 for off.".format(*TRAIL_RANGE_MS))
         if settings.roi:

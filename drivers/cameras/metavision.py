@@ -17,9 +17,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from drivers.cameras import metavision_child
-from drivers.cameras.base import CameraInfo, CameraSettings, NoCamera
+from drivers.cameras.backends import DriverStatus, backend_name
+from drivers.cameras.base import CameraInfo, CameraSettings, NoCamera, NoDriver
 from drivers.cameras.metavision_child import DATA, FRAME, MESSAGE
-from drivers.cameras.metavision_search import PYTHON_VARIABLE
+from drivers.cameras.metavision_search import PYTHON_VARIABLE, find_metavision
 from drivers.errors import DeviceError, explain
 from drivers.worker import Worker
 
@@ -27,12 +28,30 @@ _QUEUED_FRAMES = 2048  # When it is full the child waits, and the backlog stays 
 _OPEN_TIMEOUT = 30.0
 _STOP_TIMEOUT = 25.0
 _MEMORY_FOLDER = Path("/dev/shm")
+_NOT_FOUND = "No Python with Metavision's bindings was found."
+_REMEDY = f"Set {PYTHON_VARIABLE} to the Python that Metavision's bindings were built for"
 _ENDED = {"error": "The Metavision process ended unexpectedly. Reconnect the camera."}
 # With a hidden console of its own it gets no Ctrl-C, and outlives ours: the parent decides when the take is over.
 _WINDOWS_FLAGS = 0
 if sys.platform == "win32":
     _WINDOWS_FLAGS = subprocess.CREATE_NO_WINDOW | subprocess.ABOVE_NORMAL_PRIORITY_CLASS
 _log = logging.getLogger(__name__)
+
+
+def driver_status() -> DriverStatus:
+    python, passed_over = find_metavision()
+    if python:
+        return DriverStatus(True, " ".join([f"Metavision, under {python}.", *passed_over]))
+    configured = bool(os.environ.get(PYTHON_VARIABLE))
+    remedy = f"{_REMEDY}{', or unset it' * configured}."
+    return DriverStatus(False, " ".join(passed_over) or _NOT_FOUND, remedy, bool(passed_over), configured)
+
+
+def open_camera(serial: str | None, settings: CameraSettings) -> "MetavisionCamera":
+    python, passed_over = find_metavision()
+    if not python:
+        raise NoDriver(f"{passed_over[0] if passed_over else _NOT_FOUND} {_REMEDY}.")
+    return MetavisionCamera(python, serial, settings)
 
 
 def _environment() -> dict[str, str]:
@@ -122,7 +141,7 @@ class MetavisionCamera:
     def _heed(self, message: dict[str, Any]) -> None:
         if "info" in message:
             self.info: CameraInfo = TypeAdapter(CameraInfo).validate_python(
-                {"backend": "metavision", **message["info"]}
+                {"backend": backend_name(__name__), **message["info"]}
             )
         elif "temperature" in message:
             self.temperature = message["temperature"]

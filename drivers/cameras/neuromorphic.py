@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from drivers import usb
-from drivers.cameras.base import BIAS_RANGES, CameraInfo, CameraSettings, NoCamera
+from drivers.cameras.backends import DriverStatus, backend_name
+from drivers.cameras.base import BIAS_RANGES, CameraInfo, CameraSettings, NoCamera, NoDriver
 from drivers.errors import DeviceError
 from drivers.formats.evt3_join import Joiner
 
@@ -24,8 +25,21 @@ def import_driver() -> Any:
     try:
         import neuromorphic_drivers
     except ImportError as error:
-        raise DeviceError(f"neuromorphic-drivers cannot be imported ({error}). Run: python run.py install") from None
+        raise NoDriver(f"neuromorphic-drivers cannot be imported ({error}). Run: python run.py install") from None
     return neuromorphic_drivers
+
+
+def driver_status() -> DriverStatus:
+    try:
+        import_driver()
+    except NoDriver as error:
+        cause, _, remedy = str(error).rpartition(". ")
+        return DriverStatus(False, f"{cause}.", remedy)
+    return DriverStatus(True, "neuromorphic-drivers.")
+
+
+def open_camera(serial: str | None, settings: CameraSettings) -> "NeuromorphicCamera":
+    return NeuromorphicCamera(serial, settings)
 
 
 class NeuromorphicCamera:
@@ -42,7 +56,7 @@ class NeuromorphicCamera:
         self._temperature_due = 0.0
         self._open = False
         filters = {"rate_control": False, "anti_flicker": False}
-        self.info = CameraInfo("neuromorphic", "IMX636", "", _WIDTH, _HEIGHT, settings, BIAS_RANGES, filters)
+        self.info = CameraInfo(backend_name(__name__), "IMX636", "", _WIDTH, _HEIGHT, settings, BIAS_RANGES, filters)
         self.info.check(settings)
         try:
             self._device: Any = self._nd.open(

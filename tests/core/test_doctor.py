@@ -8,10 +8,12 @@ from usb import core, util
 from capture_app.acquisition import rig
 from capture_app.common.nvidia import NvidiaGpu
 from capture_app.core.doctor import computer, devices
+from capture_app.core.rig_options import RigOptions
 from capture_app.reconstruction.runtime import providers
 from capture_app.schema.settings import RigConfig
 from drivers import usb
-from drivers.cameras import metavision_search
+from drivers.cameras import metavision_search, neuromorphic
+from drivers.cameras.backends import BACKENDS, Backend, DriverStatus
 from drivers.cameras.metavision_search import PYTHON_VARIABLE
 from drivers.errors import UserError
 from tests.stand_ins.grbl import Grbl
@@ -110,7 +112,7 @@ def test_a_broken_sdk_is_passed_over_and_explained(only_this_python, tmp_path, m
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     finding = devices.check_camera_driver(None)
     assert finding.ok and finding.detail.startswith("neuromorphic-drivers.") and why in finding.detail
-    monkeypatch.setattr(rig, "NeuromorphicCamera", lambda *_: "the driver that works")
+    monkeypatch.setattr(neuromorphic, "NeuromorphicCamera", lambda *_: "the driver that works")
     assert rig.open_camera(RigConfig())[0] == "the driver that works"
     with pytest.raises(UserError, match=why):
         rig.open_camera(RigConfig("metavision"))
@@ -122,7 +124,7 @@ def test_a_working_sdk_is_preferred_unless_it_cannot_see_the_camera(only_this_py
     hal(absent=True)
     assert devices.check_camera_driver(None).detail == f"Metavision, under {sys.executable}."
     monkeypatch.setattr(usb, "attached", lambda _: [object()])
-    monkeypatch.setattr(rig, "NeuromorphicCamera", lambda *_: "the driver that works")
+    monkeypatch.setattr(neuromorphic, "NeuromorphicCamera", lambda *_: "the driver that works")
     assert rig.open_camera(RigConfig())[0] == "the driver that works"
 
 
@@ -149,3 +151,11 @@ def test_an_unused_gpu_is_not_ok(monkeypatch):
     monkeypatch.setattr(providers, "choose_providers", providers.choose_providers.__wrapped__)
     finding = computer.check_onnx()
     assert finding.status == "gpu unused" and "driver" in finding.remedy
+
+
+def test_a_backend_is_added_by_one_row_and_one_module(monkeypatch):
+    module = SimpleNamespace(open_camera=lambda *_: "a camera", driver_status=lambda: DriverStatus(True, "Other."))
+    monkeypatch.setitem(sys.modules, "drivers.cameras.other", module)
+    monkeypatch.setitem(BACKENDS, "other", Backend("Other", trail_filter=False))
+    assert rig.open_camera(RigOptions("other").choice())[0] == "a camera"
+    assert devices.check_camera_driver("other").detail == "Other."

@@ -1,15 +1,14 @@
 """Checks the camera, its driver and the lens. Nothing is moved."""
 
 import errno
-import os
 import sys
 from contextlib import closing, suppress
 
 from capture_app.core.doctor.finding import Finding
 from capture_app.schema.settings import RigConfig
 from drivers import usb
-from drivers.cameras.metavision_search import PYTHON_VARIABLE, find_metavision
-from drivers.cameras.neuromorphic import import_driver
+from drivers.cameras.attached import backends_to_try
+from drivers.cameras.backends import BACKENDS, DriverStatus
 from drivers.clock import Clock
 from drivers.errors import DeviceError, UserError
 from drivers.lenses.grbl import HOMING_REMEDY, STOCK_HOMING, check_settings, start_command
@@ -28,25 +27,20 @@ UDEV_RULES = {
 
 
 def check_camera_driver(wanted: str | None) -> Finding:
-    python, passed_over = (None, []) if wanted == "neuromorphic" else find_metavision()
-
-    def finding(status: str, detail: str, remedy: str = "") -> Finding:
-        return Finding("camera driver", status, " ".join([detail, *passed_over]), remedy)
-
-    if python:
-        return finding("ok", f"Metavision, under {python}.")
-    repair = f"Set {PYTHON_VARIABLE} to the Python that Metavision's bindings were built for"
-    if wanted == "metavision":
-        detail = "The rig profile asks for Metavision, and no Python can run it."
-        return finding(Access.NO_DRIVER, detail, f"{repair}, or run: ae2vid-capture rig set --camera neuromorphic")
-    try:
-        import_driver()
-    except DeviceError as error:
-        cause, _, remedy = str(error).rpartition(". ")
-        return finding(Access.NO_DRIVER, f"{cause}, and Metavision is not usable.", remedy)
-    if passed_over and os.environ.get(PYTHON_VARIABLE):
-        return finding("broken", "neuromorphic-drivers is used instead of Metavision.", f"{repair}, or unset it.")
-    return finding("ok", "neuromorphic-drivers.", f"To use Metavision instead: {repair}." if passed_over else "")
+    unusable: list[DriverStatus] = []
+    for backend in backends_to_try(None if wanted == "sim" else wanted).values():
+        if (status := backend.driver_status()).usable:
+            broken = [one for one in unusable if one.installed]
+            detail = " ".join(one.detail for one in (status, *broken))
+            verdict = "broken" if any(one.configured for one in broken) else "ok"
+            return Finding("camera driver", verdict, detail, " ".join(one.remedy for one in broken))
+        unusable.append(status)
+    detail, remedy = " ".join(one.detail for one in unusable), unusable[-1].remedy
+    if wanted in BACKENDS:
+        others = " or ".join(name for name in BACKENDS if name != wanted)
+        detail = f"The rig profile asks for {BACKENDS[wanted].title}. {detail}"
+        remedy = f"{remedy.rstrip('.')}, or run: ae2vid-capture rig set --camera {others}"
+    return Finding("camera driver", Access.NO_DRIVER, detail, remedy)
 
 
 def check_camera() -> Finding:

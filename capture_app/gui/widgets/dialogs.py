@@ -24,11 +24,11 @@ from capture_app.gui.widgets.fields import NumberField, row
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.settings import AdaptiveLimits, RigConfig
 from capture_app.storage.shot_list import ShotList
+from drivers.cameras.backends import BACKENDS
 
-_CAMERAS = {
+_CAMERAS: dict[str | None, str] = {
     None: "Whichever is attached",
-    "metavision": "Metavision",
-    "neuromorphic": "neuromorphic-drivers",
+    **{name: one.title for name, one in BACKENDS.items()},
     "sim": "Simulated",
 }
 _LENSES = {None: "The camera's usual one", "lensconnect": "LensConnect", "grbl": "Grbl", "manual": "Manual iris"}
