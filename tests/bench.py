@@ -22,6 +22,7 @@ from drivers.sim.rig import SimulatedRig, Simulation
 SIZE = Size(160, 96)
 RELEASED = Path(__file__).parent / "fixtures/released"
 FORMAT_1 = Path(__file__).parent / "fixtures/format_1"
+FORMAT_2 = Path(__file__).parent / "fixtures/format_2"
 
 
 class Bench:

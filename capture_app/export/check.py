@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from capture_app.common.progress import Progress
+from capture_app.export.folder_update import EXCHANGE, WAITING
 from capture_app.export.publish.checksums import is_published_set, read_set
 from capture_app.schema.batch import MANIFEST, PLAN, BatchManifest
 from capture_app.schema.outcome import Outcome
@@ -22,7 +23,7 @@ class OutputCheck:
 
 def _is_batch(folder: Path) -> bool:
     """A copy may lack the hidden files, and a bundle has a manifest too."""
-    if (folder / PLAN).is_file():
+    if (folder / PLAN).is_file() or (folder / record_name(MANIFEST)).is_file():
         return True
     if not (folder / MANIFEST).is_file():
         return False
@@ -37,15 +38,19 @@ def _records(path: Path) -> list[Path]:
 
 def is_output(path: Path) -> bool:
     """A take may be one too, if something was written into it."""
-    return _is_batch(path) or is_published_set(path) or bool(_records(path))
+    return _is_batch(path) or is_published_set(path) or bool(_records(path)) or (path / WAITING).is_dir()
 
 
 def check_output(path: Path, progress: Progress | None = None) -> OutputCheck:
     check, expected = OutputCheck(), dict[Path, str]()
+    if (path / EXCHANGE).exists() or ((path / WAITING).is_dir() and not (_is_batch(path) or is_published_set(path))):
+        return OutputCheck(problems=[f"{path}: the run that was writing it was cut off. Run it again."])
     if _is_batch(path):
         expected |= _read_manifest(path, check)
     elif is_published_set(path):
         expected, check.problems = read_set(path)
+    if (path / WAITING).is_dir():
+        check.notes.append(f"An update was interrupted. What it made waits in {path / WAITING} for the next run.")
     for record_path in _records(path):
         try:
             record = OutputRecord.load(record_path)

@@ -1,8 +1,9 @@
 """What can be made of one recording. A job is plain data, so that it can be sent to a cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,15 @@ import numpy as np
 from capture_app.analysis.frame_times import TRIGGERS
 from capture_app.analysis.pipeline import check_fps
 from capture_app.common.progress import Progress
+from capture_app.export.earlier_results import Part, check_no_worse, same_take
 from capture_app.export.formats import FORMATS, Format
 from capture_app.export.formats.request import Announce, Options, Request
 from capture_app.reconstruction.runtime.bundle import MANIFEST, built_in_names, find_bundle
 from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
+from capture_app.schema.output_record import OutputRecord
 from capture_app.schema.provenance import Provenance
+from capture_app.storage.damage_marks import source_faults
 from capture_app.storage.owned_output import OwnedOutput
 from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
@@ -24,10 +28,8 @@ from drivers.errors import UserError
 from drivers.formats.order import put_in_order
 
 
-def owned_output(product: str, out: Path, sources: Iterable[Path] = ()) -> OwnedOutput:
-    if FORMATS[product].suffix:
-        return OwnedOutput.file(out, sources)
-    return OwnedOutput.folder(out, product, FORMATS[product].writer.PATTERNS, sources)
+def part_of(product: str, path: str) -> Part:
+    return Part(path, None) if FORMATS[product].suffix else Part(path, product, FORMATS[product].writer.PATTERNS)
 
 
 def model_files(model: str) -> dict[str, Path]:
@@ -69,22 +71,26 @@ class Job(Options):
         return replace(self, at=at, model=model, calibration=self.calibration and self.calibration.resolve(strict=True))
 
     def run(
+        self, path: Path, out: Path, overwrite: bool, progress: Progress, announce: Announce, threads: int = 0
+    ) -> Outcome:
+        output = partial(OwnedOutput, out, *part_of(self.product, out.name)[1:])
+        return Outcome.model_validate(self.make(path, output, None, progress, announce, threads, overwrite).details)
+
+    def make(
         self,
         path: Path,
-        out: Path,
-        overwrite: bool,
+        output_from: Callable[[Iterable[Path]], OwnedOutput],
+        earlier: Mapping[str, str] | None,
         progress: Progress,
-        announce: Announce,
+        announce: Announce = lambda _: None,
         threads: int = 0,
-        reuse: bool = False,
-    ) -> Outcome:
-        """With `reuse`, earlier output stays if it was made from the same content in the same way."""
+        overwrite: bool = True,
+    ) -> OutputRecord:
+        """A batch gives the inputs of the take's `earlier` result, and what is up to date there is not made again."""
         inputs = self._inputs(path)
         check_unchanged = watch_for_changes(inputs)
-        source = Source(
-            path, self.calibration, self.keyframe_every, ReadOptions(self.time_unit, self.topic, self.gamma)
-        )
-        output = owned_output(self.product, out, inputs.values())
+        reading = ReadOptions(self.time_unit, self.topic, self.gamma)
+        source, output = Source(path, self.calibration, self.keyframe_every, reading), output_from(inputs.values())
         if not overwrite:
             output.check(replace=False)  # Before a long take is hashed.
         options = {name: value for name, value in asdict(self).items() if name not in ("model", "calibration")}
@@ -97,18 +103,25 @@ class Job(Options):
         with ThreadPoolExecutor(1, "numba") as beside:  # It takes a while to start, and hashing leaves a core free.
             beside.submit(put_in_order, np.zeros(0, np.int64), 0)
             provenance = Provenance.of(inputs, **options, labels=[*cuts, *markers])
-        if reuse and (record := output.current(provenance)):
-            return Outcome.model_validate(record.details)
+        faults = source_faults(path)
+        if earlier is None:
+            before = record.provenance.inputs if (record := output.record()) else {}
+            earlier = before if same_take(before, provenance.inputs) else {}
+        elif (record := output.current(provenance)) and record.details.get("faults", []) == faults:
+            return record
+        check_no_worse(path, earlier, provenance.inputs, "move that result away")
         with output.write(provenance, overwrite) as draft:
-            request = Request(self, source, labels, draft.path, progress, announce, threads)
+            request = Request(self, source, labels, faults, draft.path, progress, announce, threads)
             outcome: Outcome = self.format.writer.write(request)
-            outcome.notes[:0] = source.file.notes
+            outcome.notes[:0], outcome.faults = source.file.notes, faults
             check_unchanged(provenance)
             draft.details = outcome.model_dump(mode="json")
-        return outcome
+        record = output.record(output.newest_root)
+        assert record is not None
+        return record
 
     def _inputs(self, path: Path) -> dict[str, Path]:
-        inputs = source_files(path) | ({"calibration": self.calibration} if self.calibration else {})
+        inputs = source_files(path) | ({"given calibration": self.calibration} if self.calibration else {})
         if self.at and self.at != TRIGGERS:
             inputs["times"] = Path(self.at)
         if self.mode != "fit" and not self.format.events_only:

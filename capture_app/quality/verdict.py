@@ -53,7 +53,7 @@ def _data_faults(index: RecordingIndex) -> list[str]:
     return faults
 
 
-def _drift_mismatches(source: Source, take: Take) -> list[str]:
+def drift_mismatches(source: Source, take: Take) -> list[str]:
     tolerance = ADAPTIVE_TOLERANCE if any(entry.kind == "adaptive" for entry in source.journal) else 1.0
     mismatches = []
     for t_us in [entry.t_us for entry in source.journal if entry.kind == "opening"] or [0]:
@@ -164,7 +164,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         warnings.append("It has an opening that was not commanded: the light went off and on.")
     if take.ending is Ending.STOPPED:
         warnings.append("It was stopped before its last opening.")
-    if mismatches := _drift_mismatches(source, take):
+    if mismatches := drift_mismatches(source, take):
         warnings.append(f"{DRIFT_MISMATCH}: {'; '.join(mismatches)}.")
     if scorer.failure:
         warnings.append(scorer.failure)

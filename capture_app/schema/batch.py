@@ -17,6 +17,7 @@ class TakeResult(Outcome):
     name: str
     status: Literal["done", "rejected", "failed"]
     error: str = ""
+    result: str = ""  # Its file or folder. It is named after the take, unless another take's result has that name.
     take: Take | None = None
     labels: Labels | None = None
     events_sha256: str = ""
@@ -24,7 +25,7 @@ class TakeResult(Outcome):
 
 
 class BatchPlan(VersionedJson):
-    """It is written first, so it outlasts an interrupted run."""
+    """It is in the manifest's record. Up to release 0.2.0 it had a file of its own."""
 
     MIGRATIONS = (only_additions,)
 
@@ -35,7 +36,7 @@ class BatchPlan(VersionedJson):
 
 
 class BatchManifest(VersionedJson):
-    MIGRATIONS = (only_additions,)
+    MIGRATIONS = (only_additions, only_additions)  # Format 3 added each take's result and faults.
 
     app_version: str
     job: dict[str, Any]

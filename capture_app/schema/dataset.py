@@ -1,12 +1,13 @@
 """`dataset.json`: what a published data set holds. It is published too, so nothing private belongs in it."""
 
+import re
 from datetime import date
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from capture_app.schema.damage import CycleVerdict
-from capture_app.schema.json_file import VersionedJson
+from capture_app.schema.json_file import VersionedJson, only_additions
 from capture_app.schema.labels import Marker
 from capture_app.schema.output_record import RelativePath
 
@@ -16,6 +17,11 @@ SEQUENCES, OPENINGS, TAKES = PART_FOLDERS = "sequences", "openings", "takes"
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+def _printable(text: str) -> str:
+    """YAML refuses the other characters."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
 class PublishSettings(BaseModel):
@@ -38,19 +44,19 @@ class PublishSettings(BaseModel):
     @field_validator("title", "licence")
     @classmethod
     def _one_line(cls, text: str) -> str:
-        return " ".join(text.split())
+        return " ".join(_printable(text).split())
 
     @field_validator("citation", "description")
     @classmethod
     def _stripped(cls, text: str) -> str:
-        return "\n".join(text.strip().splitlines())
+        return _printable("\n".join(text.splitlines())).strip()
 
     @field_validator("authors", mode="before")
     @classmethod
     def _names(cls, names: object) -> object:
         if not isinstance(names, str | list | tuple):
             return names
-        return [name for one in ([names] if isinstance(names, str) else names) if (name := " ".join(str(one).split()))]
+        return [name for one in ([names] if isinstance(names, str) else names) if (name := cls._one_line(str(one)))]
 
     @field_validator("shares")
     @classmethod
@@ -85,8 +91,6 @@ class PublishedSequence(SequenceFacts):
 
 class PublishedTake(BaseModel):
     name: str  # It never changes.
-    folder_name: str  # As of the last run, in the letters that names may have.
-    identity: str  # Tells two takes of one name apart.
     events_sha256: str
     scene: str
     tags: tuple[str, ...]
@@ -98,10 +102,11 @@ class PublishedTake(BaseModel):
     fps: float
     rig: dict[str, JsonValue]
     sequences: list[PublishedSequence]
+    faults: list[str] = []  # Of its files, or of how its recording ended.
 
     @property
     def drift_calibrated(self) -> bool:
-        return bool(self.rig.get("drift_calibrations"))
+        return bool(self.rig.get("drift_calibrations") and self.rig.get("drift_matches", True))
 
     @property
     def parts(self) -> list[str]:
@@ -110,11 +115,21 @@ class PublishedTake(BaseModel):
         return [f"{TAKES}/{self.name}", *sorted(openings), *(sequence.path for sequence in self.sequences)]
 
 
+class SceneSplit(BaseModel):
+    split: Split
+    placed: bool = False  # By the operator.
+
+
 class PublishedSet(VersionedJson):
+    # Format 2 added faults and absent scenes. It lacks the takes' folder_name and identity, which told the time of day.
+    MIGRATIONS = (only_additions,)
+
     app_version: str
     settings: PublishSettings
     splits: dict[str, Split]  # By each scene's name, as it is spelled in the takes.
     takes: list[PublishedTake]
+    # By a hash of the name, which is private while the scene is left out.
+    absent_scenes: dict[str, SceneSplit] = Field(default_factory=dict)
 
     @property
     def sequences(self) -> list[tuple[PublishedTake, PublishedSequence]]:

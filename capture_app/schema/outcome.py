@@ -10,6 +10,7 @@ class Outcome(BaseModel):
     frames: int = 0
     left_out: list[CycleVerdict] = []
     damaged: list[DamagedSpan] = []  # What was written from damaged data.
+    faults: list[str] = []  # Of the source's files, or of how its recording ended.
     notes: list[str] = []  # On how the source was read.
 
     @property
@@ -18,7 +19,7 @@ class Outcome(BaseModel):
 
     @property
     def damage_warnings(self) -> list[str]:
-        return [f"Damaged from {span}" for span in self.damaged]
+        return [*(f"In its source: {fault}" for fault in self.faults), *(f"Damaged from {one}" for one in self.damaged)]
 
     @property
     def warnings(self) -> list[str]:

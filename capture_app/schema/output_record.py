@@ -39,6 +39,15 @@ def file_state(path: Path, *digests: str | None) -> FileState:
     return "unchanged" if path.is_file() and file_sha256(path) in digests else "changed"
 
 
+class Exchange(VersionedJson):
+    """What an update of a folder has decided. Each output is given by its path and its kind."""
+
+    arriving: list[tuple[str, RelativePath, str | None]]  # With its take's name first.
+    leaving: list[tuple[RelativePath, str | None]]
+    listing: tuple[Literal[""] | RelativePath, str | None]
+    index: RelativePath
+
+
 class OutputRecord(VersionedJson):
     provenance: Provenance
     files: dict[RelativePath, str]  # The SHA-256 of each, by its path from the record's folder.

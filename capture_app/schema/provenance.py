@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
-from capture_app import __version__
+import capture_app
 from capture_app.common.hashing import content_sha256
 
 
@@ -15,7 +15,7 @@ class Provenance(BaseModel):
 
     inputs: dict[str, str] = {}  # The SHA-256 of each, by its role, such as "events".
     options: dict[str, JsonValue] = {}
-    app_version: str = __version__
+    app_version: str = Field(default_factory=lambda: capture_app.__version__)
 
     @classmethod
     def of(cls, inputs: Mapping[str, Path], **options: JsonValue) -> Self:

@@ -1,11 +1,13 @@
 """Marks of damage in what is made from a recording. An export passes its marks on to what is made from it."""
 
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from capture_app.schema.damage import END_OF_TIME_US, Damage, DamagedSpan, summary
+from capture_app.storage.take_problems import take_problems
 from drivers.limits import MAX_STORED_BYTES, check_size
 
 SEQUENCE_FACTS = "sequence.json"
@@ -21,6 +23,11 @@ def merge_spans(spans: Iterable[tuple[int, int, Damage]]) -> list[DamagedSpan]:
         else:
             groups.append((start_us, end_us, [damage]))
     return [DamagedSpan(start_us=start, end_us=end, reason=summary(damage)) for start, end, damage in groups]
+
+
+def source_faults(path: Path) -> list[str]:
+    """They are passed on to others, so they name no folder."""
+    return [str(one).replace(f"{path}{os.sep}", "") for one in take_problems(path)]
 
 
 def exported_marks(path: Path) -> list[DamagedSpan]:

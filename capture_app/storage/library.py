@@ -1,23 +1,24 @@
 """A folder of takes."""
 
 import re
-import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from filelock import Timeout
 from pydantic import ValidationError
 
 from capture_app.schema.damage import CycleVerdict
-from capture_app.schema.labels import LABELS, Labels, Marker
+from capture_app.schema.labels import LABELS, CycleLabel, Labels, Marker
 from capture_app.schema.take import EVENTS, METADATA, THUMBNAILS, Take
+from capture_app.storage.staging import locked
 from drivers.errors import UserError, explain
 
 _MAX_NAME = 50
-_labelling = threading.Lock()
+_LABELLING, _LABELLING_WAIT_S = ".labelling", 60
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,20 @@ def new_folder(parent: Path, started: datetime, scene: str) -> Path:
             return folder
 
 
+@contextmanager
+def _labels_locked(take: Path) -> Iterator[None]:
+    try:
+        with locked(take / _LABELLING, _LABELLING_WAIT_S):
+            yield
+    except Timeout:
+        raise UserError(f"Another program keeps changing the labels of {take}. Try again.") from None
+
+
 def _update_labels(take: Path, update: Callable[[Labels], Labels]) -> Labels:
     """Returns the labels from before, for an undo."""
     if not take.is_dir():
         raise UserError(f"{take} is not a take's folder, so it cannot be labelled.")
-    with _labelling:
+    with _labels_locked(take):
         before = Labels.of(take)
         try:
             update(before).save(take / LABELS)
@@ -99,12 +109,16 @@ def relabel(take: Path, **changes: object) -> Labels:
 
 def label_cycle(take: Path, cycle: CycleVerdict, **changes: object) -> Labels:
     """Changes its `choice`, `start_us` or `end_us`."""
-    for t_us in (changes.get("start_us"), changes.get("end_us")):
-        if isinstance(t_us, int) and not cycle.start_us <= t_us <= cycle.end_us:
-            raise UserError(
-                f"{t_us:,} µs is not in cycle {cycle.index}, which runs from {cycle.start_us:,} to {cycle.end_us:,} µs."
-            )
-    return _update_labels(take, lambda labels: labels.with_cycle(cycle, **changes))
+
+    def update(labels: Labels) -> Labels:
+        label = CycleLabel.model_validate(labels.cycle(cycle).model_dump() | changes)  # It makes ints of numbers.
+        for t_us in (getattr(label, end) for end in changes.keys() & {"start_us", "end_us"}):
+            if t_us is not None and not cycle.start_us <= t_us <= cycle.end_us:
+                span = f"{cycle.start_us:,} to {cycle.end_us:,} µs"
+                raise UserError(f"{t_us:,} µs is not in cycle {cycle.index}, which runs from {span}.")
+        return labels.with_cycle(cycle, **changes)
+
+    return _update_labels(take, update)
 
 
 def add_marker(take: Path, t_us: int, text: str = "") -> Labels:

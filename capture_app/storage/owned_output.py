@@ -6,7 +6,8 @@ appears whole or not at all. A run that is killed at any point leaves nothing th
 
 import errno
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,13 +19,38 @@ from pydantic import JsonValue
 
 from capture_app.common.files import check_name, check_not_in_use, retry_while_open
 from capture_app.common.hashing import file_sha256
-from capture_app.schema.output_record import RECORDS, OutputRecord, record_name
+from capture_app.schema.output_record import RECORDS, FileState, OutputRecord, record_name
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.staging import UNFINISHED, clear_abandoned, staging_folder
 from drivers.errors import UserError
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 _MAX_NAMED = 3
+_INTERIM = ".replacing"
+
+
+class NoRoom(UserError):
+    """The disk is full."""
+
+
+@contextmanager
+def room_for(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        reason = os.strerror(error.errno)
+        raise NoRoom(f"Cannot write {path}: {reason}. Make room there and in the temporary folder.") from None
+
+
+def see_through(step: Callable[[], None]) -> None:
+    """Ctrl-C takes effect once it is done. It must be safe to repeat."""
+    try:
+        step()
+    except KeyboardInterrupt:
+        step()
+        raise
 
 
 def holds_something(path: Path) -> bool:
@@ -50,8 +76,17 @@ class Draft:
 class OwnedOutput:
     """One file, or one kind of files in a folder. Other kinds, and the user's files, may share that folder."""
 
-    def __init__(self, path: Path, kind: str | None, patterns: Sequence[str], sources: Iterable[Path]) -> None:
-        self.path, self._is_folder, self._patterns = path, kind is not None, patterns
+    def __init__(
+        self,
+        path: Path,
+        kind: str | None,
+        patterns: Sequence[str] = (),
+        sources: Iterable[Path] = (),
+        waiting: Path | None = None,
+    ) -> None:
+        """A file has no `kind`. With `waiting`, what is written stays in that folder until `prepare` and `swap`."""
+        self.path, self._is_folder, self._waiting = path, kind is not None, waiting
+        self._patterns = patterns if self._is_folder else [escape(path.name)]
         self._root = path if self._is_folder else path.parent
         self._record_path = self._root / record_name(f"{kind}-folder" if kind else path.name)
         self._sources = [source.resolve() for source in sources]
@@ -59,7 +94,7 @@ class OwnedOutput:
     @classmethod
     def file(cls, path: Path, sources: Iterable[Path] = ()) -> Self:
         """`sources` are the files, and whole folders, that are read to make it."""
-        return cls(path, None, [escape(path.name)], sources)
+        return cls(path, None, sources=sources)
 
     @classmethod
     def folder(cls, path: Path, kind: str, patterns: Sequence[str] = (), sources: Iterable[Path] = ()) -> Self:
@@ -67,16 +102,46 @@ class OwnedOutput:
         refused before the work begins. Matching one never makes a file the app's."""
         return cls(path, kind, patterns, sources)
 
-    def record(self) -> OutputRecord | None:
-        return OutputRecord.load(self._record_path) if self._record_path.is_file() else None
+    @property
+    def waits(self) -> bool:
+        return bool(self._waiting and (self._waiting / self._record_path.name).is_file())
+
+    @property
+    def newest_root(self) -> Path:
+        """The folder from which the paths in the newest record lead."""
+        return self._waiting if self._waiting and self.waits else self._root
+
+    def record(self, root: Path | None = None) -> OutputRecord | None:
+        """That of the output in its place, unless another `root` is given."""
+        path = (root or self._root) / self._record_path.name
+        return OutputRecord.load(path) if path.is_file() else None
+
+    def newest_files(self) -> dict[str, str]:
+        record = self.record(self.newest_root)
+        return record.files if record else {}
+
+    @property
+    def is_whole(self) -> bool:
+        return bool((record := self.record()) and self.current(record.provenance))
+
+    def changed_files(self) -> list[Path]:
+        return self._changed(record.states(self._root)) if (record := self.record()) else []
 
     def current(self, provenance: Provenance) -> OutputRecord | None:
-        """Returns the record if the output is whole, unchanged, and made from just this."""
-        record = self.record()
-        if not record or record.provenance != provenance or record.replacing is not None:
-            return None
-        whole = set(record.states(self._root).values()) <= {"unchanged"}
-        return record if whole and not self._strangers(record.files) else None
+        """Returns the record if the output is whole, unchanged, and made from just this, in its place or waiting."""
+        for root in filter(None, (self._root, self._waiting)):
+            record = self.record(root)
+            if not record or record.provenance != provenance or record.replacing is not None:
+                continue
+            if set(record.states(root).values()) <= {"unchanged"}:
+                if root == self._waiting:
+                    self.check(replace=True)
+                elif self._strangers(record.files):
+                    continue
+                elif self._waiting:
+                    shutil.rmtree(self._waiting, ignore_errors=True)
+                return record
+        return None
 
     def check(self, replace: bool) -> None:
         """Raises what `write` would raise before the work."""
@@ -86,24 +151,48 @@ class OwnedOutput:
     def write(self, provenance: Provenance, replace: bool = False) -> Iterator[Draft]:
         """Without `replace`, the place must be empty. If the block fails, the earlier output stays as it was."""
         self.check(replace)
-        inside = self._is_folder and self.path.is_dir()
+        inside = self._is_folder and self.path.is_dir() and not self._waiting
         if inside:
             clear_abandoned(self.path.resolve().parent)
-        try:
-            with staging_folder(self.path if inside else self.path.parent, self.path.resolve()) as staging:
-                (made := staging / "draft").mkdir()
-                yield (draft := Draft(made if self._is_folder else made / self.path.name))
-                files = sorted(path for path in made.rglob("*") if path.is_file())
-                with ThreadPoolExecutor(2, "hash") as threads:
-                    names = (path.relative_to(made).as_posix() for path in files)
-                    digests = dict(zip(names, threads.map(file_sha256, files), strict=True))
-                self._commit(made, OutputRecord(provenance=provenance, files=digests, details=draft.details), replace)
-        except OSError as error:
-            if error.errno not in _NO_ROOM:
-                raise
-            raise UserError(
-                f"Cannot write {self.path}: {os.strerror(error.errno)}. Make room there and in the temporary folder."
-            ) from None
+        place = self._waiting or self.path
+        with room_for(self.path), staging_folder(place if inside else place.parent, place.resolve()) as staging:
+            (made := staging / "draft").mkdir()
+            yield (draft := Draft(made if self._is_folder else made / self.path.name))
+            files = sorted(path for path in made.rglob("*") if path.is_file())
+            with ThreadPoolExecutor(2, "hash") as threads:
+                names = (path.relative_to(made).as_posix() for path in files)
+                digests = dict(zip(names, threads.map(file_sha256, files), strict=True))
+            record = OutputRecord(provenance=provenance, files=digests, details=draft.details)
+            record.save(made / self._record_path.name)
+            if self._waiting:
+                shutil.rmtree(place, ignore_errors=True)
+                retry_while_open(made.rename, place)
+            else:
+                self.prepare(made, replace)
+                see_through(lambda: self.swap(made))
+
+    def prepare(self, made: Path, replace: bool = True) -> None:
+        """Checks that the files in `made` may take the place, and writes all that `swap` needs room for."""
+        if record := self.record(made):
+            earlier = self._replaceable(replace, record.files)  # The user had the whole run in which to change things.
+            record.model_copy(update={"replacing": earlier}).save(made / _INTERIM)
+
+    def swap(self, made: Path) -> None:
+        """It goes on from wherever an earlier call was cut off. Meanwhile the record covers both sets of files."""
+        if not (final := made / self._record_path.name).exists():
+            return
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if self._is_folder and not self.path.exists():
+            (made / _INTERIM).unlink(missing_ok=True)
+            retry_while_open(made.rename, self.path)
+            return
+        if (made / _INTERIM).exists():
+            retry_while_open((made / _INTERIM).replace, self._record_path)
+        if self._is_folder and (record := self.record()):  # A folder must never hold a mixture.
+            self._unlink(name for name in record.replacing or () if name not in record.files or (made / name).exists())
+        for entry in sorted(made.rglob("*"), key=lambda entry: (entry == final, entry)):
+            place = self._root / entry.relative_to(made)
+            place.mkdir(exist_ok=True) if entry.is_dir() else retry_while_open(entry.replace, place)
 
     def remove(self) -> list[Path]:
         """Removes the app's unchanged files. Returns those that it wrote and had to leave."""
@@ -135,7 +224,7 @@ class OwnedOutput:
         if not replace and holds_something(self.path):
             raise UserError(f"{self.path} already exists and is not empty. Choose another --out, or add --overwrite.")
         states = record.states(self._root) if record else {}
-        if changed := [self._root / name for name, state in states.items() if state == "changed"]:
+        if changed := self._changed(states):
             raise UserError(
                 f"{name_some(changed)} changed after the app wrote it, and will not be replaced. "
                 "Move it away, or choose another place."
@@ -172,29 +261,8 @@ class OwnedOutput:
             found.discard(self.path)  # As mktemp leaves it.
         return found - {self._root / name for name in recorded}
 
-    def _commit(self, made: Path, record: OutputRecord, replace: bool) -> None:
-        earlier = self._replaceable(replace, record.files)  # The user had the whole run in which to change things.
-        record.save(made / self._record_path.name)
-        if self._is_folder and not self.path.exists():
-            retry_while_open(made.rename, self.path)
-            return
-        # From here on, the record covers both sets of files, and nothing more needs room on the disk.
-        record.model_copy(update={"replacing": earlier}).save(interim := made.with_name("record"))
-        retry_while_open(interim.replace, self._record_path)
-        leaving = set(earlier) if self._is_folder else set()  # A folder must never hold a mixture.
-
-        def swap() -> None:
-            self._unlink(leaving)
-            leaving.clear()
-            for entry in sorted(made.rglob("*"), key=lambda entry: (entry.name == self._record_path.name, entry)):
-                place = self._root / entry.relative_to(made)
-                place.mkdir(exist_ok=True) if entry.is_dir() else retry_while_open(entry.replace, place)
-
-        try:
-            swap()
-        except KeyboardInterrupt:
-            swap()
-            raise
+    def _changed(self, states: dict[str, FileState]) -> list[Path]:
+        return [self._root / name for name, state in states.items() if state == "changed"]
 
     def _unlink(self, names: Iterable[str]) -> None:
         """Also removes the folders that this empties."""

@@ -17,8 +17,8 @@ _LOCK_WAIT_S = 2.0  # Another run may hold the lock for a moment, to see whether
 
 
 @contextmanager
-def _locked(lock: Path, timeout: float) -> Iterator[None]:
-    """The system drops a lock when its process dies, however it dies. Raises Timeout."""
+def locked(lock: Path, timeout: float) -> Iterator[None]:
+    """Against other threads and processes. The system drops a lock when its process dies. Raises Timeout."""
     while True:
         with FileLock(lock, timeout=timeout):
             if not lock.exists():  # Its last holder removed it as we took it.
@@ -26,7 +26,6 @@ def _locked(lock: Path, timeout: float) -> Iterator[None]:
             try:
                 yield
             finally:
-                shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
                 with suppress(OSError):  # Windows removes it on release.
                     lock.unlink()
             return
@@ -35,8 +34,8 @@ def _locked(lock: Path, timeout: float) -> Iterator[None]:
 def clear_abandoned(folder: Path) -> None:
     """Removes what killed runs left in `folder`, and nothing of a run that is still going."""
     for lock in folder.glob(f"{UNFINISHED}{'[0-9a-f]' * 16}.lock"):
-        with suppress(OSError), _locked(lock, 0):
-            pass
+        with suppress(OSError), locked(lock, 0):
+            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
 
 
 @contextmanager
@@ -46,9 +45,12 @@ def staging_folder(parent: Path, target: Path) -> Iterator[Path]:
     clear_abandoned(parent)
     folder = parent / (UNFINISHED + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16])
     try:
-        with _locked(folder.with_name(f"{folder.name}.lock"), _LOCK_WAIT_S):
+        with locked(folder.with_name(f"{folder.name}.lock"), _LOCK_WAIT_S):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            yield folder
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
     except Timeout:
         raise UserError(f"Another run is writing {target}. Wait for it, or choose another name.") from None

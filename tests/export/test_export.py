@@ -17,6 +17,7 @@ from drivers.formats.events import TRIGGER, Events
 from drivers.formats.files import EventFile
 from drivers.sim.scene import open_scene
 from tests.bench import SIZE, assert_same, peer_events, read_events
+from tests.storage.outputs import contents
 from tests.systems import needs_dask
 
 
@@ -149,14 +150,15 @@ def test_a_result_that_an_overwriting_run_left_is_never_taken_as_done(shoot, tmp
     assert list(manifest.takes[3].sha256.values()) == list(manifest.takes[0].sha256.values())
 
 
-def test_an_interrupted_batch_has_no_manifest(shoot, tmp_path):
+def test_an_interrupted_batch_leaves_the_earlier_one(shoot, tmp_path):
     def interrupt(_):
         raise KeyboardInterrupt
 
     run_batch(Job("h5"), shoot, tmp_path / "out", ignore, ignore)
+    before = contents(tmp_path / "out", hidden=False)
     with pytest.raises(KeyboardInterrupt):
-        run_batch(Job("h5"), shoot, tmp_path / "out", ignore, interrupt)
-    assert not (tmp_path / "out/manifest.json").exists()
+        run_batch(Job("amed"), shoot, tmp_path / "out", ignore, interrupt, overwrite=True)
+    assert contents(tmp_path / "out", hidden=False) == before
 
 
 @needs_dask

@@ -18,12 +18,13 @@ import pytest
 import yaml
 
 from capture_app.api import open_take
+from capture_app.export.folder_update import free_name
 from capture_app.export.publish import run, take_parts
 from capture_app.export.publish.index_table import as_text
-from capture_app.export.publish.names import new_name
-from capture_app.export.publish.splits import assign_splits
+from capture_app.export.publish.names import portable_name
+from capture_app.export.publish.splits import with_splits
 from capture_app.export.verify import verify_path
-from capture_app.schema.dataset import PublishSettings
+from capture_app.schema.dataset import PublishedTake, PublishSettings
 from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.take import Take
@@ -296,7 +297,7 @@ def test_an_interrupted_run_resumes_to_the_same_set(originals, published, tmp_pa
     monkeypatch.setattr(take_parts, "write_sequence", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run.publish(originals, out := tmp_path / "set", {"fps": 10}, progress, lambda _: None, workers=1)
-    assert problems(out) and not list(out.rglob(".unfinished*"))
+    assert "cut off" in problems(out)[0] and not list(out.glob("[!.]*"))
     assert "2 of them new" in publish(originals, out, "--fps", 10, *CARD)
     assert contents(out) == contents(published)
 
@@ -322,16 +323,18 @@ def test_the_operator_places_scenes(copies):
 
 
 def test_splits_are_seeded_and_follow_the_shares():
-    takes = [SimpleNamespace(name=f"{n}{twin}", scene=f"{twin}oom {n}") for n in range(20) for twin in "rR"]
-    first, again, other = (assign_splits(takes, PublishSettings(seed=seed), None) for seed in (0, 0, 1))
+    takes = [
+        PublishedTake.model_construct(name=f"{n}{twin}", scene=f"{twin}oom {n}") for n in range(20) for twin in "rR"
+    ]
+    first, again, other = (with_splits(takes, PublishSettings(seed=seed), None).splits for seed in (0, 0, 1))
     assert first == again != other and all(first[f"room {n}"] == first[f"Room {n}"] for n in range(20))
     assert [list(first.values()).count(split) for split in ("train", "validation", "test")] == [32, 4, 4]
 
 
-def test_text_and_names_survive_other_programs(tmp_path):
+def test_text_and_names_survive_other_programs():
     for text in ("=1+1", "+x", "-x", "@x", "\tx", "007", "1-2", "TRUE", "March 5", "'x"):
         assert as_text(text) == f"'{text}"
     assert [as_text(text) for text in ("", "Café", "market 5 b")] == ["", "Café", "market 5 b"]
     taken = set()
-    names = [new_name(tmp_path / name, taken) for name in ("a_001", "A_001", "台所", "庭", "2027", "a 001")]
+    names = [free_name(portable_name(name), taken) for name in ("a_001", "A_001", "台所", "庭", "2027", "a 001")]
     assert len(taken) == 6 and all(re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII) for name in names)

@@ -2,8 +2,12 @@
 
 import json
 import shutil
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from io import StringIO
+from itertools import count
+from pathlib import Path
+
+import pytest
 
 from capture_app.api import open_take
 from capture_app.cli import app
@@ -48,3 +52,45 @@ def damage_cycle(take, index):
     content[block.offset + block.size // 4 * 2] ^= 1
     events.write_bytes(content)
     return take
+
+
+@contextmanager
+def full_disk(largest_file):
+    """No file can grow beyond that many bytes."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def _cut(path, share):
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share) // 2 * 2])
+
+
+HARMS = {
+    "changed bit": lambda take: damage_cycle(take, 0),
+    "cut short": lambda take: _cut(take / "events.raw", 0.8),
+    "no checksums": lambda take: (take / "events.crc32").unlink(),
+    "empty journal": lambda take: _cut(take / "journal.jsonl", 0),
+    "no calibration": lambda take: (take / "drift.json").unlink(),
+    "no take.json": lambda take: (take / "take.json").unlink(),
+}
+
+
+def end_at_step(monkeypatch, last, ending):
+    """Raises `ending` in place of the renaming or removal of that number."""
+    steps = count()
+
+    def counted(call):
+        def step(*arguments, **options):
+            if next(steps) == last:
+                raise ending
+            return call(*arguments, **options)
+
+        return step
+
+    for name in ("replace", "rename", "unlink"):
+        monkeypatch.setattr(Path, name, counted(getattr(Path, name)))

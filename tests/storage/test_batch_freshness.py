@@ -5,12 +5,14 @@ import shutil
 
 import pytest
 
+from capture_app.api import open_take
 from capture_app.export.check import check_output
 from capture_app.reconstruction.runtime.bundle import BUILT_IN
 from capture_app.schema.bundle import BundleManifest
 from capture_app.storage.library import relabel
 from drivers.errors import UserError
-from tests.storage.outputs import contents, export, manifest, put_take, reconstruct
+from tests.bench import FORMAT_1
+from tests.storage.outputs import contents, export, manifest, reconstruct
 
 
 def inodes(out):
@@ -29,22 +31,21 @@ def test_touching_copying_or_moving_takes_redoes_nothing(takes, tmp_path):
     assert "a/sequence_0/boxes.json" not in manifest(out)["takes"][0]["sha256"]
 
 
-def test_other_takes_of_the_same_names_need_overwrite(takes, originals, tmp_path):
+def test_other_takes_of_the_same_names_need_overwrite(takes, tmp_path):
     export(takes, out := tmp_path / "out")
-    put_take(originals["short"], tmp_path / "others/a")
+    shutil.copytree(FORMAT_1 / "Plain_001", tmp_path / "others/a")
     with pytest.raises(UserError, match="other takes"):
         export(tmp_path / "others", out)
 
 
-def test_another_take_with_an_older_time_stamp_is_redone_around_the_users_files(takes, originals, tmp_path):
+def test_a_result_is_redone_around_the_users_files(takes, tmp_path):
     export(takes, out := tmp_path / "out")
     (out / "a/sequence_2/boxes.json").write_text("mine")
-    put_take(originals["short"], takes / "a")
+    open_take(takes / "a").label_cycle(2, choice="reject")
     export(takes, out)
-    assert contents(out / "a", hidden=False) == contents(out / "b", hidden=False) | {"sequence_2/boxes.json": b"mine"}
-    assert (
-        manifest(out)["takes"][0]["events_sha256"] == hashlib.sha256((takes / "a/events.raw").read_bytes()).hexdigest()
-    )
+    assert contents(out / "a/sequence_2") == {"boxes.json": b"mine"}
+    events = (takes / "a/events.raw").read_bytes()
+    assert manifest(out)["takes"][0]["events_sha256"] == hashlib.sha256(events).hexdigest()
 
 
 def test_a_changed_model_is_noticed(takes, tmp_path):

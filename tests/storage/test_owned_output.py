@@ -18,7 +18,7 @@ from capture_app.schema.provenance import Provenance
 from capture_app.storage.owned_output import OwnedOutput
 from drivers.errors import UserError
 from tests.bench import FORMAT_1, RELEASED, until
-from tests.storage.outputs import command, contents, export, reconstruct
+from tests.storage.outputs import command, contents, end_at_step, export, reconstruct
 from tests.systems import WINDOWS
 
 APP = Path(__file__).parents[2] / "app.py"
@@ -146,19 +146,8 @@ def test_a_run_that_ends_at_any_step_of_the_swap_is_accounted_for(tmp_path, monk
     old, new = {"a/1": "old", "a/2": "old", "b": "old"}, {"a/1": "new", "c/1": "new"}
     for last in count():
         write(output := OwnedOutput.folder(out := tmp_path / str(last), "test"), old)
-        steps = count()
-
-        def ending_at_the_last(call, steps=steps, last=last):
-            def step(*arguments, **options):
-                if next(steps) == last:
-                    raise ending
-                return call(*arguments, **options)
-
-            return step
-
         with monkeypatch.context() as patch:
-            for name in ("replace", "unlink"):
-                patch.setattr(Path, name, ending_at_the_last(getattr(Path, name)))
+            end_at_step(patch, last, ending)
             try:
                 write(output, new)
                 break

@@ -54,6 +54,7 @@ class Session:
 
     def add_file(self):
         folders = [self.out, *sorted(path for path in self.out.rglob("*") if path.is_dir())]
+        folders = [folder for folder in folders if ".unfinished" not in str(folder)]
         if not (path := self.random.choice(folders) / self.random.choice(USERS_NAMES)).is_dir():
             self._write(path)
 
@@ -63,7 +64,9 @@ class Session:
 
     def delete_file(self):
         """Half the time one of the user's own, which may have been in the way."""
-        if paths := sorted(self.users if self.random.random() < 0.5 else self.out.rglob("[!.]*.*")):
+        if paths := sorted(
+            self.users if self.random.random() < 0.5 else map(self.out.joinpath, contents(self.out, hidden=False))
+        ):
             self.users.pop(path := self.random.choice(paths), None)
             path.unlink()
 
@@ -81,13 +84,13 @@ class Session:
         assert contents(source) == before
 
     def batch(self):
-        overwrite = self.random.random() < 0.3 or not (self.out / ".batch.json").exists()
+        overwrite = self.random.random() < 0.3 or not (self.out / ".manifest.json.ae2vid.json").exists()
         job = self.random.choice(JOBS) if overwrite and self.random.random() < 0.5 else self.job
+        before = contents(self.out, hidden=False)
         try:
             run_batch(job, self.takes, self.out, self._progress(), ignore, overwrite=overwrite, workers=2)
         except KeyboardInterrupt:
-            self.job = job
-            assert not (self.out / "manifest.json").exists()
+            assert contents(self.out, hidden=False) == before
         except UserError as error:
             assert self.out / "manifest.json" in self.users, error
         else:
@@ -99,7 +102,10 @@ class Session:
         for result in manifest(self.out)["takes"]:
             name = result["name"]
             fresh = self.fresh(self.placed[name], self.job)
-            files = {path.replace("NAME", name): content for path, content in fresh.items()}
+            files = {
+                path.replace(f"NAME{self.job.suffix}", result["result"] or name + self.job.suffix): content
+                for path, content in fresh.items()
+            }
             assert (result["status"] == "rejected") == (Labels.of(self.takes / name).choice == "reject")
             if result["status"] == "done":
                 self.done += 1
@@ -111,10 +117,14 @@ class Session:
                     result["events_sha256"]
                     == hashlib.sha256((self.takes / name / "events.raw").read_bytes()).hexdigest()
                 )
-            elif result["status"] == "failed":  # Only ever over a file of the user's.
-                assert any(path.name in result["error"] for path in self.users), result["error"]
-            else:
-                assert all(self.out / path in self.users for path in files.keys() & found.keys())
+            elif result["status"] == "failed":  # Over a file of the user's, or to keep a better result.
+                causes = [path.name for path in self.users] + ["events have changed"] * (self.placed[name] == "flawed")
+                assert any(cause in result["error"] for cause in causes), result["error"]
+            else:  # What stays of another take may have its name.
+                leftovers = manifest(self.out)["leftovers"]
+                assert name + self.job.suffix in leftovers or all(
+                    self.out / path in self.users for path in files.keys() & found.keys()
+                )
 
     def _progress(self):
         stop = self.random.random() if self.random.random() < 0.25 else 2
@@ -139,5 +149,5 @@ def test_nothing_of_the_users_changes_and_done_means_fresh(seed, originals, fres
         step()
         assert step in by_user or contents(session.takes) == sources
         assert {path: path.read_bytes() for path in session.users} == session.users
-        assert not list(tmp_path.rglob(".unfinished-*"))
+        assert not list(tmp_path.rglob(".unfinished-[!u]*"))
     assert session.done

@@ -1,7 +1,7 @@
 """The layout that the AE2VID authors' program reads: a folder for each whole cycle."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
@@ -51,7 +51,7 @@ def write_sequence(
     index: int,
     folder: Path,
     edges: Sequence[int],
-    more_facts: dict[str, object],
+    more_facts: Mapping[str, object],
     crop: Roi | None = None,
     compress: bool = False,
 ) -> int:
@@ -91,17 +91,17 @@ def write_sequence(
 
 def write(request: Request) -> Outcome:
     with request.cycles() as reader:
-        _write_cycles(reader, request.path, request.options.fps)
+        _write_cycles(reader, request.path, request.options.fps, request.faults)
     return outcome_of(reader)
 
 
-def _write_cycles(reader: CycleReader, folder: Path, fps: float) -> None:
+def _write_cycles(reader: CycleReader, folder: Path, fps: float, faults: list[str]) -> None:
     for index in reader.kept:
         edges, (first, later) = file_edges(reader.spans[index], fps), reader.cycles[index : index + 2]
         markers = [
             [one.t_us - edges[0], one.text] for one in reader.markers if first.open_t_us <= one.t_us < later.open_t_us
         ]
-        write_sequence(reader, index, folder / f"sequence_{index}", edges, {"markers": markers})
+        write_sequence(reader, index, folder / f"sequence_{index}", edges, {"markers": markers, "faults": faults})
     if reader.left_out or reader.selection.rejected:
         bad = [verdict.model_dump() for verdict in reader.left_out]
         left_out = {"format": 1, "cycles": bad, "rejected": reader.selection.rejected}

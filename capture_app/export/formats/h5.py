@@ -17,7 +17,7 @@ _COLUMNS = {"ts": np.float64, "xs": np.int16, "ys": np.int16, "ps": np.bool_}
 
 def write(request: Request) -> Outcome:
     with request.cycles() as reader:
-        write_hdf5(request.path, partial(_fill, reader))
+        write_hdf5(request.path, partial(_fill, reader, request.faults))
     return outcome_of(reader)
 
 
@@ -25,7 +25,7 @@ def _as_json(rows: list[BaseModel]) -> np.ndarray:
     return np.array([row.model_dump_json() for row in rows], h5py.string_dtype())
 
 
-def _fill(reader: CycleReader, file: h5py.File) -> Iterator[None]:
+def _fill(reader: CycleReader, faults: list[str], file: h5py.File) -> Iterator[None]:
     columns = [
         file.create_dataset(f"events/{name}", (0,), kind, maxshape=(None,), chunks=(1 << 16,))
         for name, kind in _COLUMNS.items()
@@ -55,6 +55,7 @@ def _fill(reader: CycleReader, file: h5py.File) -> Iterator[None]:
     file["trimmed"] = [reader.selection.trimmed(index) for index in reader.kept]
     file["rejected"] = np.array(reader.selection.rejected, np.int64)
     file["markers"] = _as_json([*reader.markers])
+    file["faults"] = np.array(faults, h5py.string_dtype())
     file["left_out"] = _as_json([*reader.left_out])
     file["damaged_spans"] = _as_json([*reader.damaged_spans(range(len(reader.verdicts)))])
     file.attrs.update(

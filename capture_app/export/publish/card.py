@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -94,6 +94,7 @@ def _rig(dataset: PublishedSet) -> str:
         values = [sequence.schedule[name] for _, sequence in dataset.sequences] or [0]
         return " to ".join(dict.fromkeys(f"{value:g}" for value in (min(values), max(values))))
 
+    unfit = sum(bool(take.rig.get("drift_calibrations")) and not take.drift_calibrated for take in takes)
     biases = (take.rig["biases"] for take in takes)
     rows = {
         "Camera": each(take.rig["camera"] for take in takes),
@@ -105,7 +106,8 @@ def _rig(dataset: PublishedSet) -> str:
         "Period, τ (s)": spread("period"),
         "Dark dwell (s)": spread("dwell"),
         "Event files a second": each(f"{take.fps:g}" for take in takes),
-        "Drift calibration": f"{sum(take.drift_calibrated for take in takes)} of {len(takes)} takes",
+        "Drift calibration": f"{sum(take.drift_calibrated for take in takes)} of {len(takes)} takes"
+        + f"; {unfit} more had one that does not match their settings" * bool(unfit),
     }
     return _table(["", ""], rows.items())
 
@@ -114,12 +116,13 @@ def card(dataset: PublishedSet) -> str:
     settings = dataset.settings
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", settings.citation)))
     credits = {"Authors": "; ".join(settings.authors), "Licence": settings.licence}
+    faults = [f"**`{one.name}` is not whole.** {_plain(' '.join(one.faults))}" for one in dataset.takes if one.faults]
     return Template(files(__package__).joinpath("card_template.md").read_text("utf-8")).substitute(
         front_matter=_front_matter(dataset),
         title=_plain(settings.title or UNTITLED),
         description=settings.description or DESCRIPTION,
         credits="\n".join(f"- **{name}:** {_plain(text) or _NOT_GIVEN}" for name, text in credits.items()),
-        origin=_origin(dataset.takes) if dataset.takes else "The set is empty.",
+        origin="\n\n".join([_origin(dataset.takes), *faults]) if dataset.takes else "The set is empty.",
         counts=_counts(dataset),
         rig=_rig(dataset),
         split=min(dataset.splits.values(), key=SPLITS.index, default="train"),
@@ -128,18 +131,18 @@ def card(dataset: PublishedSet) -> str:
     )
 
 
-def card_pictures(dataset: PublishedSet, out: Path) -> np.ndarray:
-    """One for each take, or for an even sample of them."""
+def card_pictures(dataset: PublishedSet, folders: Mapping[str, Path]) -> np.ndarray:
+    """One for each take, or for an even sample of them. `folders` says where each part lies."""
     takes = dataset.takes[:: -(-len(dataset.takes) // _MAX_TILES) or 1]
     columns, height = min(max(len(takes), 1), _COLUMNS), _TILE_HEIGHT + _CAPTION
     sheet = np.zeros((max(-(-len(takes) // columns), 1) * height, columns * _TILE_WIDTH), np.uint8)
     for number, take in enumerate(takes):
         top, left = number // columns * height, number % columns * _TILE_WIDTH
-        tile, path = sheet[top : top + height, left : left + _TILE_WIDTH - 4], out / take.sequences[0].path
-        picture = cv2.imdecode(np.fromfile(path / "frames/frame_0.png", np.uint8), cv2.IMREAD_GRAYSCALE)
+        tile, path = sheet[top : top + height, left : left + _TILE_WIDTH - 4], take.sequences[0].path
+        picture = cv2.imdecode(np.fromfile(folders[path] / "frames/frame_0.png", np.uint8), cv2.IMREAD_GRAYSCALE)
         assert picture is not None
         scale = min(tile.shape[1] / take.width, _TILE_HEIGHT / take.height)
         size = max(int(take.width * scale), 1), max(int(take.height * scale), 1)
         tile[: size[1], : size[0]] = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-        cv2.putText(tile, path.name, (2, height - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255,), 1, cv2.LINE_AA)
+        cv2.putText(tile, Path(path).name, (2, height - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (255,), 1, cv2.LINE_AA)
     return sheet

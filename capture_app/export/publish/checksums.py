@@ -1,6 +1,7 @@
 """`SHA256SUMS`. It is all that a check needs, since a download may lack the app's hidden records."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -53,9 +54,14 @@ def read_set(folder: Path) -> tuple[dict[Path, str], list[str]]:
         )
     try:
         listed = {"/".join(name.split("/")[:2]) for name in digests}
-        parts = (part for take in PublishedSet.load(folder / DATASET).takes for part in take.parts)
+        dataset = PublishedSet.load(folder / DATASET)
+        parts = (part for take in dataset.takes for part in take.parts)
         if unlisted := [part for part in (DATASET, *parts) if part not in listed]:
             problems.append(f"{folder / CHECKSUMS} lacks {name_some(unlisted)}.")
+        tables = Counter(name.partition("/events/")[0] for name in digests if "/events/" in name)
+        if miscounted := [one.path for _, one in dataset.sequences if tables[one.path] != one.files]:
+            problems.append(f"{DATASET} gives another number of files for {name_some(miscounted)}. Publish again.")
+        problems += (f"{take.name}: In its source: {fault}" for take in dataset.takes for fault in take.faults)
     except (OSError, UserError) as error:
         problems.append(explain(error))
     return {folder / name: digest for name, digest in digests.items()}, problems

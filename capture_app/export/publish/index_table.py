@@ -47,6 +47,7 @@ def index_rows(dataset: PublishedSet) -> list[dict[str, Cell]]:
             "opening_0": sequence.openings[0] or "",
             "opening_1": sequence.openings[1] or "",
             "drift_calibrated": take.drift_calibrated,
+            "take_faults": " ".join(take.faults),
             **scores,
             **sequence.scores,
         }

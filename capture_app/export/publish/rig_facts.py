@@ -1,10 +1,10 @@
 """What may be published of how a take was shot. Each field is named here, so that a new one stays private."""
 
-import hashlib
 from dataclasses import asdict, fields
 
 from pydantic import JsonValue
 
+from capture_app.quality.verdict import drift_mismatches
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.take import Take
 from capture_app.storage.source import Source
@@ -14,11 +14,6 @@ from drivers.formats.roi import Roi
 _MULTIPLE = 8  # The authors' program crashes on other sides.
 _CONDITIONS = {"biases", "zoom", "aperture", "speed"}
 _BUILT_IN_SCENES = "demo", "white", "dark"  # Any other is a path.
-
-
-def identity_of(take: Take) -> str:
-    """It outlasts a renaming, and damage to the events."""
-    return hashlib.sha256(take.started.isoformat().encode()).hexdigest()[:16]
 
 
 def is_simulated(take: Take) -> bool:
@@ -64,6 +59,7 @@ def rig_facts(source: Source, take: Take) -> dict[str, JsonValue]:
             {"openings": one.openings, **(one.conditions.model_dump(include=_CONDITIONS) if one.conditions else {})}
             for one in source.calibrations
         ],
+        "drift_matches": bool(source.calibrations) and not drift_mismatches(source, take),
         "simulation": {
             "scene": simulation.scene if simulation.scene in _BUILT_IN_SCENES else "a picture or video file",
             **{name: getattr(simulation, name) for name in ("light", "pace", "flicker", "room", "seed")},

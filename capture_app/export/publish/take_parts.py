@@ -13,9 +13,11 @@ from pydantic import JsonValue
 from capture_app.analysis.keyframes.event_counts import FirstEventMap
 from capture_app.common.progress import Progress
 from capture_app.export.cycle_reader import CycleReader
+from capture_app.export.earlier_results import Part, check_no_worse
+from capture_app.export.folder_update import Order
 from capture_app.export.formats.amed import SEQUENCE_PATTERNS, file_edges, write_array, write_sequence, write_table
 from capture_app.export.jobs import model_files
-from capture_app.export.publish.rig_facts import crop_for, identity_of, is_simulated, rig_facts, schedule_at
+from capture_app.export.publish.rig_facts import crop_for, is_simulated, rig_facts, schedule_at
 from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.recovery import checked_take
 from capture_app.reconstruction.method import load_method
@@ -32,7 +34,8 @@ from capture_app.schema.dataset import (
 )
 from capture_app.schema.labels import Labels, Marker
 from capture_app.schema.provenance import Provenance
-from capture_app.storage.owned_output import Draft, OwnedOutput
+from capture_app.storage.damage_marks import source_faults
+from capture_app.storage.owned_output import Draft
 from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
 from drivers.errors import UserError
@@ -42,21 +45,8 @@ from drivers.prefetch import prefetch_map
 _NOT_SCORES = {"index", "start_us", "end_us", "damage", "good"}
 
 
-def part_output(out: Path, part: str) -> OwnedOutput:
-    return OwnedOutput.folder(out / part, "part", SEQUENCE_PATTERNS if part.startswith(SEQUENCES) else ())
-
-
-@dataclass(frozen=True)
-class TakeOrder:
-    """Plain data, so that it can be sent to a cluster."""
-
-    folder: Path
-    out: Path
-    name: str
-    folder_name: str
-    labels: Labels
-    settings: PublishSettings
-    published_events: str | None  # Their SHA-256, if they must still be the same.
+def part_at(path: str) -> Part:
+    return Part(path, "part", SEQUENCE_PATTERNS if path.startswith(SEQUENCES) else ())
 
 
 @dataclass(frozen=True)
@@ -64,6 +54,10 @@ class TakeOutcome:
     take: PublishedTake | None
     written: int  # Sequences.
     warnings: list[str]
+
+    @property
+    def parts(self) -> list[Part]:
+        return list(map(part_at, self.take.parts)) if self.take else []
 
 
 def markers_in(sequence: SequenceFacts, labels: Labels) -> list[Marker]:
@@ -84,7 +78,8 @@ def _scores(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, 
 
 
 class _TakeWriter:
-    def __init__(self, order: TakeOrder, threads: int, progress: Progress, stack: ExitStack) -> None:
+    def __init__(self, order: Order, fps: float, threads: int, progress: Progress, stack: ExitStack) -> None:
+        self._fps, self.faults = fps, source_faults(order.folder)
         self._order, self._threads, self._progress, self._stack = order, threads, progress, stack
         inputs = source_files(order.folder) | model_files(DEFAULT_MODEL)
         self._check_unchanged = watch_for_changes(inputs)
@@ -103,8 +98,8 @@ class _TakeWriter:
         """None if the events, read afresh, leave nothing of it."""
         order, index, label = self._order, cycle.index, self._order.labels.cycle(cycle)
         part = f"{SEQUENCES}/{order.name}_{index:03d}"
-        provenance = self._made_from(cycle=index, fps=order.settings.fps, trim=[label.start_us, label.end_us])
-        if record := part_output(order.out, part).current(provenance):
+        provenance = self._made_from(cycle=index, fps=self._fps, trim=[label.start_us, label.end_us])
+        if record := order.output(part_at(part)).current(provenance):
             facts = SequenceFacts.model_validate(record.details)
         elif index not in self.reader.kept:
             return None
@@ -120,17 +115,18 @@ class _TakeWriter:
 
     def write_rig(self, facts: dict[str, JsonValue]) -> None:
         part = f"{TAKES}/{self._order.name}"
-        if not part_output(self._order.out, part).current(provenance := self._made_from()):
+        if not self._order.output(part_at(part)).current(provenance := self._made_from()):
             with self._writing(part, provenance) as draft:
                 (draft.path / "rig.json").write_bytes(json.dumps({"format": 1, **facts}, indent=2).encode() + b"\n")
 
     def _write_sequence(self, stored: CycleVerdict, folder: Path) -> SequenceFacts:
         reader, index = self.reader, stored.index
         start_us, end_us = reader.spans[index]
-        edges = file_edges((start_us, end_us), self._order.settings.fps)
+        edges = file_edges((start_us, end_us), self._fps)
         if len(edges) == 2:  # The authors' program divides by one less than the number of files.
             edges.insert(1, (start_us + end_us) // 2)
-        events = write_sequence(reader, index, folder, edges, {"crop": asdict(self.crop)}, self.crop, compress=True)
+        facts = {"crop": asdict(self.crop), "faults": self.faults}
+        events = write_sequence(reader, index, folder, edges, facts, self.crop, compress=True)
         scores = dict(_scores(stored.model_dump(exclude=_NOT_SCORES)))
         fresh = _scores(reader.verdicts[index].model_dump(exclude=_NOT_SCORES))
         scores |= {name: value for name, value in fresh if value is not None}
@@ -149,7 +145,7 @@ class _TakeWriter:
 
     def _opening(self, index: int) -> str:
         part = f"{OPENINGS}/{self._order.name}_{index:03d}"
-        if part_output(self._order.out, part).current(provenance := self._made_from(opening=index)):
+        if self._order.output(part_at(part)).current(provenance := self._made_from(opening=index)):
             return part
         cycle = self.reader.cycles[index]
         origin_us = cycle.open_t_us
@@ -177,23 +173,22 @@ class _TakeWriter:
 
     @contextmanager
     def _writing(self, part: str, provenance: Provenance) -> Iterator[Draft]:
-        with part_output(self._order.out, part).write(provenance, replace=True) as draft:
+        with self._order.output(part_at(part)).write(provenance, replace=True) as draft:
             yield draft
             self._check_unchanged(provenance)
 
 
-def publish_take(order: TakeOrder, threads: int, progress: Progress) -> TakeOutcome:
-    take, labels, settings = checked_take(order.folder), order.labels, order.settings
+def publish_take(
+    settings: PublishSettings, overwrite: bool, order: Order, threads: int, progress: Progress
+) -> TakeOutcome:
+    take, labels = checked_take(order.folder), order.labels
     if not (take and take.verdict):
         raise UserError("It is still being recorded." if take else "It has no take.json.")
     with ExitStack() as stack:
-        writer = _TakeWriter(order, threads, progress, stack)
-        events_sha256 = writer.provenance.inputs["events"]
-        if order.published_events not in (None, events_sha256):
-            raise UserError(
-                "Its events have changed since they were published, so the earlier sequences stay. "
-                "Restore it from a copy, or add --overwrite to publish it as it is now."
-            )
+        writer = _TakeWriter(order, settings.fps, threads, progress, stack)
+        if not overwrite:
+            remedy = "add --overwrite to publish it as it is now"
+            check_no_worse(order.folder, order.earlier_inputs, writer.provenance.inputs, remedy)
         cycles = take.verdict.cycles
         if not cycles or any(one.good and one.closure_db is None for one in cycles):  # Format 1 stored neither.
             cycles = scored_index(writer.source).cycle_verdicts
@@ -210,9 +205,7 @@ def publish_take(order: TakeOrder, threads: int, progress: Progress) -> TakeOutc
         writer.write_rig(rig := rig_facts(writer.source, take))
     published = PublishedTake(
         name=order.name,
-        folder_name=order.folder_name,
-        identity=identity_of(take),
-        events_sha256=events_sha256,
+        events_sha256=writer.provenance.inputs["events"],
         scene=labels.scene,
         tags=labels.tags,
         notes=labels.notes,
@@ -223,5 +216,6 @@ def publish_take(order: TakeOrder, threads: int, progress: Progress) -> TakeOutc
         fps=settings.fps,
         rig=rig,
         sequences=sequences,
+        faults=writer.faults,
     )
     return TakeOutcome(published, writer.written, warnings)
