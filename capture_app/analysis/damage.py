@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from capture_app.analysis.segmentation.segmenter import Cycle
 from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict, Damage
+from capture_app.storage.damage_marks import CUT_OUT
 from drivers.formats.events import Loss, LossKind
 
 _MERGE_US = 100_000  # Losses of one kind that are closer than this are told as one.
@@ -30,6 +31,8 @@ def damage_of(loss: Loss, last_t_us: int) -> Damage:
         LossKind.LOST: f"{loss.events:,} events were lost" if loss.events else "the events defy the sensor's count",
         LossKind.UNREADABLE: "the rest of the file cannot be read",
         LossKind.DISORDER: "the events' times step back",
+        LossKind.CUT: CUT_OUT,
+        LossKind.INHERITED: "the take had damage",
         LossKind.CHECKSUM: "the events fail their checksum",
         LossKind.HEADER: "the header fails its checksum, which puts in doubt the events",
     }

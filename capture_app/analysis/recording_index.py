@@ -184,7 +184,7 @@ class RecordingIndex:
             Damage(kind="missed_opening", start_us=t_us, end_us=t_us + 1, reason="a commanded opening never came")
             for t_us in self.missed_openings
         )
-        return sorted([*found, *self._failed_keyframes()], key=lambda one: one.start_us)
+        return sorted([*found, *self._failed_keyframes(), *self.source.marks.damage], key=lambda one: one.start_us)
 
     @property
     def keyframe_damage(self) -> list[Damage]:

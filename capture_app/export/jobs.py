@@ -19,7 +19,6 @@ from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.schema.output_record import OutputRecord
 from capture_app.schema.provenance import Provenance
-from capture_app.storage.damage_marks import source_faults
 from capture_app.storage.owned_output import OwnedOutput
 from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
@@ -103,7 +102,7 @@ class Job(Options):
         with ThreadPoolExecutor(1, "numba") as beside:  # It takes a while to start, and hashing leaves a core free.
             beside.submit(put_in_order, np.zeros(0, np.int64), 0)
             provenance = Provenance.of(inputs, **options, labels=[*cuts, *markers])
-        faults = source_faults(path)
+        faults = source.faults
         if earlier is None:
             before = record.provenance.inputs if (record := output.record()) else {}
             earlier = before if same_take(before, provenance.inputs) else {}
@@ -111,7 +110,7 @@ class Job(Options):
             return record
         check_no_worse(path, earlier, provenance.inputs, "move that result away")
         with output.write(provenance, overwrite) as draft:
-            request = Request(self, source, labels, faults, draft.path, progress, announce, threads)
+            request = Request(self, source, labels, draft.path, progress, announce, threads)
             outcome: Outcome = self.format.writer.write(request)
             outcome.notes[:0], outcome.faults = source.file.notes, faults
             check_unchanged(provenance)

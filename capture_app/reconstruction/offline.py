@@ -14,7 +14,7 @@ from capture_app.reconstruction.method import Method
 from capture_app.reconstruction.output import open_output
 from capture_app.reconstruction.render import frames_of
 from capture_app.schema.damage import DamagedSpan
-from capture_app.storage.damage_marks import exported_marks, merge_spans
+from capture_app.storage.damage_marks import merge_spans
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket
@@ -106,7 +106,7 @@ def reconstruct(
 
 def damaged_spans(source: Source, index: RecordingIndex, causal: bool = False) -> list[DamagedSpan]:
     """The index must be finished."""
-    return merge_spans(index.affected_spans(causal)) + (exported_marks(source.path) if source.dataset else [])
+    return merge_spans(index.affected_spans(causal))
 
 
 def no_opening(source: Source) -> UserError:

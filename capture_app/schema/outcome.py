@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from capture_app.schema.damage import CycleVerdict, DamagedSpan
+from capture_app.schema.damage import CycleVerdict, Damage, DamagedSpan
 
 
 class Outcome(BaseModel):
@@ -11,6 +11,7 @@ class Outcome(BaseModel):
     left_out: list[CycleVerdict] = []
     damaged: list[DamagedSpan] = []  # What was written from damaged data.
     faults: list[str] = []  # Of the source's files, or of how its recording ended.
+    marks: list[Damage] = []  # All that a file of events passes on to what is made from it, with the labels' cuts.
     notes: list[str] = []  # On how the source was read.
 
     @property

@@ -1,14 +1,17 @@
 """A recording to read: a take, a bare file of events, or a data set with frames of its own."""
 
+import os
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from capture_app.common.progress import Progress
 from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.schema.journal import read_journal
 from capture_app.schema.take import JOURNAL, METADATA, Take, calibration_files
+from capture_app.storage.damage_marks import Marks, exported_marks
 from capture_app.storage.drift_selector import DriftSelector, conditions_in
+from capture_app.storage.take_problems import take_problems
 from drivers.datasets.base import FrameEventRecording
 from drivers.datasets.containers import ReadOptions
 from drivers.datasets.readers import open_recording
@@ -63,6 +66,15 @@ class Source:
         if self.take:
             return self.take.camera.serial
         return self.file.header.get("serial_number", "")
+
+    @cached_property
+    def marks(self) -> Marks:
+        return exported_marks(self.path, self.file.header)
+
+    @property
+    def faults(self) -> list[str]:
+        """Those of the take that it is, or came from. They are passed on to others, so they name no folder."""
+        return [str(one).replace(f"{self.path}{os.sep}", "") for one in take_problems(self.path)] + self.marks.faults
 
     def read(
         self, progress: Progress | None = None, start: Bookmark | None = None

@@ -70,6 +70,8 @@ class LossKind(IntEnum):
     HEADER = 4  # It fails its checksum.
     UNREADABLE = 5  # The file is cut off, or damaged from here on.
     DISORDER = 6  # Its times step back.
+    CUT = 7  # An export left it out, as the take's labels asked.
+    INHERITED = 8  # The take that it was exported from had other damage there.
 
 
 class Loss(NamedTuple):

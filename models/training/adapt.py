@@ -112,6 +112,7 @@ def _usable_cycles(path: Path) -> list[int]:
         cycle.index
         for cycle in index.cycle_verdicts
         if cycle.good and "reject" not in (labels.choice, labels.cycle(cycle).choice)
+        if not labels.cycle(cycle).trimmed  # Its targets come from a pass over the whole hold.
     ]
 
 

@@ -10,8 +10,9 @@ import pytest
 
 from capture_app.api import open_take
 from capture_app.export.check import check_output
+from capture_app.schema.journal import JournalEntry
 from drivers.errors import UserError
-from tests.storage.outputs import command, contents, damage_cycle, export, manifest, put_take, reconstruct
+from tests.storage.outputs import HARMS, command, contents, damage_cycle, export, manifest, put_take, reconstruct
 
 
 def table(out):
@@ -109,3 +110,61 @@ def test_the_window_shows_what_was_left_out(open_window, wait, originals, tmp_pa
     with open_window(originals["short"]) as window:
         window.library.jobs.add("AMED", "export", originals["flawed"], "--format", "amed", "--out", tmp_path / "out")
         wait(lambda: "Left out: Cycle 1" in window.library.jobs.message.text())
+
+
+def good_cycles(path):
+    return [cycle.good for cycle in open_take(path).cycle_verdicts]
+
+
+@pytest.mark.parametrize(("kind", "suffix"), [("raw", ".raw"), ("e2vid", ".txt")])
+@pytest.mark.parametrize("cause", ["damage", "reject", "start_us", "end_us", "journal"])
+def test_a_file_of_events_marks_the_spoiled_cycle_and_no_other(originals, tmp_path, kind, suffix, cause):
+    take = open_take(put_take(originals["flawed" if cause == "damage" else "long"], tmp_path / "a"))
+    hold = take.cycles[1]
+    if cause == "reject":
+        take.label_cycle(1, choice="reject")
+    elif cause == "journal":  # Only the camera's driver knew of it.
+        entry = JournalEntry(kind="gap", host_s=0, t_us=(hold.motion_t_us + hold.close_t_us) // 2)
+        (take.path / "journal.jsonl").write_bytes((take.path / "journal.jsonl").read_bytes() + entry.line())
+    elif cause != "damage":
+        take.label_cycle(1, **{cause: hold.motion_t_us + 900 if cause == "start_us" else hold.close_t_us - 900})
+    export(take.path, first := tmp_path / f"first{suffix}", kind=kind)
+    assert good_cycles(first) == [True, False, True]
+    assert "Damaged from" in export(first, tmp_path / "second.raw", kind="raw")
+    assert good_cycles(tmp_path / "second.raw") == [True, False, True]
+
+
+def test_a_text_that_was_replaced_has_no_marks(originals, tmp_path):
+    for name in ("flawed", "short"):
+        export(originals[name], tmp_path / f"{name}.txt", kind="e2vid")
+    assert good_cycles((tmp_path / "short.txt").replace(tmp_path / "flawed.txt")) == [True]
+
+
+def test_h5_passes_a_rejected_span_on(originals, tmp_path):
+    take = open_take(put_take(originals["long"], tmp_path / "a"))
+    take.label_cycle(1, choice="reject")
+    export(take.path, path := tmp_path / "a.h5", kind="h5")
+    reconstruct(path, tmp_path / "out")
+    start_us, end_us = (cycle.motion_t_us for cycle in take.cycles[1:3])
+    assert all((state == "damaged") == (start_us <= t < end_us) for t, state in table(tmp_path / "out").items())
+    export(path, tmp_path / "a.raw", kind="raw")
+    for one in (path, tmp_path / "a.raw"):
+        assert [(damage.start_us, damage.end_us) for damage in open_take(one).damage] == [(start_us, end_us)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("amed", "x/sequence_0"), ("h5", "x/a.h5"), ("raw", "x/a.raw"), ("e2vid", "x/a.txt")]
+)
+def test_a_takes_faults_reach_what_is_made_of_its_export(originals, tmp_path, kind, name):
+    HARMS["no checksums"](take := put_take(originals["short"], tmp_path / "a"))
+    assert "events.crc32 is missing" in export(take, tmp_path / "x", kind=kind)
+    assert "events.crc32 is missing" in reconstruct(tmp_path / name, out := tmp_path / "a.mp4")
+    assert "events.crc32 is missing" in video(out)[1] and check_output(out).problems
+
+
+def test_adapting_leaves_trimmed_cycles_out(originals, tmp_path):
+    from models.training.adapt import _usable_cycles
+
+    take = open_take(put_take(originals["long"], tmp_path / "a"))
+    take.label_cycle(1, end_us=take.cycles[1].motion_t_us + 100_000)
+    assert _usable_cycles(take.path) == [0, 2]

@@ -91,7 +91,7 @@ def write_sequence(
 
 def write(request: Request) -> Outcome:
     with request.cycles() as reader:
-        _write_cycles(reader, request.path, request.options.fps, request.faults)
+        _write_cycles(reader, request.path, request.options.fps, request.source.faults)
     return outcome_of(reader)
 
 

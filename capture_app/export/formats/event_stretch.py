@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from capture_app.analysis.cycle_selection import CycleSelection
+from capture_app.analysis.damage import damage_of
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.export.formats.request import Request, counted
+from capture_app.schema.damage import Damage
 from capture_app.schema.outcome import Outcome
-from capture_app.storage.damage_marks import merge_spans
+from capture_app.storage.damage_marks import CUT_OUT, merge_spans
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.events import Events, Loss, LossKind
@@ -16,6 +18,8 @@ from drivers.formats.order import put_in_order
 from drivers.formats.reader import EventReader
 
 _MARGIN_US = 10_000
+_CLEARANCE_US = 50_000
+_OF_EVENTS = "checksum", "lost_data"
 
 
 class EventStretch:
@@ -51,11 +55,17 @@ class EventStretch:
 
     @property
     def losses(self) -> list[Loss]:
-        """With what the labels took out."""
+        """Its marks, as a RAW header can hold them."""
+        told = [damage_of(loss, self._index.last_t_us or 0) for loss in self._index.losses]
+        others = (
+            Loss(LossKind.CUT if one.reason == CUT_OUT else LossKind.INHERITED, one.start_us, one.end_us)
+            for one in (*self._index.damage, *self._cuts())
+            if one not in told
+        )
         return [
             loss._replace(start_us=max(loss.start_us, self.start_us), end_us=min(loss.end_us, self.end_us))
-            for loss in (*self._index.losses, *(Loss(LossKind.GAP, *span) for span in self._excluded))
-            if loss.start_us < self.end_us and loss.end_us > self.start_us
+            for loss in (*self._index.losses, *others)
+            if self._reaches(loss)
         ]
 
     def outcome(self) -> Outcome:
@@ -66,9 +76,27 @@ class EventStretch:
             )
         if not self._count:
             raise self._no_events()
-        damage = [one for one in self._index.damage if one.start_us < self.end_us and one.end_us > self.start_us]
-        spans = ((one.start_us, one.end_us, one) for one in damage if one.kind in ("checksum", "lost_data"))
-        return Outcome(summary=counted(self._count, "event"), damaged=merge_spans(spans), notes=self._selection.notes)
+        damage = list(filter(self._reaches, self._index.damage))
+        return Outcome(
+            summary=counted(self._count, "event"),
+            damaged=merge_spans((one.start_us, one.end_us, one) for one in damage if one.kind in _OF_EVENTS),
+            marks=[*damage, *filter(self._reaches, self._cuts())],
+            notes=self._selection.notes,
+        )
+
+    def _reaches(self, span: Damage | Loss) -> bool:
+        return span.start_us < self.end_us and span.end_us > self.start_us
+
+    def _cuts(self) -> Iterator[Damage]:
+        """They keep clear of their hold's ends. Those are found a little differently in the export, and a mark that
+        touched an opening would spoil the cycle beyond it."""
+        selection = self._selection
+        for index, ((first_us, last_us), kept) in enumerate(zip(selection.windows, selection.spans, strict=True)):
+            margin_us = min(_CLEARANCE_US, (last_us - first_us) // 4)
+            cuts = [(first_us, last_us)] if index in selection.rejected else [(first_us, kept[0]), (kept[1], last_us)]
+            for cut in (cut for cut in cuts if cut[0] < cut[1]):
+                start_us, end_us = (min(max(t_us, first_us + margin_us), last_us - margin_us) for t_us in cut)
+                yield Damage(kind="lost_data", start_us=start_us, end_us=max(end_us, start_us + 1), reason=CUT_OUT)
 
     def _no_events(self) -> UserError:
         first_us, last_us = self._index.first_t_us or 0, self._index.last_t_us or 0

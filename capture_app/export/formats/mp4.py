@@ -14,7 +14,7 @@ _INDEXING = 0.05  # Of the work.
 
 
 def write(request: Request) -> Outcome:
-    options, source, outcome = request.options, request.source, Outcome(faults=request.faults)
+    options, source, outcome = request.options, request.source, Outcome(faults=request.source.faults)
     cuts = (request.labels.cycles or not options.include_bad_cycles) and options.mode != "fit" and not source.dataset
     leave_out, done = (_cuts(request, outcome), _INDEXING) if cuts else ([], 0)
     if not render(request, outcome, lambda share: request.progress(done + (1 - done) * share), leave_out).frames:

@@ -1,5 +1,6 @@
 """Events as a RAW file. It keeps the sensor's own coordinates, with the region in its header."""
 
+import json
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -21,6 +22,8 @@ def write(request: Request) -> Outcome:
     start_us, end_us = stretch.start_us, stretch.end_us
     origin_us = start_us // WRAP_US * WRAP_US  # A RAW file stores no count of the clock's wraps.
     fields = {key: source.header[key] for key in _KEPT_FIELDS if key in source.header} | {"origin_t_us": str(origin_us)}
+    if faults := request.source.faults:
+        fields["faults"] = json.dumps(faults)
     # Encoding afresh hides the signs of lost data, so the header lists it.
     losses = [one._replace(start_us=one.start_us - origin_us, end_us=one.end_us - origin_us) for one in stretch.losses]
     with request.path.open("wb") as file:

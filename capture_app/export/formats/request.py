@@ -43,7 +43,6 @@ class Request:
     options: Options
     source: Source
     labels: Labels
-    faults: list[str]  # Of the source's files.
     path: Path  # A file that does not exist yet, or an empty folder.
     progress: Progress
     announce: Announce

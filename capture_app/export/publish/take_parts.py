@@ -34,7 +34,6 @@ from capture_app.schema.dataset import (
 )
 from capture_app.schema.labels import Labels, Marker
 from capture_app.schema.provenance import Provenance
-from capture_app.storage.damage_marks import source_faults
 from capture_app.storage.owned_output import Draft
 from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
@@ -79,7 +78,7 @@ def _scores(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, 
 
 class _TakeWriter:
     def __init__(self, order: Order, fps: float, threads: int, progress: Progress, stack: ExitStack) -> None:
-        self._fps, self.faults = fps, source_faults(order.folder)
+        self._fps = fps
         self._order, self._threads, self._progress, self._stack = order, threads, progress, stack
         inputs = source_files(order.folder) | model_files(DEFAULT_MODEL)
         self._check_unchanged = watch_for_changes(inputs)
@@ -125,7 +124,7 @@ class _TakeWriter:
         edges = file_edges((start_us, end_us), self._fps)
         if len(edges) == 2:  # The authors' program divides by one less than the number of files.
             edges.insert(1, (start_us + end_us) // 2)
-        facts = {"crop": asdict(self.crop), "faults": self.faults}
+        facts = {"crop": asdict(self.crop), "faults": self.source.faults}
         events = write_sequence(reader, index, folder, edges, facts, self.crop, compress=True)
         scores = dict(_scores(stored.model_dump(exclude=_NOT_SCORES)))
         fresh = _scores(reader.verdicts[index].model_dump(exclude=_NOT_SCORES))
@@ -216,6 +215,6 @@ def publish_take(
         fps=settings.fps,
         rig=rig,
         sequences=sequences,
-        faults=writer.faults,
+        faults=writer.source.faults,
     )
     return TakeOutcome(published, writer.written, warnings)
