@@ -1,15 +1,19 @@
+from itertools import islice
+
 import cv2
 import numpy as np
 import pytest
 
-from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
+from benchmarks.self_calibration import gains, shots
+from capture_app.analysis.keyframes.contrast_thresholds import ANY_SENSOR, FIRST_GUESS, ContrastThresholds
 from capture_app.analysis.keyframes.event_counts import EventCountImage
 from capture_app.analysis.keyframes.from_frames import FrameKeyframeMaker
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.analysis.keyframes.threshold_estimator import ThresholdEstimator
 from capture_app.analysis.keyframes.threshold_fit import OccludedEdges
 from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.sensor_model import ThresholdEstimator
 from capture_app.reconstruction.integrator.flow_correction import FlowCorrector
+from capture_app.storage.source import Source
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import Sensor, SensorModel
 from drivers.sim.shoot import iris_curve, shoot
@@ -26,7 +30,7 @@ def counts_of(change, threshold, passes=0):
 def test_covering_the_keyframes_edges_reveals_the_threshold_and_the_shadows():
     rng, truth = np.random.default_rng(0), ContrastThresholds(0.33, 0.33, 0.5)
     anchor = np.kron(rng.uniform(-0.3, 5, (12, 20)), np.ones((8, 8))).astype(np.float32)
-    edges = OccludedEdges(anchor, ContrastThresholds())
+    edges = OccludedEdges(anchor, FIRST_GUESS._replace(shadow_sigma=ANY_SENSOR.shadow_sigma))
     for passes in range(1, 5):
         cover = 3 + rng.normal(0, 0.2, anchor.shape)
         found = edges.watch(counts_of(cover - truth.linear(anchor), truth.on, passes).counts)
@@ -35,10 +39,7 @@ def test_covering_the_keyframes_edges_reveals_the_threshold_and_the_shadows():
 
 def test_edges_that_are_bare_again_teach_nothing():
     anchor = np.kron(np.random.default_rng(0).uniform(0, 5, (12, 20)), np.ones((8, 8))).astype(np.float32)
-    assert (
-        OccludedEdges(anchor, ContrastThresholds()).watch(counts_of(0 * anchor, 0.3, passes=9).counts)
-        == ContrastThresholds()
-    )
+    assert OccludedEdges(anchor, FIRST_GUESS).watch(counts_of(0 * anchor, 0.3, passes=9).counts) == ContrastThresholds()
 
 
 def test_clipped_highlights_do_not_shrink_the_thresholds():
@@ -57,6 +58,35 @@ def test_a_correction_outlives_the_next_opening():
     threshold_estimator.compare(flat, flat + change, counts_of(change, 0.4))
     threshold_estimator.suggest(ContrastThresholds(0.125, 0.125))
     assert threshold_estimator.begin(flat)[0].on == pytest.approx(0.19, abs=0.015)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hold_that_ends_where_it_began_leaves_the_gain_as_uncertain_as_it_was(seed):
+    rng, estimator, motion = np.random.default_rng(seed), ThresholdEstimator(), EventCountImage(SIZE)
+    scene = cv2.GaussianBlur(rng.normal(3, 8, SIZE.shape).astype(np.float32), (0, 0), 3)
+    motion.counts[:] = rng.integers(10, 30, SIZE.shape) + rng.integers(0, 4, motion.counts.shape)
+    estimator.compare(scene, scene + rng.normal(0, 0.05, SIZE.shape).astype(np.float32), motion)
+    assert estimator.estimate.thresholds[:2] == pytest.approx(FIRST_GUESS.thresholds[:2], rel=0.02)
+    assert estimator.estimate.gain_sigma > 0.9 * FIRST_GUESS.gain_sigma
+
+
+def test_a_real_change_narrows_the_estimate():
+    estimator, flat = ThresholdEstimator(), np.full(SIZE.shape, 3, np.float32)
+    change = np.tile(np.float32([-2, 2]).repeat(80), (96, 1))
+    estimator.compare(flat, flat + change, counts_of(change, 0.4))
+    assert estimator.estimate.gain_sigma < FIRST_GUESS.gain_sigma / 3
+
+
+def test_shots_that_return_lose_nothing_to_self_calibration(model):
+    for kind, shot in islice(shots(4, seed=5, holds=[1.0]), 2, None):
+        assert "return" in kind and min(gains(model, shot)) > -0.3
+
+
+def test_another_simulators_hand_held_hold_keeps_its_thresholds(data, model):
+    source = Source(data / "rig/hand.raw")
+    items = AperturePipeline(source.size, 1, KeyframeMaker(model.denoise)).run(source.packets())
+    first, last = (item for item in items if isinstance(item, Keyframe))
+    assert last.thresholds[:2] == pytest.approx(first.thresholds[:2], rel=0.25)
 
 
 def test_each_pixels_imbalance_is_learnt_from_the_cycles():

@@ -5,8 +5,8 @@ import numpy as np
 from capture_app.analysis.keyframes.event_counts import EventCountImage
 from capture_app.analysis.keyframes.gamma import frame_log_intensity, measured
 from capture_app.analysis.keyframes.maker import Keyframe
-from capture_app.analysis.keyframes.threshold_estimator import ThresholdEstimator
 from capture_app.analysis.keyframes.tone_curve import ToneCurve
+from capture_app.analysis.sensor_model import ThresholdEstimator
 
 
 class BlankKeyframe(Keyframe):
@@ -20,7 +20,7 @@ class FrameKeyframeMaker:
         self._gamma, values = gamma, np.linspace(0, 1, 256)
         self._tone = ToneCurve(frame_log_intensity(values, gamma), values)
         self._earlier: np.ndarray | None = None
-        self.threshold_estimator = ThresholdEstimator(measured=False)
+        self.threshold_estimator = ThresholdEstimator(openings=False)
 
     def make(self, picture: np.ndarray, motion: EventCountImage, t_us: int, blind_since_us: int) -> Keyframe:
         gamma, tone = self._gamma, self._tone

@@ -12,8 +12,8 @@ from capture_app.analysis.keyframes.denoiser_input import make_denoiser_input
 from capture_app.analysis.keyframes.event_counts import EventCountImage, FirstEventMap
 from capture_app.analysis.keyframes.intensity import drift_offsets, sample
 from capture_app.analysis.keyframes.scores import OpeningReport, assess
-from capture_app.analysis.keyframes.threshold_estimator import ThresholdEstimator
 from capture_app.analysis.keyframes.tone_curve import ToneCurve, match_histogram
+from capture_app.analysis.sensor_model import ThresholdEstimator
 
 Denoiser = Callable[[np.ndarray], np.ndarray]  # From the denoiser input's CHANNELS to its RESULTS.
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds, shade
+from capture_app.analysis.keyframes.contrast_thresholds import ANY_SENSOR, ContrastThresholds, Estimate, shade
 from capture_app.analysis.keyframes.intensity import sample
 
 _PIXELS_PER_SAMPLE = 50  # Neighbouring pixels are far from independent.
 _PAIRS_PER_SAMPLE = 12
-_GAIN_SIGMA, _ASYMMETRY_SIGMA, _SHADOW_SIGMA = 0.2, 0.05, 0.4
+# Errors that pixels share, so that no number of them averages these out: in log intensity, and for edges as a share.
+_KEYFRAME_ERROR, _SUM_ERROR, _EDGE_ERROR = 0.06, 0.4, 0.12
 _SCENE_SIGMA = 0.3  # In log intensity: how much a view's mean changes when all of it moves.
-_ANY_GAIN_SIGMA, _ANY_LEAN_SIGMA = 0.45, 0.14  # Among all sensors and biases.
 _USUAL_ASYMMETRY = 0.015
 _LOG_RATIOS = np.linspace(-2, 2, 41)
 _SHADOW_LIMITS = -1.0, 1.5
@@ -29,33 +29,35 @@ def local_means(planes: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def from_keyframes(
-    start: np.ndarray, end: np.ndarray, counts: np.ndarray, prior: ContrastThresholds, measured: bool = True
-) -> ContrastThresholds:
-    """Fits the events between two keyframes, leaving out any NaN. With little motion, `prior` stands.
-
-    Unless the prior was `measured`, it counts for little.
-    """
-    gain_sigma, lean_sigma = (_GAIN_SIGMA, _ASYMMETRY_SIGMA) if measured else (_ANY_GAIN_SIGMA, _ANY_LEAN_SIGMA)
-    # Pixels differ in their thresholds. Unless that is averaged out, a fit shrinks both towards zero.
-    planes = (prior.linear(end) - prior.linear(start), *counts)
-    blurred = local_means(planes)
+    start: np.ndarray, end: np.ndarray, counts: np.ndarray, prior: Estimate, offset_sigma: float
+) -> Estimate:
+    """Fits the events between two keyframes, leaving out any NaN. Their levels may be `offset_sigma` apart."""
+    thresholds = prior.thresholds
+    # Pixels differ in their thresholds, which averages out.
+    blurred = local_means((thresholds.linear(end) - thresholds.linear(start), *counts))
     totals = blurred[1] + blurred[2]
-    # Pixels that only made noise would shrink the thresholds.
     moved = (totals >= 3 + _ABOVE_QUIET * np.quantile(totals, 0.1)) | (np.abs(blurred[0]) > _CHANGED)
-    blurred = blurred[:, moved & (totals >= 3) & np.isfinite(blurred[0])]
-    change, counts = blurred[0], blurred[1:]
-    fitted = prior
-    for _ in range(4):
-        predicted, variation = fitted.change(counts), fitted.variation(counts)
-        # Hot pixels and ghosts count for little.
-        weights = 1 / (0.05 + 0.002 * counts.sum(axis=0) + (predicted - change) ** 2) / _PIXELS_PER_SAMPLE
-        tilt = np.log(fitted.on / fitted.off / (prior.on / prior.off)) / 2
-        pull = weights @ (variation * (change - predicted)) - tilt / lean_sigma**2
-        # Both sides are noisy, so the gain makes their sizes equal instead of regressing one on the other.
-        gain = np.sqrt(fitted.on * fitted.off / (prior.on * prior.off))
-        scale = np.sqrt((weights @ change**2 + gain_sigma**-2) / (weights @ predicted**2 + (gain / gain_sigma) ** 2))
-        fitted = fitted.scaled(scale, pull / (weights @ variation**2 + lean_sigma**-2))
-    return fitted
+    change, *counted = blurred[:, moved & (totals >= 3) & np.isfinite(blurred[0])].astype(np.float64)
+    if len(change) < _PIXELS_PER_SAMPLE:
+        return prior
+    counts = np.array(counted)
+    summed, terms = thresholds.change(counts), np.array([change, thresholds.variation(counts), np.ones(len(change))])
+    certainty, expected = np.array([prior.gain_sigma, prior.asymmetry_sigma, offset_sigma]) ** -2.0, np.eye(3)[0]
+    weights = usual = 1 / (0.05 + 0.002 * counts.sum(axis=0)) / _PIXELS_PER_SAMPLE
+    for _ in range(4):  # Hot pixels and ghosts count for little.
+        covariance = np.linalg.inv(weights * terms @ terms.T + np.diag(certainty))
+        fit = covariance @ (weights * terms @ summed + certainty * expected)
+        errors = usual * (summed - fit @ terms) ** 2
+        weights = usual / (1 + errors / (6 * np.median(errors) + 1e-9))
+    # Both sides are noisy, so the true slope lies anywhere between the regression of each on the other. If the hold
+    # ended where it began, both are noise alone, and those bounds say nothing.
+    summed -= fit[1:] @ terms[1:]
+    own, shared, other = weights @ change**2, weights @ (change * summed), weights @ summed**2
+    if shared > 0:
+        sigma = np.sqrt((1 + _KEYFRAME_ERROR**2 * weights.sum()) / own)
+        prior = prior.with_gain_between(shared / other, own / shared, sigma)
+    sigma = np.hypot(covariance[1, 1] ** 0.5, _SUM_ERROR / np.average(terms[1], weights=weights))
+    return prior.with_asymmetry(-fit[1], sigma)
 
 
 def asymmetry_from_balance(counts: np.ndarray, thresholds: ContrastThresholds, measured: bool = True) -> float:
@@ -73,7 +75,7 @@ def asymmetry_from_balance(counts: np.ndarray, thresholds: ContrastThresholds, m
     mean_variation, mean_change = (float(np.average(plane, weights=weights)) for plane in (variation, change))
     prior_variance, asymmetry = (_SCENE_SIGMA / mean_variation) ** 2 / share**0.5, 0.0
     if not measured:
-        return -mean_change / mean_variation / (1 + float(prior_variance) / 3 / _ANY_LEAN_SIGMA**2)
+        return -mean_change / mean_variation / (1 + float(prior_variance) / 3 / ANY_SENSOR.asymmetry_sigma**2)
     for _ in range(6):  # The thresholds are seldom wrong, but then they may be far out.
         asymmetry = -mean_change / mean_variation / (1 + prior_variance / (_USUAL_ASYMMETRY**2 + asymmetry**2 / 2))
     return float(asymmetry)
@@ -85,8 +87,9 @@ class OccludedEdges:
     Unless the prior was `measured`, it may be out by several times, so the commonest ratio is searched for first.
     """
 
-    def __init__(self, anchor: np.ndarray, prior: ContrastThresholds, measured: bool = True) -> None:
-        self.thresholds = self._prior = self._unleaned = prior
+    def __init__(self, anchor: np.ndarray, estimate: Estimate) -> None:
+        self.thresholds = self._prior = self._unleaned = estimate.thresholds
+        self._estimate, measured = estimate, estimate.measured
         self._measured, self._votes, self._usual = measured, np.zeros(len(_LOG_RATIOS) - 1), 1.0
         height, width = anchor.shape
         rng = np.random.default_rng(0)
@@ -131,7 +134,7 @@ class OccludedEdges:
         prior, known = self._prior, self._sightings > 0
         edges, sightings = self._edges[:, known], self._sightings[known]
         change = prior.change(self._covered_counts[:, known]) / sightings
-        sigmas = _GAIN_SIGMA if self._measured else _ANY_GAIN_SIGMA, _SHADOW_SIGMA * self._usual
+        sigmas = np.hypot(self._estimate.gain_sigma, _EDGE_ERROR), self._estimate.shadow_sigma * self._usual
         expected, certainty = np.array([1, prior.shadow]), np.array(sigmas) ** -2.0
         terms = self._usual * expected
         for _ in range(3):
@@ -139,4 +142,5 @@ class OccludedEdges:
             weights /= 0.1 * self._usual**2 + (change - terms @ edges) ** 2
             terms = np.linalg.solve(weights @ edges.T + np.diag(certainty), weights @ change + certainty * expected)
         gain = max(terms[0], 0.3 * min(self._usual, 1))
-        return prior.scaled(1 / gain)._replace(shadow=float(np.clip(terms[1] / gain, *_SHADOW_LIMITS)))
+        share = (self._estimate.gain_sigma / sigmas[0]) ** 2  # The rest is put down to the edges.
+        return prior.scaled(gain**-share)._replace(shadow=float(np.clip(terms[1] / gain, *_SHADOW_LIMITS)))
