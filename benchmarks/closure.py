@@ -13,8 +13,7 @@ import skimage
 
 from capture_app.analysis.keyframes.maker import KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
-from capture_app.quality.closure import closures
-from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, MAX_PIXELS, ClosureScorer
+from capture_app.quality.closure import MAX_PIXELS, closures
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.method import Method, load_method
 from capture_app.reconstruction.render import frames_of
@@ -41,11 +40,9 @@ def scored_cycles(number: int, size: Size, photos: list[np.ndarray], model: Meth
     """The true PSNRs are those of `live` after one tone curve for the clip, as in `benchmarks.quality`."""
     rng = np.random.default_rng([5, number])
     shot = random_shot(photos, size, rng, 2, number % 6 == 5, spread(rng, *HOLDS), number % 3 == 1)
-    packets, scorer = list(shot.film(size, rng)), ClosureScorer(size)
-    items = list(AperturePipeline(size, FPS, KeyframeMaker(model.denoise)).run(packets))
-    pipeline = AperturePipeline(size, LOOKS_PER_SECOND, KeyframeMaker(scorer.denoise))
-    stored = list(filter(None, map(scorer.feed, pipeline.run(packets))))
-    holds = list(zip(stored, closures(items, model) if size.pixels > MAX_PIXELS else stored, strict=True))
+    items = list(AperturePipeline(size, FPS, KeyframeMaker(model.denoise)).run(shot.film(size, rng)))
+    stored = list(closures(items, model))
+    holds = list(zip(stored, closures(items, model, size.pixels) if size.pixels > MAX_PIXELS else stored, strict=True))
     frames = [
         frame
         for frame in frames_of(items, model, live=True)

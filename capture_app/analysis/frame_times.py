@@ -1,12 +1,11 @@
 """Times for frames other than a steady rate: a recording's trigger edges, or a user's list."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.common.progress import Progress
-from capture_app.storage.source import Source
 from drivers.datasets.time_lists import read_time_list
 from drivers.datasets.time_units import UNIT_NAMES, UNITS_US, to_us
 from drivers.errors import UserError
@@ -18,7 +17,7 @@ _MIN_INTERVAL_US = 100  # As for --fps.
 
 
 def request_frames(
-    source: Source, at: str, edge: str = "rising", channel: int | None = None, progress: Progress | None = None
+    indexed: Callable[[], RecordingIndex], at: str, edge: str = "rising", channel: int | None = None
 ) -> list[int]:
     """Has the source give its frames at its triggers, or at the times in the file `at`. Returns those times."""
     if edge not in EDGES:
@@ -26,9 +25,9 @@ def request_frames(
     if at != TRIGGERS and (channel is not None or edge != "rising"):
         raise UserError("--edge and --channel are for --at triggers.")
     listed = None if at == TRIGGERS else read_time_list(Path(at))  # A wrong name shows before the long read.
-    index = RecordingIndex(source).run(progress)
+    index = indexed()
     times = _listed_times(index, at, listed.times, listed.unit) if listed else _edge_times(index, edge, channel)
-    source.set_frame_times(times)
+    index.source.set_frame_times(times)
     return times
 
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture_app.analysis.flicker_filter import FlickerFilter
 from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.analysis.keyframes.event_counts import EventCountImage
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.keyframes.opening_collector import OpeningCollector
 from capture_app.analysis.keyframes.room_light import without_light_change
+from capture_app.analysis.motion_router import MotionRouter
 from capture_app.analysis.segmentation.commands import IrisCommands
 from capture_app.analysis.segmentation.flicker import Flicker
 from capture_app.analysis.segmentation.segmenter import NextOpenings, Phase, PhaseChange, Segmenter
@@ -25,7 +25,7 @@ from drivers.formats.events import EventPacket, Events, Size
 
 _MIN_FPS, _MAX_FPS = 0.01, 10_000
 _REFINE_EVERY_US = 30_000
-_QUIET_END_US = 100_000  # A recording may go on for a little after its last event, as a trigger there shows.
+QUIET_END_US = 100_000  # A recording may go on for a little after its last event, as a trigger there shows.
 
 
 class FrameRequest(NamedTuple):
@@ -36,6 +36,7 @@ class FrameRequest(NamedTuple):
 
 
 PipelineItem = Events | Keyframe | FrameRequest  # The events are motion events.
+Mark = tuple[int, Phase | Flicker | None]  # From this time on the stream is in this phase, or flickers so.
 
 
 def check_fps(fps: float) -> None:
@@ -60,6 +61,8 @@ class BasePipeline(ABC):
         self, size: Size, history: float, commands: IrisCommands | None = None, look_ahead: NextOpenings | None = None
     ) -> None:
         self.segmenter = Segmenter(size, history, commands, look_ahead)
+        self.router = MotionRouter(size)
+        self.marks: list[Mark] = []  # Each keyframe begins a new list.
         self._size = size
         self._keyframe: Keyframe | None = None
         self._motion = EventCountImage(size)  # Since the keyframe.
@@ -80,7 +83,7 @@ class BasePipeline(ABC):
     def _refined_thresholds(self, t_us: int) -> ContrastThresholds: ...
 
     def _begin_hold(self, keyframe: Keyframe) -> Keyframe:
-        self._keyframe, self._motion = keyframe, EventCountImage(self._size)
+        self._keyframe, self._motion, self.marks = keyframe, EventCountImage(self._size), []
         self._refine_us, self._moved = keyframe.t_us + _REFINE_EVERY_US, False
         return keyframe
 
@@ -89,10 +92,8 @@ class BasePipeline(ABC):
         while (keyframe := self._keyframe) and (t_us := self._refine_us) <= until_us:
             earlier, events = events.split(t_us)
             self._motion.add(earlier)
-            if (self._moved or len(earlier)) and (found := self._refined_thresholds(t_us)) != keyframe.thresholds_at(
-                t_us
-            ):
-                keyframe.refinements.append((t_us, found))
+            if self._moved or len(earlier):
+                keyframe.refinements.append((t_us, self._refined_thresholds(t_us)))
             quiet_us = (int(events.t[0]) if len(events) else until_us) - t_us
             self._refine_us, self._moved = t_us + _REFINE_EVERY_US * (quiet_us // _REFINE_EVERY_US + 1), False
         self._motion.add(events)
@@ -119,9 +120,7 @@ class AperturePipeline(BasePipeline):
         self._keyframe_shown = True
         self._phase = Phase.MOTION
         self._openings = OpeningCollector(size)
-        self._flicker_filter: FlickerFilter | None = None
         self._blind_since_us = 0
-        self._closing: EventCountImage | None = None
 
     def feed(self, packet: EventPacket) -> Iterator[PipelineItem]:
         changes = self.segmenter.feed(packet)
@@ -139,7 +138,8 @@ class AperturePipeline(BasePipeline):
             elif isinstance(mark, int):
                 yield self._frame_request(t_us)
             else:
-                self._flicker_filter = FlickerFilter(self._size, mark) if mark and mark.strong else None
+                self.marks.append((t_us, mark))
+                self.router.set_flicker(mark)
         yield from self._route(events, self.segmenter.clock_us)
         self._openings.forget(self.segmenter.settled_us)
 
@@ -150,7 +150,7 @@ class AperturePipeline(BasePipeline):
             return
         if self._times is not None:
             rest = self._next_frame_us, *(self._frames or ())
-            yield from (self._frame_request(t_us) for t_us in rest if t_us <= self.segmenter.clock_us + _QUIET_END_US)
+            yield from (self._frame_request(t_us) for t_us in rest if t_us <= self.segmenter.clock_us + QUIET_END_US)
         elif not self._keyframe_shown:
             yield self._frame_request(self._next_frame_us)
 
@@ -181,32 +181,25 @@ class AperturePipeline(BasePipeline):
         return self._motion, None
 
     def _route(self, events: Events, until_us: int) -> Iterator[Events]:
-        in_opening = self._openings.add(events)
-        if self._closing and not in_opening:
-            self._closing.add(events)
-        elif not in_opening:
-            parts = [events] if len(events) else []
-            for part in self._flicker_filter.feed(events, until_us) if self._flicker_filter else parts:
-                self._count_motion(part, int(part.t[-1]))
-                yield part
+        yield from self._counted([] if self._openings.add(events) else self.router.route(events, until_us))
         self._count_motion(Events.allocate(), until_us)
 
+    def _counted(self, parts: list[Events]) -> Iterator[Events]:
+        for part in parts:
+            self._count_motion(part, int(part.t[-1]))
+            yield part
+
     def _enter(self, change: PhaseChange) -> Iterator[PipelineItem]:
-        if self._closing is None:
-            self._closing, self._blind_since_us = EventCountImage(self._size), change.t_us
-        closing, self._phase = self._closing, change.phase
-        if opening := self._openings.enter(change, closing):
-            self._closing, self._keyframe_shown = None, False
+        router, self._phase = self.router, change.phase
+        if not router.closing:
+            self._blind_since_us = change.t_us
+        if opening := self._openings.enter(change, closing := router.close()):
+            router.closing, self._keyframe_shown = None, False
+            if router.flicker_filter:
+                router.flicker_filter.restart(closing.counts, opening.counts)
             motion, light_change = self._split_motion(self._blind_since_us)
-            if self._flicker_filter:
-                self._flicker_filter.restart(closing.counts, opening.counts)
-            yield self._begin_hold(
-                self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us, light_change)
-            )
-        elif change.phase is Phase.MOTION:
-            self._closing = None  # A false alarm: it was motion all along.
-            if self._flicker_filter:
-                self._flicker_filter.resume(closing.counts)
-            else:
-                self._motion.counts += closing.counts
-                yield closing.as_events(change.t_us - 1)
+            keyframe = self._maker.make(motion, self._blind_since_us, closing, opening, change.t_us, light_change)
+            yield self._begin_hold(keyframe)
+        else:
+            self.marks.append((change.t_us, change.phase))
+            yield from self._counted(router.resume(change.t_us) if change.phase is Phase.MOTION else [])

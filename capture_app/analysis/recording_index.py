@@ -1,35 +1,34 @@
 """One pass over a recording: its totals, its cycles, its damage, and places to resume reading from."""
 
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
+from capture_app.analysis import cache
 from capture_app.analysis.damage import KeyframeSpans, add_loss, affected_spans, damage_of, judge_cycles
-from capture_app.analysis.keyframes.maker import Keyframe
-from capture_app.analysis.keyframes.opening_collector import OpeningCollector
-from capture_app.analysis.keyframes.scores import OpeningCheck
-from capture_app.analysis.pipeline import BasePipeline, PipelineItem
 from capture_app.analysis.segmentation.commands import commands_of
 from capture_app.analysis.segmentation.look_ahead import LookAhead
-from capture_app.analysis.segmentation.segmenter import Cycle, PassedOver, PhaseChange, Segmenter
+from capture_app.analysis.segmentation.segmenter import Cycle, PassedOver, Segmenter
 from capture_app.common.progress import Progress
 from capture_app.schema.damage import CycleVerdict, Damage
 from capture_app.schema.labels import Labels
-from capture_app.schema.scores import MIN_FIRED, Closure, OpeningScores
+from capture_app.schema.scores import CLOSURE_METHOD, MIN_FIRED, Closure, OpeningScores
 from capture_app.storage.source import Source
 from drivers.formats.events import TRIGGER, EventPacket, Events, Loss, LossKind
+from drivers.formats.files import EventFile
+from drivers.formats.order import put_in_order
 from drivers.formats.reader import Bookmark
 
 _BOOKMARK_EVERY_US = 50_000
+_MARGIN_US = 10_000  # Events are not quite in order, and a decoder needs a time word first.
 _EARLIEST_US, _LATEST_US = -100_000, 250_000  # How far an opening may lie from its command, beyond δt.
 _GAP_SLACK_US = 50_000  # How far lost data may lie from the time at which the driver reported it.
 _MIN_FIRED_BARE, _MAX_FIRED_FALL = 0.6, 0.1
 
 
-def _keyframe_failure(scores: OpeningCheck, min_fired: float, cut_short: bool) -> str | None:
+def _keyframe_failure(scores: OpeningScores, min_fired: float, cut_short: bool) -> str | None:
     if scores.fired < min_fired:
         dark = f"{1 - scores.fired:.0%} of the pixels stayed dark in the opening"
         return "the recording ends in the opening" if cut_short else dark
@@ -37,93 +36,81 @@ def _keyframe_failure(scores: OpeningCheck, min_fired: float, cut_short: bool) -
 
 
 class RecordingIndex:
+    """It makes no keyframes. Unless it is an `Analysis`, it knows of failed ones only from a take's stored verdict."""
+
     def __init__(self, source: Source) -> None:
-        self.source = source
         self.events = self.on_events = self.triggers = self.out_of_range = self.time_jumps = 0
         self.first_t_us: int | None = None
         self.last_t_us: int | None = None
         self.cycles: list[Cycle] = []
         self.passed_over: list[PassedOver] = []
         self.losses: list[Loss] = []
-        self.closures: list[Closure] = []  # Only if this pass measured them, which takes a network.
-        self.closure_failure = ""
-        self._scores: list[OpeningScores] = []
-        self._checks: list[OpeningCheck] = []
-        self._cut_short = False
-        self._keyframes: list[Cycle] = []  # Of a data set, whose pictures take no time.
         self._bookmarks = [Bookmark()]
         self._edges = [np.empty(0, TRIGGER)]
+        self._reading_notes: list[str] = []
+        self._kept = list(vars(self))  # In the cache.
+        self.source = source
+        self.openings_made: list[OpeningScores] = []
+        self.cut_short = False  # Whether the file's end came in the last opening.
+        self.pictures: list[Cycle] = []  # A data set's keyframes, which take no time.
+        self.closures: list[Closure] = []  # Only if they were measured, which takes a method.
+        self.closure_failure = ""
+
+    @classmethod
+    def of(cls, source: Source, progress: Progress | None = None) -> "RecordingIndex":
+        """From the cache, if it can."""
+        if not (index := RecordingIndex(source))._restore(source.digest()):
+            index.run(progress)._store(source.digest())
+        return index
 
     def run(self, progress: Progress | None = None) -> Self:
-        """The quickest pass. It makes no keyframes, so it knows of failed ones only from a take's stored verdict."""
-        segmenter = self._segmenter()
-        self.cycles = [] if self.source.dataset else segmenter.cycles
-        self.passed_over = [] if self.source.dataset else segmenter.passed_over
-        for packet in self.packets(progress):
+        look_ahead = None if self.source.dataset else LookAhead(self.source)
+        self._follow(segmenter := Segmenter(self.source.size, commands=commands_of(self.source), look_ahead=look_ahead))
+        for packet in self._counted_packets(progress):
             segmenter.feed(packet)
         segmenter.finish()
         return self
 
-    @classmethod
-    def with_keyframes(cls, source: Source, progress: Progress | None = None) -> Self:
-        """A finished index that knows of failed keyframes too, from a take's stored scores if those fit."""
-        if source.dataset or (source.take and source.take.verdict):
-            return cls(source).run(progress).checked(progress)
-        return cls(source)._run_checks(progress)
+    def take_over(self, analysis: "RecordingIndex") -> None:
+        """So that `of` finds what a longer pass has counted."""
+        vars(self).update({name: getattr(analysis, name) for name in self._kept})
+        self._store(self.source.digest())
 
-    def checked(self, progress: Progress | None = None) -> Self:
-        """This finished index if it knows how each opening went, or else a new one that does."""
-        return self if len(self._known_checks) == len(self.cycles) else type(self)(self.source)._run_checks(progress)
+    def events_in(self, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, Events]]:
+        """Yields the events of each span in parts, at least one, with the span's number. Spans exclude their ends."""
+        packets, rest, clock_us, seeks_quickly = None, Events.allocate(), 0, isinstance(self.source.file, EventFile)
+        for number, (start_us, end_us) in enumerate(spans):
+            place = self.bookmark_before(start_us - _MARGIN_US)
+            if packets is None or (seeks_quickly and place.t_us > clock_us):
+                packets, rest = (packet for packet, _ in self.source.read(start=place)), Events.allocate()
+            while True:
+                inside, rest = rest.split(start_us)[1].split(end_us)
+                yield number, inside
+                if len(rest) or not (packet := next(packets, None)):
+                    break
+                rest = packet.events
+                clock_us = max(put_in_order(rest.t, clock_us), packet.until_us)
 
-    def _run_checks(self, progress: Progress | None) -> Self:
-        deque(self.check_openings(self._segmenter(), progress), 0)
-        return self
+    def _restore(self, *key: object) -> bool:
+        vars(self).update(found := cache.load(*key) or {})
+        for note in self._reading_notes:
+            self.source.file.note(note)
+        return bool(found)
 
-    def _segmenter(self) -> Segmenter:
-        look_ahead = None if self.source.dataset else LookAhead(self.source)
-        return Segmenter(self.source.size, commands=commands_of(self.source), look_ahead=look_ahead)
+    def _store(self, *key: object) -> None:
+        if not self.source.changed():
+            cache.store({name: getattr(self, name) for name in self._kept}, *key)
 
-    def check_openings(self, segmenter: Segmenter, progress: Progress | None = None) -> Iterator[None]:
-        """Notes the cycles and whether their openings failed, without making keyframes. Yields after each packet."""
-        self.cycles, collector = segmenter.cycles, OpeningCollector(self.source.size, first_only=True)
-        self.passed_over = segmenter.passed_over
+    def _follow(self, segmenter: Segmenter) -> None:
+        if not self.source.dataset:
+            self.cycles, self.passed_over = segmenter.cycles, segmenter.passed_over
 
-        def follow(changes: list[PhaseChange], events: Events) -> None:
-            for change in changes:
-                earlier, events = events.split(change.t_us)
-                collector.add(earlier)
-                if opening := collector.enter(change):
-                    self._checks.append(OpeningCheck.of(opening))
-                    self._cut_short = change.t_us > segmenter.clock_us
-            collector.add(events)
-            collector.forget(segmenter.settled_us)
-
-        for packet in self.packets(progress):
-            follow(segmenter.feed(packet), packet.events)
-            yield
-        follow(segmenter.finish(), Events.allocate())
-
-    def read(self, progress: Progress | None = None) -> Iterator[tuple[EventPacket, Bookmark]]:
-        """`Source.read`, counted on its way."""
+    def _counted_packets(self, progress: Progress | None) -> Iterator[EventPacket]:
+        known = list(self.source.file.notes)
         for packet, place in self.source.read(progress):
             self._count(packet, place)
-            yield packet, place
-
-    def packets(self, progress: Progress | None = None) -> Iterator[EventPacket]:
-        return (packet for packet, _ in self.read(progress))
-
-    def items(self, pipeline: BasePipeline, packets: Iterable[EventPacket]) -> Iterator[PipelineItem]:
-        """`pipeline.run`, with note taken of the cycles and keyframes. The packets must be this index's."""
-        self.cycles = [] if self.source.dataset else pipeline.segmenter.cycles
-        self.passed_over = [] if self.source.dataset else pipeline.segmenter.passed_over
-        for item in pipeline.run(packets):
-            if isinstance(item, Keyframe) and item.opening:
-                self._scores.append(scores := item.opening.scores)
-                self._checks.append(OpeningCheck(scores.fired, scores.saturated))
-                self._cut_short = item.t_us > pipeline.segmenter.clock_us
-            elif isinstance(item, Keyframe):
-                self._keyframes.append(Cycle(item.t_us, item.t_us))
-            yield item
+            yield packet
+        self._reading_notes = [note for note in self.source.file.notes if note not in known]
 
     def _count(self, packet: EventPacket, place: Bookmark) -> None:
         events = packet.events
@@ -209,28 +196,24 @@ class RecordingIndex:
 
     def affected_spans(self, causal: bool = False) -> list[tuple[int, int, Damage]]:
         """Which frames the damage reaches, in live mode if `causal`."""
-        return affected_spans(self._keyframes if self.source.dataset else self.cycles, self.damage, causal)
+        return affected_spans(self.pictures if self.source.dataset else self.cycles, self.damage, causal)
 
     @property
     def openings(self) -> list[OpeningScores]:
         """An opening that the file's end cut short says nothing of the light, and is not among them."""
-        return self._scores[: len(self._scores) - self._cut_short] if self._scores else self._stored_scores
+        return self._all_openings[: len(self._all_openings) - self.cut_short]
 
     @property
-    def _stored_scores(self) -> list[OpeningScores]:
+    def _all_openings(self) -> list[OpeningScores]:
         take = self.source.take
         stored = take.verdict.openings if take and take.verdict else []
-        return stored if len(stored) == len(self.cycles) else []
-
-    @property
-    def _known_checks(self) -> list[OpeningCheck]:
-        return self._checks or [OpeningCheck(one.fired, one.saturated) for one in self._stored_scores]
+        return self.openings_made or (stored if len(stored) == len(self.cycles) else [])
 
     def _failed_keyframes(self) -> Iterator[Damage]:
         """A take is held to its verdict's standard. A bare file's openings may all be of a scene that is partly black,
         so one fails only if it is very dark, or darker than the others."""
-        all_scores, min_fired = self._known_checks, MIN_FIRED
-        whole = len(all_scores) - self._cut_short
+        all_scores, min_fired = self._all_openings, MIN_FIRED
+        whole = len(all_scores) - self.cut_short
         if all_scores and not self.source.take:
             best = max(scores.fired for scores in all_scores)
             min_fired = min(max(best - _MAX_FIRED_FALL, _MIN_FIRED_BARE), MIN_FIRED)
@@ -267,6 +250,7 @@ class RecordingIndex:
             "missed_openings_t_us": self.missed_openings,
             "damage": [one.model_dump() for one in self.damage],
             "cycle_verdicts": [verdict.model_dump() for verdict in self.cycle_verdicts],
+            "closure_method": CLOSURE_METHOD,
             "picture_closures": [
                 {"start_us": one.start_us, "end_us": one.end_us, "closure_db": one.db}
                 for one in self.closures

@@ -2,28 +2,27 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.frame_times import request_frames
-from capture_app.analysis.keyframes.maker import Keyframe
-from capture_app.analysis.motion_windows import events_in, motion_windows
+from capture_app.analysis.motion_windows import motion_windows
+from capture_app.analysis.pipeline import check_fps
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.segmentation.segmenter import Cycle
-from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.core.trash import move_to_trash
-from capture_app.quality.closure import closures
-from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.recovery import checked_take
+from capture_app.quality.scoring import analysed, scored
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import NO_KEYFRAME, frames_without_keyframe
 from capture_app.reconstruction.render import frames_of
-from capture_app.schema.damage import CycleVerdict, Damage
+from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict, Damage
 from capture_app.schema.labels import Choice, Labels
 from capture_app.schema.scores import Closure
 from capture_app.schema.take import Verdict
@@ -31,10 +30,10 @@ from capture_app.storage.library import add_marker, label_cycle, relabel
 from capture_app.storage.source import Source
 from drivers.datasets.containers import ReadOptions
 from drivers.errors import UserError
-from drivers.formats.events import EventPacket, Events, LossKind
-from drivers.formats.reader import Bookmark
+from drivers.formats.events import Events, Loss, LossKind
 
 StrPath = str | PathLike[str]
+Index = TypeVar("Index", bound=RecordingIndex)
 
 
 def as_tags(tags: Iterable[str]) -> tuple[str, ...]:
@@ -67,11 +66,11 @@ class Recording:
     @property
     def cycle_verdicts(self) -> list[CycleVerdict]:
         """One for each whole cycle, from `cycles[index]` to `cycles[index + 1]`."""
-        return self._scored_index.cycle_verdicts
+        return self._scored.cycle_verdicts
 
-    @property
+    @cached_property
     def damage(self) -> list[Damage]:
-        return self._full_index.damage
+        return analysed(self._source).damage
 
     @property
     def labels(self) -> Labels:
@@ -127,22 +126,23 @@ class Recording:
 
     def events(self) -> Iterator[Events]:
         """Yields every event, in chunks."""
-        return (packet.events for packet in self._packets() if len(packet.events))
+        for packet in self._source.packets():
+            self._warn(packet.losses)
+            if len(packet.events):
+                yield packet.events
 
     def motion_events(self, cycle: Cycle) -> Events:
         """Returns those from the end of this cycle's opening to the start of its closing."""
         later = (other for other in self.cycles if other.open_t_us > cycle.open_t_us)
         span = motion_windows([cycle, *later])[0]
-        start = self._index.bookmark_before(span[0] - 10_000)
-        packets = self._packets(start)
-        return Events.join([events for _, events in events_in(packets, [span])])
+        return Events.join([events for _, events in self._warned(self._index, span).events_in([span])])
 
     def keyframes(self, model: str = "compact") -> Iterator[Frame]:
         """Yields float32 pictures, linear in light and on one scale."""
         if self._source.dataset:
             raise UserError(f"The keyframes of {self.path} are its own pictures.")
-        items = pipeline_for(self._source, 0.01, load_method(model).denoise).run(self._packets())
-        return (Frame(item.t_us, item.light()) for item in items if isinstance(item, Keyframe))
+        analysis = self._warned(Analysis(self._source, load_method(model)).made())
+        return (Frame(keyframe.t_us, keyframe.light()) for keyframe in analysis.keyframes())
 
     def frames(
         self,
@@ -158,49 +158,48 @@ class Recording:
         """
         if mode not in ("full", "live"):
             raise UserError(f"The mode must be full or live, not {mode!r}.")
-        bundle, source = load_method(model), self._source if at is None else Source(self.path, options=self._options)
+        check_fps(fps)
+        method, source = load_method(model), self._source if at is None else Source(self.path, options=self._options)
+        made = cache(Analysis(source, method).made)
         if isinstance(at, str | PathLike):
-            request_frames(source, str(at))
+            request_frames(made, str(at))
         elif at is not None:
             source.set_frame_times(sorted({round(t_us) for t_us in at}))
-        items = pipeline_for(source, fps, bundle.denoise).run(self._packets())
 
         def frames() -> Iterator[Frame]:
-            keyed = False
-            for result in frames_of(items, bundle, mode == "live"):
-                keyed = True
-                if isinstance(result, Frame):
-                    yield result
-            if not keyed:
+            if (analysis := self._warned(made())).keyframe_times:
+                results = frames_of(analysis.items(analysis.frame_times(fps)), method, mode == "live")
+                yield from (result for result in results if isinstance(result, Frame))
+            else:
                 warnings.warn(f"{self.path}: {NO_KEYFRAME}", stacklevel=2)
-                yield from frames_without_keyframe(RecordingIndex(source).run(), bundle, fps)
+                yield from frames_without_keyframe(analysis, method, fps)
 
         return frames()
 
     def closures(self, model: str = "compact", *, keyframe_every: int | None = None) -> Iterator[Closure]:
-        """Measures each hold's closure score afresh, with any model and on every pixel."""
-        bundle, source = load_method(model), Source(self.path, keyframe_every=keyframe_every, options=self._options)
-        return closures(pipeline_for(source, 25, bundle.denoise).run(self._packets()), bundle)
+        """Each hold's closure score, by any model."""
+        source = Source(self.path, keyframe_every=keyframe_every, options=self._options)
+        if (analysis := self._warned(scored(source, method=load_method(model)))).closure_failure:
+            raise UserError(analysis.closure_failure)
+        return iter(analysis.closures)
 
     @cached_property
-    def _scored_index(self) -> RecordingIndex:
-        return scored_index(self._source)
+    def _scored(self) -> Analysis:
+        return scored(self._source)
 
     @cached_property
     def _index(self) -> RecordingIndex:
-        return RecordingIndex(self._source).run()
+        return RecordingIndex.of(self._source)
 
-    @cached_property
-    def _full_index(self) -> RecordingIndex:
-        return RecordingIndex.with_keyframes(self._source)
+    def _warned(self, index: Index, span: tuple[int, int] = (0, END_OF_TIME_US)) -> Index:
+        self._warn(one for one in index.losses if span[0] < (one.end_us or END_OF_TIME_US) and one.start_us < span[1])
+        return index
 
-    def _packets(self, start: Bookmark | None = None) -> Iterator[EventPacket]:
-        for packet, _ in self._source.read(start=start):
-            for loss in packet.losses:
-                if loss.kind in (LossKind.CHECKSUM, LossKind.HEADER):
-                    place = "its header" if loss.kind is LossKind.HEADER else f"{loss.start_us / 1e6:.3f} s"
-                    warnings.warn(f"{self.path} fails its checksum at {place}.", DamageWarning, stacklevel=2)
-            yield packet
+    def _warn(self, losses: Iterable[Loss]) -> None:
+        for loss in losses:
+            if loss.kind in (LossKind.CHECKSUM, LossKind.HEADER):
+                place = "its header" if loss.kind is LossKind.HEADER else f"{loss.start_us / 1e6:.3f} s"
+                warnings.warn(f"{self.path} fails its checksum at {place}.", DamageWarning, stacklevel=2)
 
 
 def open_take(

@@ -13,6 +13,8 @@ from capture_app.api.recording import Recording
 from capture_app.core.controller_runner import sender
 from capture_app.core.take_monitor import TakeMonitor
 from capture_app.quality.judging import judge_recorded
+from capture_app.quality.live_verdicts import TakeFollower
+from capture_app.quality.scoring import ClosureScorer
 from capture_app.schema.damage import CycleVerdict
 from capture_app.storage.library import add_marker
 from drivers.errors import UserError
@@ -34,6 +36,7 @@ class RunningTake:
         good_cycles: int | None,
     ) -> None:
         """`recorded` is where the engine puts each take as it closes."""
+        ClosureScorer().prepare()  # Not in mid-capture.
         self.path: Path | None = None if delay else begin()  # None until the delay is over.
         self._engine, self._begin, self._ended, self._recorded = engine, begin, ended, recorded
         self._monitor: TakeMonitor | None = None
@@ -98,7 +101,8 @@ class RunningTake:
                 if self._stopped.is_set():
                     raise UserError("The take was stopped before it began.")
                 self.path = self._begin()
-        with closing(TakeMonitor(self.path, sender(self._engine), good_cycles)) as self._monitor:
+        self._monitor = TakeMonitor(self.path, sender(self._engine), good_cycles)
+        with closing(TakeFollower(self.path, self._monitor.update)) as follower:
             while (status := self._status()) and status.recording:
                 if good_cycles and self._monitor.problem and not status.stopping:  # Nothing else would end it.
                     self.stop()
@@ -107,9 +111,10 @@ class RunningTake:
                 self._ended()
             finally:
                 self._over.set()
-        while (status := self._status()) and not status.closed:
-            time.sleep(_POLL)
-        if (verdict := judge_recorded(self._recorded.pop(self.path))).file_bytes is None:
+            while (status := self._status()) and not status.closed:
+                time.sleep(_POLL)
+            verdict = judge_recorded(self._recorded.pop(self.path), follower)
+        if verdict.file_bytes is None:
             raise UserError(f"{self.path} has no verdict. {' '.join(verdict.faults)}")
         self._monitor.cycles = verdict.cycles
         self._done.set()

@@ -101,7 +101,7 @@ def record_take(
     from capture_app.core.controller_runner import ControllerRunner, sender
     from capture_app.core.take_monitor import TakeMonitor
     from capture_app.core.warm_up import warm_up
-    from capture_app.quality.judging import judge_recorded
+    from capture_app.quality.judging import VerdictProcess
     from capture_app.quality.recovery import recover_all
     from capture_app.schema.take import Ending
     from capture_app.tuning.adaptive import AdaptiveController
@@ -110,11 +110,12 @@ def record_take(
         say(f"Recovered {name}. {recovered.verdict}")
     warm_up(say)
     recorded: list[RecordedTake] = []
-    with ExitStack() as stack:
+    with ExitStack() as outer, ExitStack() as stack:
         ring = stack.enter_context(closing(RingBuffer())) if limits else None
         engine = stack.enter_context(
             running_engine(choice, schedule, ring, calibrated=not board, adapt=board, on_recorded=recorded.append)
         )
+        verdicts = outer.enter_context(closing(VerdictProcess()))
         if delay > 0:
             say(f"Recording starts in {delay:g} s.")
             time.sleep(delay)
@@ -124,24 +125,27 @@ def record_take(
             progress_bar("Recording") as progress,  # It can be slow to load, and the first cue is due at once.
         ):
             folder = engine.record(parent, cycles, labels, until_good)
-            monitor = stack.enter_context(closing(TakeMonitor(folder, sender(engine), cycles))) if until_good else None
+            monitor = TakeMonitor(folder, sender(engine), cycles if until_good else None)
+            verdicts.follow(folder, monitor.update)
             started, cue, told = time.monotonic(), None, {""}
             while (status := engine.status()).takes[-1].recording:
                 if status.cue != cue:
                     say(cue := status.cue or "")
-                if monitor:
+                verdicts.poll()
+                if until_good:
                     news = [*(str(cycle) for cycle in monitor.cycles if not cycle.good), monitor.problem]
                     for line in (line for line in news if line not in told):
                         say(line)
                     told.update(news)
                 elapsed = (time.monotonic() - started) / (cycles * schedule.period + 1)
-                progress(monitor.good / cycles if monitor else elapsed)
+                progress(monitor.good / cycles if until_good else elapsed)
                 try:
                     runner.turn() if runner else time.sleep(0.05)
                 except Exception as error:  # The take outranks its tuning.
                     say(f"Adaptive mode has stopped. {explain(error)}")
                     runner = None
-    verdict, failed = judge_recorded(recorded[0]), recorded[0].take.ending is Ending.FAILED
+        stack.close()
+        verdict, failed = verdicts.judge(recorded[0]), recorded[0].take.ending is Ending.FAILED
     say(f"Verdict: {verdict}")
     for cycle in verdict.bad_cycles:
         say(f"  {cycle}")

@@ -20,11 +20,11 @@ def info(
     closure: Annotated[bool, typer.Option(help="Measure the closure scores that are not stored.")] = True,
 ) -> None:
     """Count a recording's events and judge and score its iris cycles."""
-    from capture_app.analysis.recording_index import RecordingIndex
-    from capture_app.quality.closure_scorer import scored_index
     from capture_app.quality.recovery import recover
+    from capture_app.quality.scoring import analysed, scored
     from capture_app.quality.verdict import current_verdict
     from capture_app.schema.damage import closure_summary, summary
+    from capture_app.schema.scores import CLOSURE_METHOD
     from capture_app.storage.source import Source
     from drivers.datasets.containers import ReadOptions
 
@@ -32,7 +32,7 @@ def info(
     with progress_bar("Reading") as progress:
         if opened.take and not opened.take.verdict:
             opened.take = recover(source, progress)
-        index = (scored_index if closure else RecordingIndex.with_keyframes)(opened, progress)
+        index = (scored if closure else analysed)(opened, progress)
     if opened.take:
         opened.take.verdict = current_verdict(index)
     if as_json:
@@ -69,7 +69,7 @@ def info(
         lines.append(f"Cycles     {sum(verdict.good for verdict in verdicts)} good, of {len(verdicts)}")
         lines += (f"  {verdict}" for verdict in verdicts if not verdict.good)
     if in_brief := closure_summary(scores, "interval" if opened.dataset else "cycle"):
-        lines.append(f"Closure    {in_brief}")
+        lines.append(f"Closure    {in_brief}, by {CLOSURE_METHOD}")
     placed = {one for verdict in verdicts for one in verdict.damage}
     if elsewhere := [one for one in index.damage if one not in placed]:
         lines.append(f"Damage     Outside the whole cycles: {summary(elsewhere)}.")

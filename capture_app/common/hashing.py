@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from xxhash import xxh3_128
+
 
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
@@ -12,9 +14,20 @@ def file_sha256(path: Path) -> str:
 
 def content_sha256(path: Path) -> str:
     """Of a file, or of the visible files in a folder and their names."""
-    if not path.is_dir():
-        return file_sha256(path)
-    return combined_sha256(file for file in path.glob("[!.]*") if file.is_file())
+    return combined_sha256(files_in(path)) if path.is_dir() else file_sha256(path)
+
+
+def files_in(path: Path) -> list[Path]:
+    return sorted(file for file in path.glob("[!.]*") if file.is_file()) if path.is_dir() else [path]
+
+
+def content_digest(files: Iterable[Path]) -> str:
+    """For a cache, where a check costs as much as this. It is about ten times as quick as SHA-256."""
+    digest = xxh3_128()
+    for path in files:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 def combined_sha256(files: Iterable[Path]) -> str:

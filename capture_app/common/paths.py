@@ -24,8 +24,8 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path(_NAME, appauthor=False)
 
 
-def review_cache_folder() -> Path:
-    return (config_folder() / "cache" if os.environ.get("AE2VID_CONFIG") else cache_folder()) / "review"
+def cache_folder_for(purpose: str) -> Path:
+    return (config_folder() / "cache" if os.environ.get("AE2VID_CONFIG") else cache_folder()) / purpose
 
 
 def recordings_folder() -> Path:

@@ -61,7 +61,7 @@ class CaptureCore:
         self.labels = LabelEditor(self.library, self.history)
         self.scheduling = ScheduleManager(settings, self.send, self.history)
         self.shot_progress = ShotListProgress(settings, self.library)
-        self.recording = TakeControl(settings, self.labels, preview_busy=lambda: self.snapshot.held)
+        self.recording = TakeControl(settings, self.labels)
         self.review = ReviewSession(model, round(settings.review_cache_gb * 1e9), self.library, self.labels)
         self.pinned: PinnedKeyframe | None = None
 
@@ -225,7 +225,6 @@ class CaptureCore:
         self._retire_preview()
         self._release_rig()
         self.review.close()
-        self.recording.close()
         self.library.close()
         for thread in self._retiring:
             thread.join()

@@ -6,7 +6,7 @@ from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.analysis.keyframes.maker import Denoiser, Keyframe, undenoised
 from capture_app.common.progress import Progress
 from capture_app.core.preview.feeds import Discontinuity, RigFeed
-from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
+from capture_app.quality.scoring import ClosureScorer
 from capture_app.tuning.controller import ScheduleController
 from drivers.errors import DeviceError
 
@@ -24,15 +24,15 @@ class ControllerRunner:
         """`ring` is the one that the engine writes to."""
         self._engine, self._controller = engine, controller
         self._feed = RigFeed(ring, engine.status, engine.calibrations)
-        self._scorer = ClosureScorer(self._feed.size) if controller.NEEDS_CLOSURES else None
+        self._scorer = ClosureScorer() if controller.NEEDS_CLOSURES else None
         self._denoise = denoise or (self._scorer.denoise if self._scorer else undenoised)
-        self._pipeline = self._feed.pipeline(LOOKS_PER_SECOND, self._denoise, 0)
+        self._pipeline = self._feed.pipeline(1, self._denoise, 0)
 
     def turn(self) -> None:
         """Processes what has arrived, or sleeps briefly."""
         packet = self._feed.read(_MAX_BYTES)
         if isinstance(packet, Discontinuity):
-            self._pipeline = self._feed.pipeline(LOOKS_PER_SECOND, self._denoise, 0)
+            self._pipeline = self._feed.pipeline(1, self._denoise, 0)
             self._controller.events_lost()
             if self._scorer:
                 self._scorer.interrupt()

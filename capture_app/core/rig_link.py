@@ -17,6 +17,7 @@ from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.status import CaptureStatus, TakeStatus
 from capture_app.common.paths import existing_parent
 from capture_app.core.preview.feeds import RigFeed
+from capture_app.core.take_monitor import TakeMonitor
 from capture_app.quality.judging import VerdictProcess
 from capture_app.schema.drift import DriftCalibration
 from drivers.errors import UserError, explain
@@ -40,12 +41,14 @@ class RigLink:
         self.status: CaptureStatus | None = None
         self._status_at = time.monotonic()
         self.calibrations: Sequence[DriftCalibration] = ()
+        self.monitor: TakeMonitor | None = None  # Of the latest take.
         self.result = ""
         self.free_bytes: int | None = None
         self.message = "Starting the rig…"
         self.lost = False
         self.refusals: deque[str] = deque(maxlen=10)
         self._records_asked = self._records_done = 0
+        self._followed: Path | None = None
         self._ring = RingBuffer()
         self._requests: Queue[tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]] | None] = Queue()
         self.thread = Worker("rig link", lambda: self._run(launch, after), self._fail)
@@ -110,6 +113,10 @@ class RigLink:
         def refresh() -> None:
             latest, at = process.call(CaptureEngine.status), time.monotonic()
             self.status, self._status_at = replace(latest, takes=verdicts.with_verdicts(latest.takes)), at
+            if (take := self.take) and take.folder != self._followed:
+                self.monitor = TakeMonitor(take.folder, self.send, take.good_cycles_wanted)
+                verdicts.follow(take.folder, self.monitor.update)
+            self._followed = take.folder if take else None
 
         while True:
             try:

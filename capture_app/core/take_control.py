@@ -1,4 +1,4 @@
-"""Starts and stops takes for an operator who is looking at the scene: the start delay, markers and live verdicts."""
+"""Starts and stops takes for an operator who is looking at the scene: the start delay and markers."""
 
 import time
 from collections.abc import Callable
@@ -6,22 +6,13 @@ from collections.abc import Callable
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.core.label_editor import LabelEditor
 from capture_app.core.rig_link import RigLink
-from capture_app.core.take_monitor import TakeMonitor
 from capture_app.schema.settings import Settings
 
 
 class TakeControl:
-    def __init__(
-        self,
-        settings: Settings,
-        editor: LabelEditor,
-        clock: Callable[[], float] = time.monotonic,
-        preview_busy: Callable[[], bool] = lambda: False,
-    ) -> None:
-        self.monitor: TakeMonitor | None = None  # Of the latest take.
-        self._settings, self._editor, self._clock, self._preview_busy = settings, editor, clock, preview_busy
+    def __init__(self, settings: Settings, editor: LabelEditor, clock: Callable[[], float] = time.monotonic) -> None:
+        self._settings, self._editor, self._clock = settings, editor, clock
         self._delayed: tuple[RigLink, float] | None = None
-        self._stopped: list[TakeMonitor] = []
 
     @property
     def countdown(self) -> float | None:
@@ -47,16 +38,6 @@ class TakeControl:
         if link and self.countdown == 0:
             self._delayed = None
             self._send(link)
-        take, monitor = link.take if link else None, self.monitor
-        if monitor and not monitor.stopping and not (take and take.folder == monitor.folder):
-            monitor.stop()
-            self._stopped = [*(one for one in self._stopped if one.thread.is_alive()), monitor]
-        if link and take and (not monitor or monitor.stopping):
-            self.monitor = TakeMonitor(take.folder, link.send, take.good_cycles_wanted, self._preview_busy)
-
-    def close(self) -> None:
-        for monitor in filter(None, (*self._stopped, self.monitor)):
-            monitor.close()
 
     def _send(self, link: RigLink) -> None:
         settings = self._settings

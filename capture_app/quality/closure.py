@@ -14,7 +14,7 @@ from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.tone_curve import match_histogram
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.analysis.segmentation.segmenter import Phase
-from capture_app.analysis.subsampling import Subsampler
+from capture_app.analysis.subsampling import Subsampler, stride_for
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.method import Method
 from capture_app.reconstruction.render import LiveRenderer
@@ -22,7 +22,7 @@ from capture_app.reconstruction.short_steps import ShortSteps
 from capture_app.schema.scores import Closure
 from drivers.formats.events import Size
 
-STEP_US = 40_000
+STEP_US, MAX_PIXELS = 60_000, 40_000
 
 _ROUNDING = 1 / 12 / 255**2  # The mean square error of 8 bits, which keeps the score finite.
 _QUIET_SHARE, _QUIET_SIDE = 0.25, 7
@@ -35,9 +35,10 @@ def _decibels(square_errors: np.ndarray) -> float:
 class ClosureMeter:
     """It steps `live` at a pace of its own, so the score does not depend on the pipeline's frame rate."""
 
-    def __init__(self, model: Method, stride: int = 1, step_us: int = STEP_US) -> None:
-        """It looks at one pixel in `stride`, across and down."""
-        self._model, self._subsampler, self._steps = model, Subsampler(stride), ShortSteps(step_us, step_us)
+    def __init__(self, model: Method, max_pixels: int = MAX_PIXELS) -> None:
+        """It looks at an even grid of about `max_pixels` at most."""
+        self._model, self._max_pixels, self._subsampler = model, max_pixels, Subsampler(1)
+        self._steps = ShortSteps(STEP_US, STEP_US)
         self._live = LiveRenderer(model)
         self._counts: EventCountImage | None = None  # Of the hold under way.
         self._start_us = 0
@@ -45,6 +46,7 @@ class ClosureMeter:
     def feed(self, item: PipelineItem) -> Closure | None:
         """A keyframe that ends a hold returns its closure."""
         if isinstance(item, Keyframe):
+            self._subsampler = Subsampler(stride_for(Size(*item.anchor.shape[::-1]), self._max_pixels))
             keyframe = self._subsampler.keyframe(item)
             self._follow(self._steps.flush())
             closure = self._compare(keyframe, self._counts) if self._counts else None
@@ -85,7 +87,7 @@ class ClosureMeter:
         return Closure(self._start_us, end_us, _decibels(errors), _decibels(errors[quiet]))
 
 
-def closures(items: Iterable[PipelineItem], model: Method, stride: int = 1) -> Iterator[Closure]:
+def closures(items: Iterable[PipelineItem], model: Method, max_pixels: int = MAX_PIXELS) -> Iterator[Closure]:
     """One for each keyframe but the first. Keyframes from openings must have been made with `model.denoise`."""
-    meter = ClosureMeter(model, stride)
+    meter = ClosureMeter(model, max_pixels)
     return (closure for item in items if (closure := meter.feed(item)))

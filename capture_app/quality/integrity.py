@@ -84,7 +84,7 @@ def _check_events(source: Path, events: Path, take: Take | None, report: Integri
         if stored and not report.damage and not report.unchecked_bytes:
             report.damage, report.bad_cycles = stored.damage, stored.bad_cycles
         else:
-            index = RecordingIndex(Source(source)).run(progress)
+            index = RecordingIndex.of(Source(source), progress)
             report.damage, report.bad_cycles = index.damage, [one for one in index.cycle_verdicts if not one.good]
             if index.out_of_range and not checksums.blocks:
                 report.problems.append(f"{events.name} has {index.out_of_range:,} event(s) outside the sensor.")

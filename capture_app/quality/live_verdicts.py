@@ -1,73 +1,83 @@
-"""Cycle verdicts from a take's file while it is still being written, by the rules of the final verdict."""
+"""Analyses a take while it is recorded. That gives its cycles' verdicts as they come, and its own when it ends."""
 
-import os
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.damage import judge_cycles
-from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.analysis.segmentation.commands import IrisCommands
-from capture_app.analysis.segmentation.segmenter import Cycle, Phase, Segmenter
-from capture_app.common.progress import Progress
+from capture_app.analysis.pipeline import PipelineItem
+from capture_app.analysis.segmentation.segmenter import Cycle
+from capture_app.quality.scoring import scored
 from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict
-from capture_app.schema.journal import JournalEntry, read_journal
-from capture_app.schema.take import EVENTS, JOURNAL
-from capture_app.storage.source import Source
-from drivers.formats.events import EventPacket
-from drivers.formats.evt3 import Evt3Decoder
-from drivers.formats.files import CHUNK_BYTES
-from drivers.formats.header import read_header
-from drivers.formats.reader import Bookmark
+from capture_app.schema.journal import JournalEntry
+from capture_app.storage.growing_take import GrowingTake
+from drivers.errors import explain
+from drivers.formats.events import Events
+from drivers.worker import Worker
 
-_LOOK_EVERY_US = 250_000
+_POLL = 0.05
 _OVERDUE = 0.4  # Seconds after its ramp, by which an opening has shown if it ever will.
 
 
 class LiveVerdicts(NamedTuple):
-    cycles: list[CycleVerdict]  # The whole ones.
-    fault: str  # What has already spoilt the cycle under way.
-    bad_in_a_row: int  # As commanded, so that it also rises when the iris is stuck.
-
-
-class _GrowingSource(Source):
-    def __init__(self, take: Path, pause: Callable[[int], None]) -> None:
-        super().__init__(take)
-        self._pause = pause
-
-    def read(
-        self, progress: Progress | None = None, start: Bookmark | None = None
-    ) -> Iterator[tuple[EventPacket, Bookmark]]:
-        decoder = Evt3Decoder(self.file.size)
-        with (self.path / EVENTS).open("rb") as file:
-            read_header(file)
-            while True:
-                if data := file.read(CHUNK_BYTES):
-                    packet = decoder.feed(data)
-                    yield self.roi.crop(packet) if self.roi else packet, Bookmark()
-                self._pause(os.fstat(file.fileno()).st_size - file.tell() if len(data) == CHUNK_BYTES else 0)
+    cycles: tuple[CycleVerdict, ...] = ()  # The whole ones.
+    fault: str = ""  # What has already spoilt the cycle under way.
+    bad_in_a_row: int = 0  # As commanded, so that it also rises when the iris is stuck.
+    failure: str = ""  # Why there will be no more.
 
 
 def _due_us(opening: JournalEntry) -> float:
     return opening.t_us + 1e6 * (opening.details["ramp_s"] + opening.details.get("delay_s", 0) + _OVERDUE)
 
 
-def follow(take: Path, pause: Callable[[int], None]) -> Iterator[LiveVerdicts]:
-    """Ends only when `pause` raises. That is called after each read, with the number of bytes left to read."""
-    journal: list[JournalEntry] = []
-    source, journal_bytes, commands = _GrowingSource(take, pause), 0, IrisCommands(lambda: journal)
-    index, segmenter, due_us, known = RecordingIndex(source), Segmenter(source.size, commands=commands), 0, 0
-    for _ in index.check_openings(segmenter):
-        if len(index.cycles) == known and (segmenter.clock_us < due_us or segmenter.phase is Phase.OPENING):
-            continue
-        now_us, known = segmenter.clock_us, len(index.cycles)
-        due_us = now_us + _LOOK_EVERY_US
-        if journal_bytes != (journal_bytes := (take / JOURNAL).stat().st_size):
-            journal = read_journal(take / JOURNAL)
-        source.journal = [entry for entry in journal if entry.kind != "opening" or _due_us(entry) < now_us]
-        verdicts = judge_cycles([*index.cycles, Cycle(END_OF_TIME_US, END_OF_TIME_US)], damage := index.damage)
-        cycles, spoilers = verdicts[:-1], verdicts[-1].damage if verdicts else damage
-        since_us = max((cycle.end_us for cycle in cycles if cycle.good), default=None)
-        commanded = [entry.t_us for entry in source.journal if entry.kind == "opening"]
-        bad = max(len(commanded) - 1, 0) if since_us is None else sum(t_us > since_us for t_us in commanded)
-        yield LiveVerdicts(cycles, spoilers[0].reason if spoilers else "", bad)
+def _verdicts_at(analysis: Analysis, now_us: int) -> LiveVerdicts:
+    commanded = [one.t_us for one in analysis.source.journal if one.kind == "opening" and _due_us(one) < now_us]
+    due_us = max(commanded, default=-END_OF_TIME_US)
+    damage = [one for one in analysis.damage if one.kind != "missed_opening" or one.start_us <= due_us]
+    verdicts = judge_cycles([*analysis.cycles, Cycle(END_OF_TIME_US, END_OF_TIME_US)], damage)
+    cycles, spoilers = verdicts[:-1], verdicts[-1].damage if verdicts else damage
+    for cycle, closure in zip(cycles, analysis.closures, strict=False):
+        cycle.closure_db = closure.db
+    since_us = max((cycle.end_us for cycle in cycles if cycle.good), default=None)
+    bad = max(len(commanded) - 1, 0) if since_us is None else sum(t_us > since_us for t_us in commanded)
+    return LiveVerdicts(tuple(cycles), spoilers[0].reason if spoilers else "", bad)
+
+
+class TakeFollower:
+    """It reads the take's file on a thread of its own, so it misses nothing however far behind it falls."""
+
+    def __init__(self, folder: Path, tell: Callable[[LiveVerdicts], None]) -> None:
+        """That thread calls `tell` with each change."""
+        self._tell, self._told = tell, LiveVerdicts()
+        self._closed, self._abandoned = threading.Event(), False
+        self._analysis: Analysis | None = None
+        self._thread = Worker("analyser", lambda: self._run(folder), self._fail)
+
+    def finish(self) -> Analysis | None:
+        """Once the take is closed. Returns None if it must be analysed afresh."""
+        self._closed.set()
+        self._thread.join()
+        return self._analysis if self._analysis and not self._analysis.source.changed() else None
+
+    def close(self) -> None:
+        self._abandoned = True
+        self.finish()
+
+    def _run(self, folder: Path) -> None:
+        with suppress(InterruptedError):
+            self._analysis = scored(GrowingTake(folder, lambda: self._closed.wait(_POLL)), watch=self._watch)
+
+    def _watch(self, analysis: Analysis, item: PipelineItem) -> None:
+        if self._abandoned:
+            raise InterruptedError
+        # The segmenter runs a packet ahead of the keyframes.
+        settled = not isinstance(item, Events) and len(analysis.cycles) == len(analysis.blind_times)
+        if settled and (live := _verdicts_at(analysis, item.t_us)) != self._told:  # type: ignore[union-attr]
+            self._told = live
+            self._tell(live)
+
+    def _fail(self, error: BaseException) -> None:
+        self._tell(self._told._replace(failure=explain(error)))

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from capture_app.analysis.recording_index import RecordingIndex
+from capture_app import __version__
 from capture_app.common.progress import Progress
+from capture_app.quality.scoring import scored
 from capture_app.quality.verdict import current_verdict, judge, with_file_problems
 from capture_app.schema.take import EVENTS, LOCK, METADATA, RESERVE, Ending, Take
 from capture_app.storage.library import LibraryEntry, read_entry, take_folders
@@ -36,7 +37,7 @@ def recover(folder: Path, progress: Progress | None = None) -> Take | None:
         return take
     ends = [entry.details["ending"] for entry in source.journal if entry.kind == "end"]
     take.ending = next((ending for ending in Ending if ending in ends), take.ending)
-    take.verdict = judge(source, take, progress=progress)
+    take.verdict = judge(scored(source, progress), take)
     with suppress(OSError):  # A take on a read-only disk is judged afresh each time.
         for name in (RESERVE, LOCK):
             (folder / name).unlink(missing_ok=True)
@@ -45,15 +46,16 @@ def recover(folder: Path, progress: Progress | None = None) -> Take | None:
 
 
 def checked_take(folder: Path, progress: Progress | None = None) -> Take | None:
-    """Like `recover`, but the verdict is that of the events as they are now. They are decoded only if their checksums
-    do not vouch for them. Nothing that it finds is stored: a restored copy is good again."""
+    """Like `recover`, but the verdict is that of the events as they are now. They are analysed only if their checksums
+    do not vouch for them, or another version scored them. Nothing is stored: a restored copy is good again."""
     if not (take := recover(folder, progress)) or not take.verdict:
         return take
     checksums = Checksums(folder / EVENTS)
-    if checksums.covered_bytes != take.verdict.file_bytes or not all(whole for _, whole in checksums.check()):
+    comparable = take.app_version == __version__ and checksums.covered_bytes == take.verdict.file_bytes
+    if not (comparable and all(whole for _, whole in checksums.check())):
         source = Source(folder)
         source.take = take
-        take.verdict = current_verdict(RecordingIndex.with_keyframes(source, progress))
+        take.verdict = current_verdict(scored(source, progress))
     else:
         take.verdict = with_file_problems(take.verdict, folder)
     return take

@@ -1,21 +1,14 @@
 """Judges a take by what is in its file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import cv2
-
 from capture_app.acquisition.status import rig_warnings
-from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
-from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.analysis.segmentation.commands import commands_of
 from capture_app.analysis.segmentation.flicker import SOME_FLICKER, TOO_MUCH_FLICKER
-from capture_app.analysis.segmentation.look_ahead import LookAhead
-from capture_app.common.image_file import write_picture
-from capture_app.common.progress import Progress
-from capture_app.quality.closure_scorer import LOOKS_PER_SECOND, ClosureScorer
 from capture_app.schema.damage import CycleVerdict, summary
 from capture_app.schema.drift import ADAPTIVE_TOLERANCE, DRIFT_MISMATCH, best_fit
 from capture_app.schema.scores import MIN_FIRED, WELL_FIRED, OpeningScores
@@ -27,16 +20,13 @@ from drivers.formats.events import LossKind
 
 _MAX_FLICKER = 0.5  # Seconds.
 _MIN_SHARPNESS = 1 / 3  # Of what autofocus reached, in the sharpest opening.
-_THUMBNAIL_SIDE = 192
 
 
-def _save_thumbnail(keyframe: Keyframe, path: Path) -> None:
-    picture = keyframe.tone.picture(keyframe.log_intensity)
-    scale = _THUMBNAIL_SIDE / max(picture.shape)
-    size = [max(round(side * scale), 1) for side in picture.shape[::-1]]
+def _save_thumbnails(analysis: Analysis) -> None:
     with suppress(OSError):  # The verdict matters more.
-        path.parent.mkdir(exist_ok=True)
-        write_picture(path, cv2.convertScaleAbs(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), alpha=255))
+        for number, jpeg in enumerate(analysis.thumbnails):
+            (folder := analysis.source.path / THUMBNAILS).mkdir(exist_ok=True)
+            (folder / f"{number:04d}.jpg").write_bytes(jpeg)
 
 
 def _data_faults(index: RecordingIndex) -> list[str]:
@@ -114,17 +104,10 @@ def _shortfall(take: Take, cycles: Sequence[CycleVerdict]) -> list[str]:
     return [f"It has {got} of the {wanted} {what} that were asked for."] if got < wanted else []
 
 
-def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress: Progress | None = None) -> Verdict:
+def judge(index: Analysis, take: Take, known_faults: Sequence[str] = ()) -> Verdict:
     """Also leaves a thumbnail of each keyframe in the take."""
-    scorer = ClosureScorer(source.size)
-    index, maker = RecordingIndex(source), KeyframeMaker(scorer.denoise)
-    pipeline = AperturePipeline(
-        source.size, LOOKS_PER_SECOND, maker, commands=commands_of(source), look_ahead=LookAhead(source)
-    )
-    for item in scorer.watch(index.items(pipeline, index.packets(progress)), index):
-        if isinstance(item, Keyframe) and item.t_us <= pipeline.segmenter.clock_us:
-            _save_thumbnail(item, source.path / THUMBNAILS / f"{len(index.openings) - 1:04d}.jpg")
-    scores = index.openings
+    _save_thumbnails(index)
+    source, scores = index.source, index.openings
     fired, saturated = min((one.fired for one in scores), default=1), sum(one.saturated for one in scores)
 
     journalled = (entry.details["message"] for entry in source.journal if entry.kind == "fault")
@@ -136,7 +119,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
     faults += _data_faults(index)
     if saturated:
         faults.append(f"{saturated} opening(s) saturated the camera: lower v_A, raise bias_diff_on, or use TRAIL.")
-    flickered = pipeline.segmenter.flicker.seconds
+    flickered = defaultdict(float, index.flicker_seconds)
     if flickered[TOO_MUCH_FLICKER] > _MAX_FLICKER:
         faults.append(TOO_MUCH_FLICKER)
     if missed := index.missed_openings:
@@ -166,8 +149,7 @@ def judge(source: Source, take: Take, known_faults: Sequence[str] = (), progress
         warnings.append("It was stopped before its last opening.")
     if mismatches := drift_mismatches(source, take):
         warnings.append(f"{DRIFT_MISMATCH}: {'; '.join(mismatches)}.")
-    if scorer.failure:
-        warnings.append(scorer.failure)
+    warnings += filter(None, [*map(str, index.passed_over), index.closure_failure])
     seconds = ((index.last_t_us or 0) - (index.first_t_us or 0)) / 1e6
     return Verdict(
         good=not faults,

@@ -1,12 +1,13 @@
 """Reconstructs a recording."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.analysis.source_pipeline import items_without_keyframe, pipeline_for
+from capture_app.analysis.source_pipeline import items_without_keyframe
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import Frame, keyframe_picture
 from capture_app.reconstruction.frame_states import FrameStates
@@ -17,12 +18,10 @@ from capture_app.schema.damage import DamagedSpan
 from capture_app.storage.damage_marks import merge_spans
 from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.formats.events import EventPacket
 from drivers.prefetch import prefetch, prefetch_map
 
 NO_KEYFRAME = "It has no keyframe, so the frames are drawn from events alone, and whatever is still is missing."
 _ITEMS_AHEAD = 16
-_READING = 0.15  # Of the work.
 
 
 def frames_without_keyframe(
@@ -35,35 +34,8 @@ def frames_without_keyframe(
         yield from (result for result in frames_of(items, model, live=True) if isinstance(result, Frame))
 
 
-class _ProgressMeter:
-    """Reading runs a whole window ahead of writing, so progress counts both."""
-
-    def __init__(self, source: Source, progress: Progress) -> None:
-        self.frames = 0
-        self.index = RecordingIndex(source)
-        self._source, self._progress = source, progress
-        self._read = self._written = 0.0
-        self._unwritten: deque[tuple[int, float]] = deque()  # Times, each with the share of the file before it.
-
-    def packets(self) -> Iterator[EventPacket]:
-        for packet, place in self.index.read():
-            self._read = self._source.file.progress(place)
-            self._unwritten.append((packet.until_us, self._read))
-            self._report()
-            yield packet
-
-    def wrote(self, frame: Frame) -> None:
-        self.frames += 1
-        while self._unwritten and self._unwritten[0][0] <= frame.t_us:
-            self._written = self._unwritten.popleft()[1]
-        self._report()
-
-    def _report(self) -> None:
-        self._progress(_READING * self._read + (1 - _READING) * self._written)
-
-
 def reconstruct(
-    source: Source,
+    recording: Source | Analysis,
     out: Path,
     model: Method,
     fps: float = 30,
@@ -77,30 +49,33 @@ def reconstruct(
 
     `on_damage` gets the spans of the written frames that rest on damaged data.
     """
+    analysis = Analysis(recording, model).made() if isinstance(recording, Source) else recording
+    source, times = analysis.source, analysis.frame_times(fps)
     if hdr and source.dataset:
         raise UserError(f"The keyframes of {source.path} are 8-bit pictures. Leave --hdr out.")
-    work = _ProgressMeter(source, progress or (lambda _: None))
-    states = FrameStates(causal=live)
-    items = states.watch(work.index.items(pipeline_for(source, fps, model.denoise), work.packets()))
+    states = FrameStates(causal=live or not times, keyed=bool(times))
+    results: Iterable[Frame | Keyframe] = ()
+    if times:
+        results = frames_of(prefetch(states.watch(analysis.items(times)), _ITEMS_AHEAD), model, live)
+    elif not hdr:
+        results = frames_without_keyframe(analysis, model, fps, progress)
     with open_output(out, source.size, fps, hdr) as output:
 
-        def write(result: Frame | Keyframe) -> None:
+        def write(result: Frame | Keyframe) -> int | None:
             if isinstance(result, Keyframe):
                 output.add_keyframe(keyframe_picture(result), result.light() if hdr else None)
-            else:
-                if not any(span.start_us <= result.t_us < span.end_us for span in leave_out):
-                    output.add_frame(result)
-                work.wrote(result)
+            elif not any(span.start_us <= result.t_us < span.end_us for span in leave_out):
+                output.add_frame(result)
+            return result.t_us if isinstance(result, Frame) else None
 
         # The networks stay on this thread. A pass can take minutes, and only here can Ctrl-C break into it.
-        deque(prefetch_map(write, frames_of(prefetch(items, _ITEMS_AHEAD), model, live)), 0)
-        if not work.frames and not hdr:
-            states = FrameStates(causal=True, keyed=False)
-            deque(prefetch_map(write, frames_without_keyframe(work.index, model, fps, progress)), 0)
-            source.file.notes += [NO_KEYFRAME] * bool(work.frames)
-        if not work.frames:
+        for t_us in prefetch_map(write, results):
+            if progress and times and t_us:
+                progress(bisect_right(times, t_us) / len(times))
+        if not (times or output.times):
             raise no_opening(source)
-        on_damage(output.finish(states, damaged_spans(source, work.index, causal=live)))
+        source.file.notes += [NO_KEYFRAME] * (not times)
+        on_damage(output.finish(states, damaged_spans(source, analysis, causal=live)))
     return len(output.times)
 
 

@@ -31,7 +31,7 @@ class JournalEntry(BaseModel):
         return self.model_dump_json().encode() + b"\n"
 
 
-def _parse(line: bytes) -> JournalEntry | None:
+def parse_entry(line: bytes) -> JournalEntry | None:
     try:
         entry = JournalEntry.model_validate_json(line)
     except ValidationError:
@@ -43,7 +43,7 @@ def _parse(line: bytes) -> JournalEntry | None:
 def _lines(path: Path) -> Iterator[JournalEntry | None]:
     with path.open("rb") as file:
         while line := file.readline(MAX_JOURNAL_LINE_BYTES):
-            yield _parse(line)
+            yield parse_entry(line)
 
 
 def read_journal(path: Path) -> list[JournalEntry]:

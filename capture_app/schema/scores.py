@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 WELL_FIRED, MIN_FIRED = 0.95, 0.85  # Below the first comes advice, and below the second a reshoot.
+CLOSURE_METHOD = "compact"  # Verdicts, and all that repeats them, are scored by the built-in method.
 
 
 @dataclass(frozen=True)

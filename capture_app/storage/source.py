@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
+from capture_app.common.hashing import content_digest, files_in
 from capture_app.common.progress import Progress
 from capture_app.schema.drift import DriftCalibration, DriftConditions
 from capture_app.schema.journal import read_journal
 from capture_app.schema.take import JOURNAL, METADATA, Take, calibration_files
 from capture_app.storage.damage_marks import Marks, exported_marks
 from capture_app.storage.drift_selector import DriftSelector, conditions_in
+from capture_app.storage.source_files import source_files, stamp
 from capture_app.storage.take_problems import take_problems
 from drivers.datasets.base import FrameEventRecording
 from drivers.datasets.containers import ReadOptions
@@ -24,6 +26,8 @@ from drivers.formats.roi import Roi
 class Source:
     """A take uses its own drift calibrations, and a bare file none, unless `calibration` names one."""
 
+    growing = False  # Whether it is a take that is still being recorded.
+
     def __init__(
         self,
         path: Path,
@@ -35,6 +39,9 @@ class Source:
         self.options = options or ReadOptions()
         self.reopen = partial(Source, path, calibration, keyframe_every)  # Takes other options.
         self.file = open_recording(path, options)
+        self._files = source_files(path)
+        self._files.pop("take", None)  # That gains its verdict later.
+        self._stamps, self._digests = self._stamps_now(), dict[str, str]()
         self.take = Take.of(path) if path.is_dir() and (path / METADATA).exists() else None
         self.journal = read_journal(path / JOURNAL) if path.is_dir() else []
         self.requested_times: list[int] | None = None
@@ -59,6 +66,23 @@ class Source:
 
     def conditions_at(self, t_us: float) -> DriftConditions | None:
         return conditions_in(self.take, self.journal, t_us) if self.take else None
+
+    def digest(self) -> tuple[object, ...]:
+        """Tells it from any other by its content, and by how it is read. The first call reads every byte."""
+        for role in self._files.keys() - self._digests.keys():
+            self._digests[role] = content_digest(files_in(self._files[role]))
+        rig = self.take.model_dump_json(include={"camera", "lens", "schedule"}) if self.take else None
+        return sorted(self._digests.items()), self.file.encoding, self.options, rig
+
+    def changed(self) -> bool:
+        """Since it was opened."""
+        return self._stamps_now() != self._stamps
+
+    def changed_error(self) -> UserError:
+        return UserError(f"{self.path} changed while it was being read. Try again when it is complete.")
+
+    def _stamps_now(self) -> list[tuple[int, ...] | None]:
+        return [stamp(file) if file.exists() else None for file in self._files.values()]
 
     @property
     def serial(self) -> str:

@@ -25,12 +25,14 @@ def source_files(path: Path) -> dict[str, Path]:
     return {role: file for role, file in files.items() if file.exists()}
 
 
+def stamp(path: Path) -> tuple[int, ...]:
+    """Any write changes it."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def watch_for_changes(files: Mapping[str, Path]) -> Callable[[Provenance], None]:
     """Returns a check to make after the work: that the files are still the ones that were hashed before it."""
-
-    def stamp(path: Path) -> tuple[int, ...]:
-        status = path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     stamps = {role: stamp(path) for role, path in files.items()}
 

@@ -84,7 +84,7 @@ class ChecksumWriter:
             self._offset, self._size, self._crc = self._offset + self._size, 0, 0
 
 
-def _parse(row: bytes) -> ChecksumBlock | None:
+def parse_row(row: bytes) -> ChecksumBlock | None:
     try:
         offset, size, start_us, end_us, crc, _ = row.split(b",")
         block = ChecksumBlock(int(offset), int(size), int(start_us), int(end_us), int(crc, 16))
@@ -123,7 +123,7 @@ class Checksums:
                             f"{self.path.name} has format version {int(version)}, "
                             f"and this app reads up to {FORMAT}. Upgrade the app"
                         )
-                elif (block := _parse(line)) and block.offset >= (self.blocks[-1].end if self.blocks else 0):
+                elif (block := parse_row(line)) and block.offset >= (self.blocks[-1].end if self.blocks else 0):
                     self.blocks.append(block)
                 elif line.strip() != _COLUMNS.strip() and (line.endswith(b"\n") or file.peek(1)):
                     self.bad_rows.append(number)  # A last row that is cut short is only a recording's end.

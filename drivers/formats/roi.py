@@ -42,9 +42,12 @@ class Roi:
         return (events.x - np.uint16(self.x) < self.width) & (events.y - np.uint16(self.y) < self.height)
 
     def crop(self, packet: EventPacket) -> EventPacket:
+        return replace(packet, events=self.crop_events(packet.events))
+
+    def crop_events(self, events: Events) -> Events:
         """Counts coordinates from the region's corner."""
-        t, x, y, p = packet.events[self.holds(packet.events)].columns
-        return replace(packet, events=Events(t, x - np.uint16(self.x), y - np.uint16(self.y), p))
+        t, x, y, p = events[self.holds(events)].columns
+        return Events(t, x - np.uint16(self.x), y - np.uint16(self.y), p)
 
     def cut(self, picture: np.ndarray) -> np.ndarray:
         return picture[self.y : self.y + self.height, self.x : self.x + self.width]

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import numpy as np
 
-from capture_app.analysis.source_pipeline import pipeline_for
+from capture_app.analysis.analyser import Analysis
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.method import Method
@@ -32,8 +32,10 @@ def simulated_pairs(
     room = ROOMS[take.simulation.room]
     histograms = np.zeros((2, 256))
     with closing(ArraySpool()) as pairs:
-        for frame in frames_of(pipeline_for(source, _FPS, model.denoise).run(source.packets(progress)), model, live):
+        analysis = Analysis(source, model).made()
+        for frame in frames_of(analysis.items(times := analysis.frame_times(_FPS)), model, live):
             if isinstance(frame, Frame):
+                progress(len(pairs) / len(times))
                 t = (frame.t_us + take.clock_offset_us - take.simulation.start_us) / 1e6
                 light = scene.render(t) * room.light(t, take.camera.width) / max(level for _, level in room.changes)
                 truth = np.round(255 * (source.roi.cut(light) if source.roi else light) ** (1 / GAMMA)).astype(np.uint8)

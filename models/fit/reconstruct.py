@@ -9,8 +9,8 @@ import numpy as np
 
 from capture_app.analysis.keyframes.gamma import DARK
 from capture_app.analysis.pipeline import check_fps
-from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.common.progress import Progress
+from capture_app.quality.scoring import analysed
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.reconstruction.offline import damaged_spans, no_opening
@@ -76,7 +76,7 @@ def reconstruct_by_fit(
             solved = reached
         if not count:
             raise no_opening(source)
-        on_damage(output.finish(states, damaged_spans(source, RecordingIndex.with_keyframes(source))))
+        on_damage(output.finish(states, damaged_spans(source, analysed(source))))
         if isinstance(output, FolderOutput):
             (output.folder / FIT_REPORT).write_text(json.dumps({"format": 1} | fit.report(), indent=2) + "\n")
     return count, fit.report()

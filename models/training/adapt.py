@@ -20,10 +20,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.pipeline import PipelineItem
-from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.quality.closure import closures
+from capture_app.quality.scoring import analysed
 from capture_app.reconstruction.flow_filter.filter_pass import step_for
 from capture_app.reconstruction.flow_filter.lucas_kanade import CELL
 from capture_app.reconstruction.frame import to_grey
@@ -105,7 +105,7 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
 
 def _usable_cycles(path: Path) -> list[int]:
     source = Source(path)
-    index, labels = RecordingIndex.with_keyframes(source), Labels.of(path) if source.take else Labels()
+    index, labels = analysed(source), Labels.of(path) if source.take else Labels()
     if source.dataset:
         raise UserError(f"{path} has no iris cycles. Give takes, or recordings with openings.")
     return [
@@ -118,9 +118,9 @@ def _usable_cycles(path: Path) -> list[int]:
 
 def _windows(cycles: Sequence[tuple[Path, int]], model: Method) -> Iterator[WindowItems]:
     for path in dict.fromkeys(path for path, _ in cycles):
-        source = Source(path)
-        windows = window_items(pipeline_for(source, _FPS, model.denoise).run(source.packets()))
-        yield from (window for cycle, window in enumerate(windows) if (path, cycle) in cycles)
+        analysis = Analysis(Source(path), model).made()
+        for cycle in sorted(cycle for own, cycle in cycles if own == path):
+            yield from window_items(analysis.items(analysis.frame_times(_FPS), range(cycle, cycle + 1)))
 
 
 def _items(window: WindowItems) -> Iterator[PipelineItem]:

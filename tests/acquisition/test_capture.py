@@ -8,6 +8,7 @@ import pytest
 
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.quality.scoring import scored
 from capture_app.quality.verdict import judge
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.take import Ending
@@ -163,7 +164,7 @@ def test_missing_data_spoils_the_verdict(take, tmp_path):
     content = (copy / "events.raw").read_bytes()
     (copy / "events.raw").write_bytes(content[:-40_000] + content[-10_000:])
     source = Source(copy)
-    assert "Data is missing in 1 place" in str(judge(source, source.take))
+    assert "Data is missing in 1 place" in str(judge(scored(source), source.take))
 
 
 def test_a_take_from_a_later_release_is_refused_by_version(take, tmp_path):

@@ -11,6 +11,7 @@ from capture_app.analysis.pipeline import AperturePipeline, FrameRequest
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.segmentation.commands import IrisCommands
 from capture_app.analysis.segmentation.segmenter import Phase
+from capture_app.quality.scoring import analysed
 from capture_app.schema.journal import JournalEntry
 from capture_app.schema.schedule import Schedule
 from capture_app.storage.source import Source
@@ -103,7 +104,7 @@ def cycles_in_file(packets, folder):
     """As `info` and `reconstruct` find them."""
     source = Source(write_raw(folder / "room.raw", SIZE, packets))
     cycles = RecordingIndex(source).run().cycles
-    assert RecordingIndex.with_keyframes(source).cycles == cycles
+    assert analysed(source).cycles == cycles
     return cycles
 
 

@@ -65,7 +65,7 @@ def test_the_cache_drops_old_takes_and_then_the_frames_farthest_from_the_playhea
     for t_us in (outline.times[0], outline.times[-3]):
         _, rendered = render(short, tmp_path / "new.frames", model, limit, lambda t_us=t_us: t_us)
         assert t_us in rendered and 5 < len(rendered) < len(outline.times) * 0.6
-        assert sorted(path.name for path in tmp_path.iterdir()) == ["new.frames", "notes.txt"]
+        assert sorted(path.name for path in tmp_path.glob("*.*")) == ["new.frames", "notes.txt"]
         assert (tmp_path / "new.frames").stat().st_size < limit + 30_000
     assert outline.times[0] not in rendered
     with pytest.raises(UserError, match="no room"):

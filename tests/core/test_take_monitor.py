@@ -3,15 +3,14 @@
 import time
 from contextlib import closing
 from dataclasses import replace
-from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
 from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.core import take_monitor
 from capture_app.core.take_control import TakeControl
 from capture_app.core.take_monitor import MAX_BAD_IN_A_ROW, TakeMonitor
+from capture_app.quality.live_verdicts import TakeFollower
 from capture_app.quality.recovery import checked_take
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.schedule import Schedule
@@ -27,26 +26,14 @@ DARK = replace(GOOD, aperture=0.05)
 def run_until(bench, openings):
     """Stops in the hold after that many, and leaves the rest of the waiting to the caller."""
     bench.run(until=lambda: bench.engine.status().takes[-1].cycles >= openings - 1)
-    bench.run(0.55)
-
-
-@pytest.mark.parametrize("stalled", [False, True])
-def test_the_verdicts_wait_for_a_busy_preview_but_not_for_ever(take, monkeypatch, stalled):
-    monkeypatch.setattr(take_monitor, "_POLL", 0.001)
-    monkeypatch.setattr(take_monitor, "_MAX_YIELDS", 15 if stalled else 10**9)
-    busy, asked = True, count()
-    with closing(TakeMonitor(take, None, preview_busy=lambda: next(asked) >= 0 and busy)) as monitor:
-        if not stalled:
-            until(lambda: next(asked) > 300)
-            assert not monitor.cycles
-            busy = False
-        until(lambda: monitor.good)
+    bench.run(0.6)
 
 
 def test_a_take_goes_on_until_enough_cycles_are_good(tmp_path):
     with Bench(GOOD, width=96, height=64) as bench:
         folder = bench.engine.record(tmp_path, 2, until_good=True)
-        with closing(TakeMonitor(folder, bench.send, 2)) as monitor:
+        monitor = TakeMonitor(folder, bench.send, 2)
+        with closing(TakeFollower(folder, monitor.update)):
             bench.run(until=lambda: bench.engine.status().takes[-1].cycles == 1)
             bench.engine.set_schedule(DARK)
             run_until(bench, 3)
@@ -57,8 +44,7 @@ def test_a_take_goes_on_until_enough_cycles_are_good(tmp_path):
             until(lambda: monitor.good == 2)
             assert not monitor.fault
         take = bench.finish_take()
-    unscored = [cycle.model_copy(update={"closure_db": None}) for cycle in take.verdict.cycles]  # That needs the model.
-    assert take.ending is Ending.COMPLETED and monitor.cycles == unscored
+    assert take.ending is Ending.COMPLETED and monitor.cycles == take.verdict.cycles
     assert [cycle.good for cycle in take.verdict.cycles] == [True, False, False, True]
     assert take.verdict.good and "stayed dark" in " ".join(take.verdict.warnings)
     assert checked_take(folder).verdict.good and current_verdict(RecordingIndex(Source(folder)).run()).good
@@ -67,7 +53,8 @@ def test_a_take_goes_on_until_enough_cycles_are_good(tmp_path):
 def test_it_gives_up_when_no_opening_comes(tmp_path):
     with Bench(Schedule(period=0.5), scene="dark", width=64, height=48) as bench:
         folder = bench.engine.record(tmp_path, 2, until_good=True)
-        with closing(TakeMonitor(folder, bench.send, 2)) as monitor:
+        monitor = TakeMonitor(folder, bench.send, 2)
+        with closing(TakeFollower(folder, monitor.update)):
             bench.run(0.5 * (MAX_BAD_IN_A_ROW + 4))
             while not monitor.problem:
                 bench.run(0.1)

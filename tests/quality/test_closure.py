@@ -13,7 +13,7 @@ from capture_app.analysis.subsampling import Subsampler, stride_for
 from capture_app.api import open_take
 from capture_app.cli import app
 from capture_app.quality.closure import ClosureMeter, closures
-from capture_app.quality.closure_scorer import scored_index
+from capture_app.quality.scoring import scored
 from capture_app.quality.verdict import judge
 from capture_app.reconstruction.flow_filter.method import FlowFilter
 from capture_app.schema.damage import closure_summary
@@ -74,7 +74,7 @@ def test_subsampling_keeps_events_and_keyframes_on_one_grid(items, model):
     keyframe = next(item for item in items if isinstance(item, Keyframe))
     picture = Subsampler(3).keyframe(keyframe).anchor
     assert len(small) == picture.size and np.all(picture[small.y, small.x] == keyframe.anchor.ravel()[small.t])
-    assert scores(items, model, stride=2) == pytest.approx(scores(items, model), abs=3)
+    assert scores(items, model, max_pixels=4000) == pytest.approx(scores(items, model), abs=3)
     assert [stride_for(Size(*size), 40_000) for size in ((160, 96), (1280, 720), (1280, 48))] == [1, 5, 1]
 
 
@@ -82,18 +82,20 @@ def test_the_verdict_info_and_the_api_agree(take):
     known, recording = stored(take), open_take(take)
     assert len(known) == 2 and known == reported(take) == [cycle.closure_db for cycle in recording.cycle_verdicts]
     assert f"closure {known[1]:.1f} dB" in info(take) and f"Closure    {known[0]:.1f}, " in info(take)
+    assert "dB, by compact" in info(take)
     unjudged = Source(take)
     unjudged.take.verdict = None
-    assert [cycle.closure_db for cycle in scored_index(unjudged).cycle_verdicts] == known
+    assert [cycle.closure_db for cycle in scored(unjudged).cycle_verdicts] == known
     # Without the journal, each closing is recognised a tick later, and more of its events count as motion.
     assert reported(take / "events.raw") == pytest.approx(known, abs=1.5)
-    assert [closure.db for closure in recording.closures()] == pytest.approx(known, abs=1.5)
+    assert [closure.db for closure in recording.closures()] == known
     assert reported(take / "events.raw", "--no-closure") == [None, None]
 
 
-def test_stored_scores_are_not_measured_again(take, monkeypatch):
-    monkeypatch.delattr(ClosureMeter, "feed")
+def test_scores_are_not_measured_again(take, monkeypatch):
     assert reported(take) == stored(take)
+    monkeypatch.delattr(ClosureMeter, "feed")
+    assert reported(take) == reported(take, "--no-closure") == stored(take) and "missing" not in info(take)
 
 
 def test_a_take_of_format_1_is_scored_and_left_as_it_was(tmp_path):
@@ -126,7 +128,7 @@ def test_a_failure_to_score_leaves_the_take_its_verdict(take, tmp_path, monkeypa
     source = Source(shutil.copytree(take, tmp_path / "take"))
     source.take.verdict = None
     sabotage(monkeypatch)
-    verdict = judge(source, source.take)
+    verdict = judge(scored(source), source.take)
     assert verdict.good and [cycle.closure_db for cycle in verdict.cycles] == [None, None]
     assert "Closure scores are missing" in str(verdict)
 

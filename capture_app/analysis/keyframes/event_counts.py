@@ -67,11 +67,11 @@ class EventCountImage:
 class FirstEventMap:
     """Also holds the times of each pixel's TIMED_EVENTS, in µs from `origin_us`, or SILENT."""
 
-    def __init__(self, size: Size, origin_us: int, first_only: bool = False) -> None:
+    def __init__(self, size: Size, origin_us: int) -> None:
         self.origin_us = origin_us
         self.rows = np.zeros((_WATCHED_TICKS, size.height), np.int32)  # By tick and row. The last takes the rest.
         self.counts = np.zeros((2, *size.shape), np.int16)  # Every event touches these, so they must fit the cache.
-        self.times = np.full((1 if first_only else len(TIMED_EVENTS), *size.shape), SILENT, np.int32)
+        self.times = np.full((len(TIMED_EVENTS), *size.shape), SILENT, np.int32)
         self.first = self.times[0]
 
     @property

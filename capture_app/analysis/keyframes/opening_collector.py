@@ -8,8 +8,8 @@ from drivers.formats.events import Events, Size
 
 
 class OpeningCollector:
-    def __init__(self, size: Size, first_only: bool = False) -> None:
-        self._size, self._first_only = size, first_only
+    def __init__(self, size: Size) -> None:
+        self._size = size
         self._recent: deque[Events] = deque()
         self._opening: FirstEventMap | None = None
         self._abandoned: tuple[FirstEventMap, int] | None = None  # An opening that was given up, and when.
@@ -26,24 +26,21 @@ class OpeningCollector:
         while self._recent and self._recent[0].t[-1] < settled_us:
             self._recent.popleft()
 
-    def enter(self, change: PhaseChange, closing: EventCountImage | None = None) -> FirstEventMap | None:
+    def enter(self, change: PhaseChange, closing: EventCountImage) -> FirstEventMap | None:
         """Returns the opening that the change ends. Events that change sides move to or from the `closing`."""
         opening, abandoned, self._opening, self._abandoned = self._opening, self._abandoned, None, None
         if change.opened and opening:
             return opening
         if opening:
             self._abandoned = (opening, change.t_us) if change.phase is Phase.CLOSING else None
-            if closing:
-                closing.counts += opening.counts
+            closing.counts += opening.counts
         if change.phase is Phase.OPENING:
-            self._opening = FirstEventMap(self._size, change.since_us, self._first_only)
+            self._opening = FirstEventMap(self._size, change.since_us)
             if abandoned and change.since_us <= abandoned[1]:  # It was the start after all, and holds the highlights.
                 self._opening = abandoned[0]
-                if closing:
-                    closing.counts -= self._opening.counts
+                closing.counts -= self._opening.counts
             while self._recent:
                 _, early = self._recent.popleft().split(change.since_us)
                 self._opening.add(early)
-                if closing:
-                    closing.add(early, weight=-1)
+                closing.add(early, weight=-1)
         return None

@@ -1,7 +1,6 @@
 """How well an opening went. Nothing here depends on a network, so the window and the verdict agree."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -28,18 +27,6 @@ class OpeningReport:
     closure_db: float | None = None  # Of the hold before. The preview adds it, as it takes a network.
 
 
-class OpeningCheck(NamedTuple):
-    """The scores by which an opening can fail. They need no keyframe."""
-
-    fired: float
-    saturated: bool
-
-    @staticmethod
-    def of(opening: FirstEventMap) -> "OpeningCheck":
-        silent = np.count_nonzero(opening.first == SILENT) / opening.first.size
-        return OpeningCheck(1 - float(silent), saturated(opening.rows[:-1], opening.first.shape[1]))
-
-
 def edge_energy(picture: np.ndarray) -> float:
     """An edge goes on in the next row, and noise does not: their product counts the one without the other."""
     across, down = picture[:, 1:] - picture[:, :-1], picture[1:] - picture[:-1]
@@ -63,15 +50,14 @@ def assess(
     fall = float(np.quantile(-denoiser_input.thresholds.change(sample(closing.counts)), 0.9))
     counted = denoiser_input.variation is not None and np.quantile(sample(opening.counts[1]), 0.9) > 1
     moved = np.abs(sample(cv2.blur(denoiser_input.channels[2] - denoiser_input.channels[3], (3, 3)))) > _MOVED
-    check = OpeningCheck.of(opening)
     scores = OpeningScores(
-        fired=check.fired,
+        fired=1 - int(np.count_nonzero(denoiser_input.silent)) / log_i.size,
         spread_ms=late - early,
         last_ms=last,
         # The lower quartile is that of flat areas. For normal noise in a difference, it is 0.45 deviations.
         noise=float(np.quantile(ripple, 0.25)) / 0.45 / EXPONENT if len(ripple) else 0.0,
         load=float(opening.rows[:-1].sum(axis=1).max()) / TICK / log_i.size / _RATED_HZ,
-        saturated=check.saturated,
+        saturated=saturated(opening.rows[:-1], log_i.shape[1]),
         darkness=fall / float(np.log(2)) if counted else None,
         motion=float(moved.mean()) if counted else 0.0,
         sharpness=sharpness(tone.picture(denoiser_input.channels[0])) if min(log_i.shape) > 2 else 0.0,

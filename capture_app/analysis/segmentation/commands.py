@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from capture_app.schema.damage import END_OF_TIME_US
@@ -31,10 +32,15 @@ class IrisCommands:
 
 def commands_of(source: Source) -> IrisCommands:
     """A hand on a manual iris follows its cues too loosely to rule anything out."""
-    moves = sorted(
-        (entry for entry in source.journal if entry.kind in ("closing", "opening")), key=lambda one: one.t_us
-    )
-    if not moves or not source.take or source.take.lens.manual:
-        return IrisCommands(lambda: moves)
-    ended = any(entry.kind == "end" for entry in source.journal)
-    return IrisCommands(lambda: moves, END_OF_TIME_US if ended else moves[-1].t_us)
+
+    @lru_cache(1)
+    def moves_among(entries: int) -> list[JournalEntry]:  # The journal of a growing take gets longer.
+        return sorted((one for one in source.journal if one.kind in ("closing", "opening")), key=lambda one: one.t_us)
+
+    def moves() -> list[JournalEntry]:
+        return moves_among(len(source.journal))
+
+    if not source.take or source.take.lens.manual or not (source.growing or moves()):
+        return IrisCommands(moves)
+    ended = source.growing or any(entry.kind == "end" for entry in source.journal)
+    return IrisCommands(moves, END_OF_TIME_US if ended else moves()[-1].t_us)

@@ -5,16 +5,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.pipeline import PipelineItem
-from capture_app.quality.closure_scorer import ClosureScorer
+from capture_app.quality.scoring import ClosureScorer
 from capture_app.schema.scores import Closure
-from drivers.formats.events import Events, Size
+from drivers.formats.events import Events
 
 _MAX_WAITING_EVENTS = 3_000_000
 
 
 class BackgroundScorer:
-    def __init__(self, size: Size) -> None:
-        self._scorer, self._thread = ClosureScorer(size), ThreadPoolExecutor(1, "closure")
+    def __init__(self) -> None:
+        self._scorer, self._thread = ClosureScorer(), ThreadPoolExecutor(1, "closure")
         self._batch: list[PipelineItem] = []
         self._waiting: deque[tuple[Future[Closure | None], int]] = deque()  # Each with its number of events.
         self._given_up = False

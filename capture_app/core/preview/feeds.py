@@ -14,7 +14,7 @@ from capture_app.analysis.pipeline import AperturePipeline, BasePipeline
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.segmentation.commands import IrisCommands
 from capture_app.analysis.source_pipeline import pipeline_for
-from capture_app.quality.closure_scorer import scored_index
+from capture_app.quality.scoring import scored
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.drift import DriftCalibration
@@ -220,9 +220,6 @@ class ReplayFeed:
                 raise InterruptedError
 
         with suppress(OSError, UserError):  # The replay meets the same error, and reports it.
-            index = self.index.run(check)
-            index = index.checked(check) if len(index.cycles) > 1 else index
+            self.index.run(check)  # Quicker, so seeking and the bar come first.
+            index = scored(self.source, check)
             self.verdict, self.cycle_verdicts = current_verdict(index), index.cycle_verdicts
-            if any(cycle.closure_db is None for cycle in self.cycle_verdicts):  # Slower, so the verdicts come first.
-                index = scored_index(self.source, check)
-                self.verdict, self.cycle_verdicts = current_verdict(index), index.cycle_verdicts

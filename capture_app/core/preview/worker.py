@@ -71,7 +71,7 @@ class Preview:
                 warm_up(lambda message: publish(message=message))
                 self._model = model = load_method(model_name)
                 reduction = model.prepare(feed.size)
-                with closing(BackgroundScorer(feed.size)) as self._scorer:
+                with closing(BackgroundScorer()) as self._scorer:
                     reduced = f" at 1/{reduction} size" * (reduction > 1)
                     publish(gpu_unused=default_providers().gpu_unused)
                     publish(provider=model.provider + reduced, provider_note=model.provider_note, message="")

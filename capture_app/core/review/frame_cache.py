@@ -13,10 +13,10 @@ import numpy as np
 
 from capture_app import __version__
 from capture_app.acquisition.take_files import RESERVE_BYTES
-from capture_app.common.paths import review_cache_folder
+from capture_app.common.paths import cache_folder_for
 from capture_app.core.review.outline import TakeOutline
 from capture_app.reconstruction.runtime.bundle import find_bundle
-from capture_app.storage.source_files import source_files
+from capture_app.storage.source_files import source_files, stamp
 
 Kind = Literal["full", "events", "keyframe"]
 
@@ -34,8 +34,9 @@ CREATE TABLE IF NOT EXISTS pictures (t_us INTEGER, kind TEXT, png BLOB, PRIMARY 
 def cache_path(take: Path, model: str) -> Path:
     """Any write to the take's events, or to the model, gives another. Hashing them would take too long here."""
     files = [*source_files(take).values(), *sorted(find_bundle(model)[0].iterdir())]
-    stamps = [(file.name, (now := file.stat()).st_ino, now.st_size, now.st_mtime_ns, now.st_ctime_ns) for file in files]
-    return review_cache_folder() / (hashlib.sha256(repr((__version__, stamps)).encode()).hexdigest()[:32] + _SUFFIX)
+    stamps = [(file.name, *stamp(file)) for file in files]
+    name = hashlib.sha256(repr((__version__, stamps)).encode()).hexdigest()[:32]
+    return cache_folder_for("review") / (name + _SUFFIX)
 
 
 def _parts(path: Path) -> list[Path]:

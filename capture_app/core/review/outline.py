@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from capture_app.analysis.pipeline import frame_times
 from capture_app.analysis.segmentation.segmenter import Cycle
-from capture_app.quality.closure_scorer import scored_index
+from capture_app.quality.scoring import scored
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.scores import OpeningScores
@@ -29,7 +29,7 @@ class TakeOutline(BaseModel):
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        index = scored_index(source)
+        index = scored(source)
         cycles = index.cycle_verdicts
         return cls(
             openings=index.cycles,

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
-from capture_app.analysis.source_pipeline import pipeline_for
 from capture_app.core.preview.event_image import paint
 from capture_app.core.review.frame_cache import CacheWriter
-from capture_app.core.review.outline import FPS, TakeOutline
+from capture_app.core.review.outline import TakeOutline
 from capture_app.reconstruction.frame import keyframe_picture
 from capture_app.reconstruction.method import Method
 from capture_app.reconstruction.render import frames_of
@@ -26,12 +27,19 @@ class TakeRenderer:
             cache.set_outline(outline := TakeOutline.of(source))
         self._outline = outline
 
+    @cached_property
+    def _analysis(self) -> Analysis:
+        return Analysis(self._source, self._model).made(self._heed_playhead)
+
+    def _heed_playhead(self, _: float) -> None:
+        self._playhead()
+
     def run(self) -> None:
         """Returns when every frame is rendered, or as many as the cache holds."""
         tried: set[int] = set()
         while (t_us := self._next_missing()) is not None and t_us not in tried:
             tried.add(t_us)
-            if not self._render_from(self._outline.cycle_at(t_us)):
+            if not self._render(self._outline.cycle_at(t_us)):
                 if t_us not in self._cache.rendered() and t_us == self._playhead_frame():
                     raise UserError("There is no room for the rendered frames. Free some disk space.")
                 return
@@ -45,31 +53,21 @@ class TakeRenderer:
         start = bisect_left(times, self._playhead())
         return next((t_us for t_us in (*times[start:], *times[:start]) if t_us not in rendered), None)
 
-    def _render_from(self, cycle: int) -> bool:
+    def _render(self, cycle: int) -> bool:
         """Returns False if the cache is full."""
-        keyframes = iter(self._outline.keyframe_times[cycle:])
-        for result in frames_of(self._items_from(cycle), self._model, live=False):
+        for result in frames_of(self._items_of(cycle), self._model, live=False):
             if isinstance(result, Keyframe):
-                self._cache.put("keyframe", next(keyframes, result.t_us), keyframe_picture(result), self._playhead())
+                self._cache.put("keyframe", result.t_us, keyframe_picture(result), self._playhead())
             elif not self._cache.put("full", result.t_us, result.picture, self._playhead()):
                 return False
         return True
 
-    def _items_from(self, first: int) -> Iterator[PipelineItem]:
-        """Reads from the start, since each keyframe inherits its thresholds and its tone. It goes on for as long as the
-        next cycle is the one most wanted."""
-        source, cycle = self._source, -1
+    def _items_of(self, cycle: int) -> Iterator[PipelineItem]:
         unpainted: list[Events] = []
-        for item in pipeline_for(source, FPS, self._model.denoise).run(source.packets()):
-            cycle += isinstance(item, Keyframe)
-            playhead_us = self._playhead()
-            if cycle < first:
-                continue
+        for item in self._analysis.items(self._outline.times, range(cycle, cycle + 1)):
             yield item
             if isinstance(item, FrameRequest):
-                self._cache.put("events", item.t_us, paint(unpainted, source.size), playhead_us)
+                self._cache.put("events", item.t_us, paint(unpainted, self._source.size), self._playhead())
                 unpainted = []
             elif isinstance(item, Events):
                 unpainted.append(item)
-            elif cycle > first and ((t_us := self._next_missing()) is None or self._outline.cycle_at(t_us) != cycle):
-                return

@@ -90,8 +90,7 @@ def write_sequence(
 
 
 def write(request: Request) -> Outcome:
-    with request.cycles() as reader:
-        _write_cycles(reader, request.path, request.options.fps, request.source.faults)
+    _write_cycles(reader := request.cycles(), request.path, request.options.fps, request.source.faults)
     return outcome_of(reader)
 
 

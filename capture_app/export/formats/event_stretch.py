@@ -30,7 +30,7 @@ class EventStretch:
         if not np.isfinite([start or 0, end or 0]).all():
             raise UserError("--start and --end must be numbers of seconds.")
         self._source, self._progress, self._count = request.source, request.progress, 0
-        index = self._index = RecordingIndex(request.source).run(lambda share: request.progress(share / 2))
+        index = self._index = RecordingIndex.of(request.source, lambda share: request.progress(share / 2))
         edges = np.sort(index.trigger_edges, order="t")
         start_us = int(edges["t"].min(initial=index.first_t_us or 0))
         end_us = int(edges["t"].max(initial=index.last_t_us or 0)) + 1

@@ -1,11 +1,12 @@
 """A reconstruction, as a folder of pictures."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from capture_app.analysis.frame_times import request_frames, unmet_requests
-from capture_app.common.progress import Progress
+from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.export.cycle_reader import ANALYSING
 from capture_app.export.formats.request import Request, counted
-from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS
 from capture_app.schema.damage import DamagedSpan
@@ -16,19 +17,32 @@ PATTERNS = FOLDER_PATTERNS
 
 
 def write(request: Request) -> Outcome:
-    return render(request, Outcome(), request.progress)
+    return render(request, Outcome())
 
 
-def render(request: Request, outcome: Outcome, progress: Progress, leave_out: Sequence[DamagedSpan] = ()) -> Outcome:
+def render(request: Request, outcome: Outcome, leave_out: Sequence[DamagedSpan] = ()) -> Outcome:
     """Into a folder or a video. Adds to `outcome`."""
     options, source, path = request.options, request.source, request.path
-    requested = request_frames(source, options.at, options.edge, options.channel) if options.at else []
+    requested = []
+    if options.at:
+        index = partial(RecordingIndex.of, source) if options.mode == "fit" else lambda: request.analysis
+        requested = request_frames(index, options.at, options.edge, options.channel)
     if options.mode == "fit":
         count = _fit(request, outcome)
     else:
-        request.announce((model := load_method(options.model, request.threads, offline=True)).provider_note)
-        live, on_damage = options.mode == "live", outcome.damaged.extend
-        count = reconstruct(source, path, model, options.fps, live, progress, options.hdr, leave_out, on_damage)
+        request.announce(request.method.provider_note)
+        count = reconstruct(
+            request.analysis,
+            path,
+            request.method,
+            options.fps,
+            options.mode == "live",
+            lambda share: request.progress(ANALYSING + (1 - ANALYSING) * share),
+            options.hdr,
+            leave_out,
+            outcome.damaged.extend,
+        )
+        outcome.notes += map(str, request.analysis.passed_over)
     outcome.summary, outcome.frames = counted(count, "frame"), count
     if requested:
         stamps = (path / TIMESTAMPS).read_text().split() if path.is_dir() else []

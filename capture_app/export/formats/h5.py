@@ -16,8 +16,7 @@ _COLUMNS = {"ts": np.float64, "xs": np.int16, "ys": np.int16, "ps": np.bool_}
 
 
 def write(request: Request) -> Outcome:
-    with request.cycles() as reader:
-        write_hdf5(request.path, partial(_fill, reader, request.source.faults))
+    write_hdf5(request.path, partial(_fill, reader := request.cycles(), request.source.faults))
     return outcome_of(reader)
 
 

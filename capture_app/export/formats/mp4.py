@@ -1,7 +1,6 @@
 """A reconstruction, as a video. Its picture cuts across bad and rejected cycles, and its comment holds the warnings."""
 
 from capture_app.analysis.cycle_selection import CycleSelection
-from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.export.cycle_reader import all_rejected, no_good_cycle
 from capture_app.export.formats.frames import render
 from capture_app.export.formats.request import Request
@@ -10,14 +9,11 @@ from capture_app.reconstruction.video import add_video_comment
 from capture_app.schema.damage import DamagedSpan
 from capture_app.schema.outcome import Outcome
 
-_INDEXING = 0.05  # Of the work.
-
 
 def write(request: Request) -> Outcome:
     options, source, outcome = request.options, request.source, Outcome(faults=request.source.faults)
     cuts = (request.labels.cycles or not options.include_bad_cycles) and options.mode != "fit" and not source.dataset
-    leave_out, done = (_cuts(request, outcome), _INDEXING) if cuts else ([], 0)
-    if not render(request, outcome, lambda share: request.progress(done + (1 - done) * share), leave_out).frames:
+    if not render(request, outcome, _cuts(request, outcome) if cuts else []).frames:
         raise no_good_cycle(source, outcome.left_out)
     if outcome.warnings:
         add_video_comment(request.path, "\n".join(outcome.warnings))
@@ -27,7 +23,7 @@ def write(request: Request) -> Outcome:
 def _cuts(request: Request, outcome: Outcome) -> list[DamagedSpan]:
     """Names them in `outcome`."""
     source, include_bad = request.source, request.options.include_bad_cycles
-    index = RecordingIndex.with_keyframes(source, lambda share: request.progress(_INDEXING * share))
+    index = request.analysis
     if not (index.cycles or include_bad):
         raise no_opening(source)
     bad = outcome.left_out = [verdict for verdict in index.cycle_verdicts if not (verdict.good or include_bad)]

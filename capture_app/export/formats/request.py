@@ -1,13 +1,14 @@
 """What a format's writer is given."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.common.progress import Progress
-from capture_app.export.cycle_reader import CycleReader
-from capture_app.reconstruction.method import load_method
+from capture_app.export.cycle_reader import ANALYSING, CycleReader
+from capture_app.reconstruction.method import Method, load_method
 from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.storage.source import Source
@@ -48,11 +49,16 @@ class Request:
     announce: Announce
     threads: int
 
-    @contextmanager
-    def cycles(self) -> Iterator[CycleReader]:
-        model, include_bad = load_method(self.options.model, self.threads), self.options.include_bad_cycles
-        with closing(CycleReader(self.source, model, self.labels, self.progress, include_bad)) as reader:
-            yield reader
+    @cached_property
+    def method(self) -> Method:
+        return load_method(self.options.model, self.threads, offline=True)
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        return Analysis(self.source, self.method).made(lambda share: self.progress(ANALYSING * share))
+
+    def cycles(self) -> CycleReader:
+        return CycleReader(self.source, self.method, self.labels, self.progress, self.options.include_bad_cycles)
 
 
 def counted(number: int, noun: str) -> str:
@@ -61,4 +67,5 @@ def counted(number: int, noun: str) -> str:
 
 def outcome_of(reader: CycleReader) -> Outcome:
     summary, damaged = counted(len(reader.kept), "cycle"), reader.damaged_spans(reader.kept)
-    return Outcome(summary=summary, left_out=reader.left_out, damaged=damaged, notes=reader.selection.notes)
+    notes = [*map(str, reader.analysis.passed_over), *reader.selection.notes]
+    return Outcome(summary=summary, left_out=reader.left_out, damaged=damaged, notes=notes)

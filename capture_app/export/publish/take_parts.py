@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +18,8 @@ from capture_app.export.folder_update import Order
 from capture_app.export.formats.amed import SEQUENCE_PATTERNS, file_edges, write_array, write_sequence, write_table
 from capture_app.export.jobs import model_files
 from capture_app.export.publish.rig_facts import crop_for, is_simulated, rig_facts, schedule_at
-from capture_app.quality.closure_scorer import scored_index
 from capture_app.quality.recovery import checked_take
+from capture_app.quality.scoring import scored
 from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.runtime.bundle import DEFAULT_MODEL
 from capture_app.schema.damage import CycleVerdict
@@ -77,9 +77,9 @@ def _scores(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, 
 
 
 class _TakeWriter:
-    def __init__(self, order: Order, fps: float, threads: int, progress: Progress, stack: ExitStack) -> None:
+    def __init__(self, order: Order, fps: float, threads: int, progress: Progress) -> None:
         self._fps = fps
-        self._order, self._threads, self._progress, self._stack = order, threads, progress, stack
+        self._order, self._threads, self._progress = order, threads, progress
         inputs = source_files(order.folder) | model_files(DEFAULT_MODEL)
         self._check_unchanged = watch_for_changes(inputs)
         self.provenance = Provenance.of(inputs)
@@ -91,7 +91,7 @@ class _TakeWriter:
     def reader(self) -> CycleReader:
         """A take whose parts are all up to date is never decoded."""
         labels, model = self._order.labels, load_method(DEFAULT_MODEL, self._threads)
-        return self._stack.enter_context(closing(CycleReader(self.source, model, labels, self._progress)))
+        return CycleReader(self.source, model, labels, self._progress)
 
     def sequence(self, cycle: CycleVerdict) -> PublishedSequence | None:
         """None if the events, read afresh, leave nothing of it."""
@@ -183,25 +183,24 @@ def publish_take(
     take, labels = checked_take(order.folder), order.labels
     if not (take and take.verdict):
         raise UserError("It is still being recorded." if take else "It has no take.json.")
-    with ExitStack() as stack:
-        writer = _TakeWriter(order, settings.fps, threads, progress, stack)
-        if not overwrite:
-            remedy = "add --overwrite to publish it as it is now"
-            check_no_worse(order.folder, order.earlier_inputs, writer.provenance.inputs, remedy)
-        cycles = take.verdict.cycles
-        if not cycles or any(one.good and one.closure_db is None for one in cycles):  # Format 1 stored neither.
-            cycles = scored_index(writer.source).cycle_verdicts
-        warnings = [f"Left out: {one}" for one in cycles if not one.good and labels.cycle(one).choice != "reject"]
-        sequences = []
-        for cycle in (one for one in cycles if labels.keeps(one, settings.include_undecided)):
-            if sequence := writer.sequence(cycle):
-                sequences.append(sequence)
-            else:
-                bad = (str(one) for one in writer.reader.left_out if one.index == cycle.index)
-                warnings.append(f"Left out: {next(bad, f'Cycle {cycle.index}: its trim leaves nothing.')}")
-        if not sequences:
-            return TakeOutcome(None, 0, warnings if cycles else ["It holds no whole cycle."])
-        writer.write_rig(rig := rig_facts(writer.source, take))
+    writer = _TakeWriter(order, settings.fps, threads, progress)
+    if not overwrite:
+        remedy = "add --overwrite to publish it as it is now"
+        check_no_worse(order.folder, order.earlier_inputs, writer.provenance.inputs, remedy)
+    cycles = take.verdict.cycles
+    if not cycles or any(one.good and one.closure_db is None for one in cycles):  # Format 1 stored neither.
+        cycles = scored(writer.source).cycle_verdicts
+    warnings = [f"Left out: {one}" for one in cycles if not one.good and labels.cycle(one).choice != "reject"]
+    sequences = []
+    for cycle in (one for one in cycles if labels.keeps(one, settings.include_undecided)):
+        if sequence := writer.sequence(cycle):
+            sequences.append(sequence)
+        else:
+            bad = (str(one) for one in writer.reader.left_out if one.index == cycle.index)
+            warnings.append(f"Left out: {next(bad, f'Cycle {cycle.index}: its trim leaves nothing.')}")
+    if not sequences:
+        return TakeOutcome(None, 0, warnings if cycles else ["It holds no whole cycle."])
+    writer.write_rig(rig := rig_facts(writer.source, take))
     published = PublishedTake(
         name=order.name,
         events_sha256=writer.provenance.inputs["events"],

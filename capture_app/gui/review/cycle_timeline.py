@@ -13,6 +13,7 @@ from capture_app.core.review.session import ReviewSession
 from capture_app.gui.widgets import theme
 from capture_app.schema.damage import CycleVerdict
 from capture_app.schema.labels import Labels
+from capture_app.schema.scores import CLOSURE_METHOD
 
 _OVERVIEW, _GAP, _RENDERED = 14, 10, 4  # Heights, in pixels.
 _MIN_CYCLE_WIDTH = 170
@@ -38,7 +39,7 @@ def _scores(outline: TakeOutline, cycle: CycleVerdict) -> list[str]:
     if not (both := outline.scores[cycle.index : cycle.index + 2]):
         return []
     return [
-        *([] if cycle.closure_db is None else [f"Closure {cycle.closure_db:.1f} dB"]),
+        *([] if cycle.closure_db is None else [f"Closure {cycle.closure_db:.1f} dB ({CLOSURE_METHOD})"]),
         f"Fired {min(one.fired for one in both):.1%}, noise {max(one.noise for one in both):.0%}",
         f"Moved {max(one.motion for one in both):.0%}, sharp {min(one.sharpness for one in both):.1f}",
     ]

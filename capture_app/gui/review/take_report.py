@@ -15,6 +15,7 @@ from capture_app.gui.widgets.pictures import film_strip
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.damage import CycleVerdict, closure_summary
 from capture_app.schema.labels import Choice
+from capture_app.schema.scores import CLOSURE_METHOD
 from capture_app.schema.take import Verdict
 from capture_app.storage.library import LibraryEntry
 
@@ -32,7 +33,7 @@ def _cycles_in_brief(cycles: list[CycleVerdict]) -> str:
     listed = ", ".join(bad[:_MAX_CYCLES_LISTED]) + ", …" * (len(bad) > _MAX_CYCLES_LISTED)
     counts = f"Good cycles: {len(cycles) - len(bad)} of {len(cycles)}." + f" Bad: {listed}" * bool(bad)
     closures = closure_summary([cycle.closure_db for cycle in cycles])
-    return counts + f"\nClosure: {closures}" * bool(closures)
+    return counts + f"\nClosure ({CLOSURE_METHOD}): {closures}" * bool(closures)
 
 
 def _report(folder: Path, verdict: Verdict) -> tuple[str, str]:

@@ -78,7 +78,7 @@ class TakeDisplay(QWidget):
         core, link = self._core, self._core.link
         status, countdown = link.status if link and not link.lost else None, core.recording.countdown
         take = status.takes[-1] if status and status.takes else None
-        monitor = core.recording.monitor
+        monitor = link.monitor if link else None
         monitor = monitor if monitor and take and monitor.folder == take.folder else None
         cues: dict[object, sounds.Sound] = {}
         if countdown is not None:
