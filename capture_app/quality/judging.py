@@ -88,6 +88,8 @@ class VerdictProcess:
 
     def follow(self, folder: Path, listener: Callable[[LiveVerdicts], None]) -> None:
         """Has it analyse a take as it grows. `poll` calls the listener."""
+        if not self._process.is_alive():
+            self._restart()
         self._verdicts.pop(folder, None)  # Of a deleted take with the same name.
         self._listeners[folder] = listener
         with suppress(ConnectionError):  # `poll` notices.
@@ -118,14 +120,11 @@ class VerdictProcess:
                     self._listeners[folder](news)
         except (EOFError, ConnectionError):
             if (waiting := [folder for folder in handed_over if folder not in self._verdicts]) or self._listeners:
-                self._pipe.close()
-                self._process.join()
-                _log.error("The verdict process ended with status %s", status := self._process.exitcode)
+                status = self._restart()
                 reason = f"its check ended with status {status}. Run `info` on it."
                 self._verdicts |= dict.fromkeys(waiting, _unchecked(reason))
                 while self._listeners:
                     self._listeners.popitem()[1](LiveVerdicts(failure=f"The check ended with status {status}."))
-                self._start()
 
     def close(self) -> None:
         """After the capture process. Waits for the last verdict."""
@@ -133,6 +132,14 @@ class VerdictProcess:
         self._takes.close()
         self._pipe.close()
         self._process.join()
+
+    def _restart(self) -> int | None:
+        """Returns the status that the last one ended with."""
+        self._pipe.close()
+        self._process.join()
+        _log.error("The verdict process ended with status %s", status := self._process.exitcode)
+        self._start()
+        return status
 
     def _start(self) -> None:
         self._pipe, other_end = self._context.Pipe()

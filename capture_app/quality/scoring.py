@@ -30,6 +30,12 @@ def _built_in_method() -> "Method":
     return load_method(threads=1)  # The next take may be being recorded.
 
 
+def _new_meter(method: "Method") -> "ClosureMeter":
+    from capture_app.quality.closure import ClosureMeter
+
+    return ClosureMeter(method)
+
+
 class ClosureScorer:
     """It never raises, even if ONNX Runtime does not load: it stops scoring, and `failure` says why."""
 
@@ -37,10 +43,8 @@ class ClosureScorer:
         self.failure = self.digest = ""
         self._meter: ClosureMeter | None = None
         with self._guard():
-            from capture_app.quality.closure import ClosureMeter
-
             self._method = method or _built_in_method()
-            self._meter, self.digest = ClosureMeter(self._method), self._method.digest
+            self._meter, self.digest = _new_meter(self._method), self._method.digest
 
     @property
     def keyframe_digest(self) -> str:

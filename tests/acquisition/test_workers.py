@@ -1,6 +1,7 @@
 """Every thread's or process's failure reaches whoever waits on it."""
 
 import multiprocessing
+import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -10,6 +11,7 @@ import pytest
 from capture_app import api
 from capture_app.acquisition import iris_scheduler, take_files
 from capture_app.acquisition.engine import CaptureEngine
+from capture_app.acquisition.recorder import RecordedTake
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.core import rig_link, take_library
 from capture_app.core.capture_core import CaptureCore
@@ -17,6 +19,7 @@ from capture_app.core.preview import last_cycle
 from capture_app.quality import judging
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig, Settings
+from capture_app.schema.take import Take
 from drivers.cameras import metavision
 from drivers.cameras.base import CameraSettings
 from drivers.errors import DeviceError
@@ -76,13 +79,26 @@ def test_a_take_outlives_a_crashed_command_and_verdict_process(core):
         until(lambda: not core.link.busy)
         return core.link.status.takes[-1]
 
+    def kill_verdict_process():
+        (process,) = (child for child in multiprocessing.active_children() if child.name == "verdict")
+        process.kill()
+        process.join()
+
     core.show_rig()
     until(lambda: core.link.status)
-    (process,) = (child for child in multiprocessing.active_children() if child.name == "verdict")
-    process.kill()
-    first = record()
-    assert "its check ended" in str(first.verdict) and "internal error" in core.link.refusals[0]
-    assert record().verdict.good and api.open_take(first.folder).verdict.good
+    kill_verdict_process()
+    assert record().verdict.good and "internal error" in core.link.refusals[0] and not core.link.monitor.problem
+
+
+def test_a_verdict_process_that_dies_is_reported_and_replaced(take, tmp_path):
+    folder, told = shutil.copytree(take, tmp_path / "take"), []
+    with closing(judging.VerdictProcess()) as verdicts:
+        verdicts.follow(folder, told.append)
+        verdicts._process.kill()
+        verdicts._process.join()
+        verdicts.poll([folder])
+        assert "its check ended" in str(verdicts._verdicts.pop(folder)) and "ended with status" in told[0].failure
+        assert verdicts.judge(RecordedTake(folder, Take.of(folder), ())).good
 
 
 def test_a_crash_of_the_link_to_the_rig_shows(core, monkeypatch):
