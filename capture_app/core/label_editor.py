@@ -95,5 +95,5 @@ class LabelEditor:
         old = {take: {field: getattr(before[take], field) for field in fields} for take, fields in new.items()}
         if changed := [take for take in new if new[take] != old[take]]:
             old, new = ({take: fields[take] for take in changed} for fields in (old, new))
-            self._library.relabel(new)
-            self._history.add(name, lambda: self._library.relabel(old), lambda: self._library.relabel(new))
+            self._library.relabel(old, new)
+            self._history.add(name, lambda: self._library.relabel(new, old), lambda: self._library.relabel(old, new))

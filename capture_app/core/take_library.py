@@ -16,7 +16,7 @@ from capture_app.core.trash import move_to_trash
 from capture_app.quality.recovery import recover_entries
 from capture_app.schema.labels import LABELS, Labels
 from capture_app.schema.take import EVENTS
-from capture_app.storage.library import LibraryEntry, is_take, read_entry, relabel
+from capture_app.storage.library import LibraryEntry, edit_labels, is_take, read_entry
 from drivers.errors import UserError, explain
 from drivers.worker import Worker
 
@@ -77,14 +77,14 @@ class TakeLibrary:
             return self.labels(take)
         return Labels()
 
-    def relabel(self, changes: LabelChanges) -> None:
+    def relabel(self, old: LabelChanges, changes: LabelChanges) -> None:
         labelled = {take: self.labels(take).model_copy(update=fields) for take, fields in changes.items()}
         with self._lock:
             for take, labels in labelled.items():
                 self._unwritten_labels[take] = labels
                 if entry := self._entries.get(take):
                     self._entries[take] = replace(entry, labels=labels)
-                self._queue(take, partial(relabel, take, **changes[take]))
+                self._queue(take, partial(edit_labels, take, old[take], changes[take]))
             self._publish()
 
     def trash(self, takes: Iterable[Path]) -> None:

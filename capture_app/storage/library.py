@@ -1,12 +1,13 @@
 """A folder of takes."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from filelock import Timeout
 from pydantic import ValidationError
@@ -105,6 +106,21 @@ def _update_labels(take: Path, update: Callable[[Labels], Labels]) -> Labels:
 
 def relabel(take: Path, **changes: object) -> Labels:
     return _update_labels(take, lambda labels: Labels.model_validate(labels.model_dump() | changes))
+
+
+def edit_labels(take: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> Labels:
+    """Takes some fields from `old` to `new`. The tags, markers and cycles' labels that others set meanwhile stay."""
+
+    def merged(stored: Any, name: str) -> Any:
+        if not isinstance(stored, tuple) or stored == old[name]:
+            return new[name]
+        kept = [one for one in stored if one in new[name] or one not in old[name]]
+        kept += [one for one in new[name] if one not in old[name] and one not in stored]
+        return sorted(kept, key=lambda one: getattr(one, "t_us", 0))
+
+    return _update_labels(
+        take, lambda labels: Labels(**dict(labels) | {name: merged(getattr(labels, name), name) for name in new})
+    )
 
 
 def label_cycle(take: Path, cycle: CycleVerdict, **changes: object) -> Labels:

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -12,10 +13,18 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import yaml
+from filelock import FileLock
 
 from capture_app import api
+from capture_app.common.hashing import file_sha256
+from capture_app.core.label_editor import LabelEditor
+from capture_app.core.take_library import TakeLibrary
+from capture_app.core.undo import UndoHistory
+from capture_app.export.earlier_results import Part, Result
+from capture_app.export.folder_update import FolderUpdate
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.labels import Labels
+from capture_app.schema.provenance import Provenance
 from capture_app.schema.schedule import Schedule
 from capture_app.storage.library import relabel
 from drivers.errors import UserError
@@ -127,14 +136,27 @@ def test_what_is_wrong_with_a_take_shows_until_it_is_restored(library, recording
 
 
 @both
-@pytest.mark.parametrize("largest_file", [300, 3000, 4200])
+@pytest.mark.parametrize("largest_file", [300, 50_000])
 def test_a_full_disk_leaves_the_folder_as_it_was(library, update, out, largest_file):
     library("a"), library("b")
     update()
     before = contents(out)
     with pytest.raises(UserError, match="Make room"), full_disk(largest_file):
-        update(120)
+        update(400)
     assert contents(out) == before
+
+
+def test_verify_finds_an_index_that_miscounts_a_sequences_files(library, update, out):
+    """Release 0.2.0 could leave that on a full disk, with checksums to match."""
+    library("a")
+    update()
+    dataset, earlier = json.loads((out / "dataset.json").read_bytes()), file_sha256(out / "dataset.json")
+    dataset["takes"][0]["sequences"][0]["files"] -= 1
+    (out / "dataset.json").write_text(json.dumps(dataset))
+    sums = out / "SHA256SUMS"
+    sums.write_text(sums.read_text().replace(earlier, file_sha256(out / "dataset.json")))
+    (out / ".dataset-folder.ae2vid.json").unlink()
+    assert "another number of files for sequences/a_000" in api.verify(out).problems[0]
 
 
 @both
@@ -159,9 +181,6 @@ def test_an_interrupted_update_changes_nothing_and_is_resumed(library, update, o
 @pytest.mark.parametrize("ending", [SystemExit, KeyboardInterrupt])
 def test_an_exchange_that_is_cut_off_at_any_step_is_completed(tmp_path, monkeypatch, ending):
     """SystemExit stands for a kill."""
-    from capture_app.export.earlier_results import Part, Result
-    from capture_app.export.folder_update import FolderUpdate
-    from capture_app.schema.provenance import Provenance
 
     class Made(NamedTuple):
         parts: list
@@ -297,8 +316,6 @@ def test_a_set_is_not_written_among_other_takes(library, recordings, update, out
 
 
 def test_a_run_that_had_to_wait_does_not_bring_withdrawn_notes_back(library, update, out, monkeypatch):
-    from filelock import FileLock
-
     library("a", notes="secret")
     update(include_notes=True)
     acquire = FileLock.acquire
@@ -336,6 +353,17 @@ def test_markers_from_several_processes_all_stay(library):
     for process in processes:
         process.communicate()
     assert len(set(Labels.of(take).markers)) == 90 and not list(take.glob(".*"))
+
+
+def test_an_undo_in_the_window_keeps_another_programs_marker(library):
+    take, history = library("a"), UndoHistory()
+    with closing(TakeLibrary(take.parent)) as takes:
+        LabelEditor(takes, history).add_marker(take, 1)
+        takes.flush()
+        api.open_take(take).mark(2)
+        for step, times in ((history.undo, [2]), (history.redo, [1, 2])):
+            step(), takes.flush()
+            assert [marker.t_us for marker in Labels.of(take).markers] == times
 
 
 @pytest.mark.parametrize("kind", [float, np.int64, np.float64, str])
