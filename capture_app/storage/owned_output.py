@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from glob import escape
 from pathlib import Path
 from typing import Self
@@ -244,13 +245,13 @@ class OwnedOutput:
     def _in_sources(self, names: Iterable[str]) -> list[str]:
         if not self._sources:
             return []
-        paths = {name: self._root / name for name in names}
-        folders = {folder: folder.resolve() for folder in {path.parent for path in paths.values()}}
-        return [
-            name
-            for name, path in paths.items()
-            if any((folders[path.parent] / path.name).is_relative_to(source) for source in self._sources)
-        ]
+
+        def marked(path: Path) -> str:  # Paths are slow to compare, and there may be many thousands.
+            return os.path.normcase(path).rstrip(os.sep) + os.sep
+
+        sources, real = tuple(map(marked, self._sources)), cache(lambda folder: (self._root / folder).resolve())
+        places = {name: os.path.split(name) for name in names}
+        return [name for name, (folder, last) in places.items() if marked(real(folder) / last).startswith(sources)]
 
     def _strangers(self, recorded: Iterable[str], coming: Sequence[str] = ()) -> set[Path]:
         found = {path for pattern in self._patterns for path in self._root.glob(pattern)}

@@ -95,7 +95,7 @@ class Source:
     def marks(self) -> Marks:
         return exported_marks(self.path, self.file.header)
 
-    @property
+    @cached_property
     def faults(self) -> list[str]:
         """Those of the take that it is, or came from. They are passed on to others, so they name no folder."""
         return [str(one).replace(f"{self.path}{os.sep}", "") for one in take_problems(self.path)] + self.marks.faults

@@ -7,6 +7,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
+from zlib_ng import zlib_ng
 
 from capture_app.analysis.pipeline import frame_times
 from capture_app.common.image_file import write_picture
@@ -32,6 +33,8 @@ def write_array(path: Path, array: np.ndarray, compress: bool = True) -> None:
         ZipFile(path, "w", ZIP_DEFLATED if compress else ZIP_STORED, compresslevel=1) as archive,
         archive.open("arr_0.npy", "w", force_zip64=True) as file,
     ):
+        if compress:  # ZipFile offers no choice of library. This one is nearly twice as quick, and packs tighter.
+            vars(file)["_compressor"] = zlib_ng.compressobj(2, wbits=-15)
         np.save(file, array)
 
 
