@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 from capture_app.common.hashing import file_sha256
 from capture_app.quality.integrity import check_take
+from capture_app.schema.provenance import IDENTIFYING
 from capture_app.schema.take import CALIBRATION, EVENTS, JOURNAL, METADATA
 from capture_app.storage.library import is_take
 from capture_app.storage.source_files import source_files
 from drivers.errors import UserError
 
-_IDENTIFYING = "take", "checksums", "events"  # Roles of a take's files. Damage rarely reaches them all.
 _FILES = {"take": METADATA, "checksums": "events.crc32", "events": EVENTS, "journal": JOURNAL}
 _FILES |= {"calibration": CALIBRATION}
 
@@ -60,7 +60,7 @@ def match_results(stems: Mapping[Path, str], results: Sequence[Result]) -> dict[
 
     matched, left = dict[Path, Result](), list(results)
     name_tests: tuple[Callable[[str, str], bool], ...] = str.__eq__, is_named_after, lambda *_: True
-    for role in _IDENTIFYING:
+    for role in IDENTIFYING:
         for fits in name_tests:
             for folder in (folder for folder in stems if folder not in matched):
                 own = (one for one in left if same(folder, one, role) and fits(one.name, stems[folder]))
@@ -68,10 +68,6 @@ def match_results(stems: Mapping[Path, str], results: Sequence[Result]) -> dict[
                     matched[folder] = result
                     left.remove(result)
     return matched
-
-
-def same_take(earlier: Mapping[str, str], inputs: Mapping[str, str]) -> bool:
-    return any(role in earlier and earlier[role] == inputs.get(role) for role in _IDENTIFYING)
 
 
 def check_no_worse(folder: Path, earlier: Mapping[str, str], inputs: Mapping[str, str], remedy: str) -> None:

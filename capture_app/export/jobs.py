@@ -11,7 +11,7 @@ import numpy as np
 from capture_app.analysis.frame_times import TRIGGERS
 from capture_app.analysis.pipeline import check_fps
 from capture_app.common.progress import Progress
-from capture_app.export.earlier_results import Part, check_no_worse, same_take
+from capture_app.export.earlier_results import Part, check_no_worse
 from capture_app.export.formats import FORMATS, Format
 from capture_app.export.formats.request import Announce, Options, Request
 from capture_app.reconstruction.runtime.bundle import MANIFEST, built_in_names, find_bundle
@@ -104,8 +104,8 @@ class Job(Options):
             provenance = Provenance.of(inputs, **options, labels=[*cuts, *markers])
         faults = source.faults
         if earlier is None:
-            before = record.provenance.inputs if (record := output.record()) else {}
-            earlier = before if same_take(before, provenance.inputs) else {}
+            record = output.record()
+            earlier = record.provenance.inputs if record and record.provenance.same_recording(provenance) else {}
         elif (record := output.current(provenance)) and record.details.get("faults", []) == faults:
             return record
         check_no_worse(path, earlier, provenance.inputs, "move that result away")

@@ -85,7 +85,8 @@ class OwnedOutput:
         sources: Iterable[Path] = (),
         waiting: Path | None = None,
     ) -> None:
-        """A file has no `kind`. With `waiting`, what is written stays in that folder until `prepare` and `swap`."""
+        """A file has no `kind`. With `waiting`, what is written stays in that folder until `prepare` and `swap`,
+        and it never replaces what was made from another recording."""
         self.path, self._is_folder, self._waiting = path, kind is not None, waiting
         self._patterns = patterns if self._is_folder else [escape(path.name)]
         self._root = path if self._is_folder else path.parent
@@ -152,6 +153,9 @@ class OwnedOutput:
     def write(self, provenance: Provenance, replace: bool = False) -> Iterator[Draft]:
         """Without `replace`, the place must be empty. If the block fails, the earlier output stays as it was."""
         self.check(replace)
+        old = self.record() if self._waiting and provenance.inputs else None
+        if old and not old.provenance.same_recording(provenance):
+            raise UserError(f"{self.path} was made from another recording, and will not be replaced. Move it away.")
         inside = self._is_folder and self.path.is_dir() and not self._waiting
         if inside:
             clear_abandoned(self.path.resolve().parent)

@@ -82,6 +82,21 @@ def test_another_take_of_the_same_name_replaces_nothing(library, update, out):
         assert all("Yard_002-2" in name for name in results(out).keys() - before.keys())
 
 
+@both
+def test_a_result_that_no_listing_has_is_not_replaced_by_another_takes(library, update, out):
+    take = library("a")
+    for _ in range(2):
+        update()
+        shutil.rmtree(take)
+        library("a")
+    before = results(out)
+    for path in (path for path in out.iterdir() if path.is_file()):
+        path.unlink()
+    with pytest.raises(UserError, match="made from another recording"):
+        (api.export if (out / "a").exists() else api.publish)(take.parent, out, fps=5, overwrite=True)
+    assert results(out) == before
+
+
 def test_two_takes_that_swap_names_keep_a_result_each(library, tmp_path, out):
     first, second = library("a"), library("b")
     api.export(first.parent, out, fps=5)
