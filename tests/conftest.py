@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from capture_app.core.capture_core import CaptureCore
 from capture_app.reconstruction.method import load_method
@@ -18,6 +19,20 @@ from capture_app.schema.settings import RigConfig, Settings
 from drivers.cameras import metavision
 from drivers.sim.rig import Simulation
 from tests.bench import RELEASED, SIZE, Bench
+
+SLOW_FOLDERS = ("gui", "models", "api", "cli", "tuning")
+
+
+def pytest_configure():
+    """Each worker has one core. Idle threads of OpenMP and OpenBLAS would spin on the other's."""
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    """The long files go first, so that the workers end together."""
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -66,20 +81,33 @@ def take(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def checkpoints(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """Returns a function that fills a folder, unless another worker of this run has."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own
+
+    def folder_made_by(name, make):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name).exists():
+                make(draft := tmp_path_factory.mktemp(name))
+                draft.rename(shared / name)
+        return shared / name
+
+    return folder_made_by
+
+
+@pytest.fixture(scope="session")
+def checkpoints(made_once):
     """Seeded noise in the layouts of the authors' three files."""
-    folder = tmp_path_factory.mktemp("checkpoints")
-    runpy.run_path(str(RELEASED / "seeded_weights.py"))["main"](folder)
+    folder = made_once("checkpoints", runpy.run_path(str(RELEASED / "seeded_weights.py"))["main"])
     return [folder / name for name in ("biape2vid_best.pth.tar", "swinir_idn.pth", "flownet.pkl")]
 
 
 @pytest.fixture(scope="session")
-def released(checkpoints, tmp_path_factory):
+def released(checkpoints, made_once):
     from models.networks.released.checkpoints import import_checkpoints
 
-    folder = tmp_path_factory.mktemp("released")
-    import_checkpoints(checkpoints[0], folder, *checkpoints[1:])
-    return folder
+    return made_once("released", lambda folder: import_checkpoints(checkpoints[0], folder, *checkpoints[1:]))
 
 
 @pytest.fixture

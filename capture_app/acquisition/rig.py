@@ -19,7 +19,8 @@ from drivers.lenses.base import Lens
 from drivers.lenses.grbl import GrblIris, check_options
 from drivers.lenses.lensconnect import open_lensconnect
 from drivers.lenses.manual import ManualIris
-from drivers.sim.rig import SimulatedRig, Simulation
+from drivers.sim.rig import SimulatedRig
+from drivers.sim.simulation import Simulation
 
 _log = logging.getLogger(__name__)
 

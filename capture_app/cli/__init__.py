@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -66,6 +68,7 @@ def main() -> None:
     handle_signals(signal.default_int_handler, "SIGTERM")  # So that it too parks the iris and clears up.
     terminate_on_console_close()
     set_output_encoding()
+    atexit.register(gc.freeze)  # Or the last collections would go through all that was imported.
     try:
         sys.exit(app(prog_name="ae2vid-capture", standalone_mode=False))
     except typer.TyperException as error:

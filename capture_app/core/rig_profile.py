@@ -3,7 +3,6 @@
 from contextlib import closing
 from dataclasses import replace
 
-from capture_app.acquisition.rig import open_camera
 from capture_app.schema.settings import RigConfig, camera_key
 from drivers.cameras.base import CameraSettings
 from drivers.errors import UserError
@@ -27,6 +26,8 @@ def changed_profile(profile: RigConfig, choice: RigConfig, camera_settings: bool
         if choice.camera == "sim" or choice.lens == "sim":
             raise UserError("Simulated devices are not stored. Give --camera sim to each command that should use them.")
         return changed
+    from capture_app.acquisition.rig import open_camera  # The drivers are slow to load.
+
     with closing(open_camera(replace(choice, settings=CameraSettings()))[0]) as camera:
         camera.info.check(settings := choice.settings_for(camera.info))
         return replace(changed, by_camera=profile.by_camera | {camera_key(camera.info): settings})

@@ -11,7 +11,7 @@ from pydantic_core import core_schema
 
 from drivers.cameras.base import CameraInfo, CameraSettings
 from drivers.lenses.base import IrisTravel, LensInfo
-from drivers.sim.rig import Simulation
+from drivers.sim.simulation import Simulation
 
 
 class _Record(BaseModel):

@@ -14,7 +14,7 @@ from capture_app.schema.labels import Labels
 from capture_app.schema.schedule import Schedule
 from drivers.cameras.base import CameraInfo, CameraSettings
 from drivers.errors import UserError
-from drivers.sim.rig import Simulation
+from drivers.sim.simulation import Simulation
 
 IDLE_MINUTES = 5.0
 MAX_START_DELAY = 3600

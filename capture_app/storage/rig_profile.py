@@ -8,7 +8,7 @@ from dataclasses import replace
 from capture_app.schema.settings import RigConfig, Settings
 from capture_app.storage.settings import load_settings, settings_path
 from drivers.errors import FormatError
-from drivers.sim.rig import Simulation
+from drivers.sim.simulation import Simulation
 
 
 def load_profile() -> RigConfig:

@@ -1,6 +1,6 @@
 """The simulated camera and lens, joined by the light that passes between them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from drivers.cameras.base import CameraSettings
 from drivers.clock import Clock
@@ -11,29 +11,14 @@ from drivers.lenses.base import Lens
 from drivers.lenses.lensconnect import LensConnect
 from drivers.sim.camera import SimulatedCamera, YieldingClock
 from drivers.sim.lens import EmulatedBridge, LensController
-from drivers.sim.motor import AXIS_TRAVEL, IN_FOCUS, TRAVEL, Motor
+from drivers.sim.motor import AXIS_TRAVEL, TRAVEL, Motor
 from drivers.sim.optics import Optics
 from drivers.sim.room import ROOMS
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import SensorModel
+from drivers.sim.simulation import Simulation
 
 _MIN_SIDE = 32
-
-
-@dataclass(frozen=True)
-class Simulation:
-    scene: str = "demo"
-    width: int = 640
-    height: int = 360
-    light: float = 1.0
-    pace: float = 1.0  # How fast the demo scene's objects move.
-    flicker: float = 0.0  # The depth of the light's flicker, at twice the mains frequency.
-    mains_hz: int = 50
-    room: str = "steady"  # One of ROOMS.
-    focus: int = IN_FOCUS  # Where the focus motor starts.
-    uncalibrated: bool = False  # The lens then does not know its iris's travel, as a real one does not.
-    seed: int = 0
-    start_us: int = 0  # What the sensor's clock shows at first.
 
 
 class SimulatedRig:

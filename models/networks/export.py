@@ -34,7 +34,7 @@ class Graph:
     # The other inputs, with the state last: their channels, and by how much they are reduced.
     others: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     reduction: int = 1  # Of the first input.
-    traced: bool = False  # For a network that torch.export cannot follow at every size.
+    traced: bool = False  # For a network that torch.export cannot follow at every size, or takes a minute over.
     planes: int = 0  # In the first input, if they are not the channels themselves.
     typical: Feeds | None = None  # With such inputs, it is made to compute in integers.
     exported: Path | None = None  # The network as it was, unless it has been trained since.

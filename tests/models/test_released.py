@@ -44,13 +44,19 @@ def without(bundle, folder, *graphs):
     return load_method(str(folder))
 
 
+@pytest.fixture(scope="module")
+def whole(released):
+    """SwinIR's graph takes seconds to load."""
+    return load_method(str(released))
+
+
 def test_voxels():
     slices = (make_events(*GOLDEN[f"events_{index}"].T) for index in range(4))
     assert_golden([voxel_grid([events[:700], events[700:]], FRAMES[0].shape) for events in slices], "voxels")
 
 
-def test_recurrent_networks_and_mixer(released):
-    model, grids = load_method(str(released)).networks, GOLDEN["voxels"]
+def test_recurrent_networks_and_mixer(whole):
+    model, grids = whole.networks, GOLDEN["voxels"]
     runs = []
     for backward in (False, True):
         pseudo_frame, state = model.seed(FRAMES[backward], backward)
@@ -66,8 +72,8 @@ def test_recurrent_networks_and_mixer(released):
     assert_golden([FRAMES[0], *(model.picture("mix", np.stack(channels)) for channels in inputs), FRAMES[1]], "fused")
 
 
-def test_swinir_and_rife(released):
-    model = load_method(str(released)).networks
+def test_swinir_and_rife(whole):
+    model = whole.networks
     assert_golden(swinir.denoise_picture(model, FRAMES[0]), "idn")
     assert_golden(model.picture("interpolate", np.pad(FRAMES, [(0, 0), (0, 24), (0, 8)]))[:40, :56], "rife")
 
@@ -89,8 +95,8 @@ def test_a_sequence_matches_the_authors_program(released, tmp_path):
     np.testing.assert_array_equal(frames_in(tmp_path / "out/keyframes"), frames_in(RELEASED / "sequence/frames"))
 
 
-def test_a_denoiser_in_the_bundle_is_used(released, tmp_path):
-    model, pictures = load_method(str(released)), frames_in(RELEASED / "sequence/frames")
+def test_a_denoiser_in_the_bundle_is_used(whole, tmp_path):
+    model, pictures = whole, frames_in(RELEASED / "sequence/frames")
     reconstruct(Source(RELEASED / "sequence"), tmp_path, model)
     expected = [255 * swinir.denoise_picture(model.networks, np.float32(picture / 255)) for picture in pictures]
     assert np.abs(frames_in(tmp_path / "keyframes") - expected).max() < 0.6

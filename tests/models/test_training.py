@@ -115,8 +115,18 @@ def test_the_built_in_model_is_within_its_budget():
     assert sum(path.stat().st_size for path in BUILT_IN.rglob("*")) < 5e6
 
 
-def test_the_response_fit_learns_its_openings(photos):
+def test_the_response_fit_learns_its_openings_and_carries_over_to_others(photos, monkeypatch):
+    """So few openings teach nothing general, so for the held-out ones all get a sensor that is alike in one way."""
+    monkeypatch.setattr(response_fit, "_HELD_OUT_EVERY", 3)
     rng, media = np.random.default_rng(0), (load_photos(photos), [])
-    openings = [one for one in (film_opening(*media, rng) for _ in range(4)) if one]
-    weights, (before, after) = response_fit.fit(openings * 7, steps=150)  # So those held out are among the others.
-    assert after[0] < 0.5 * before[0] and weights.keys() == np.load(response.WEIGHTS).keys()
+    openings = [one for one in (film_opening(*media, rng) for _ in range(12)) if one]
+    few = response_fit._samples(openings[:4])
+    trained = [column[torch.arange(len(column)) % 3 > 0] for column in few]
+    weights = {name: torch.tensor(value) for name, value in response_fit.fit(openings[:4], steps=150)[0].items()}
+    untrained = {name: 0 * value for name, value in weights.items()}
+    assert response_fit._errors(weights, *trained)[0] < 0.5 * response_fit._errors(untrained, *trained)[0]
+    assert weights.keys() == np.load(response.WEIGHTS).keys()
+
+    lopsided = [one._replace(thresholds=one.thresholds.scaled(1, 0.2)) for one in openings]
+    before, after = response_fit.fit(lopsided, steps=150)[1]
+    assert after[2] < 0.5 * before[2]

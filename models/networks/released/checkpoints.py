@@ -115,7 +115,7 @@ def import_checkpoints(
         graphs["denoise"] = _denoiser(denoiser)
     if interpolator:
         network = _fill(rife.Rife(), read_weights(interpolator), str, interpolator, "flownet.pkl")
-        graphs["interpolate"] = Graph(network, PAIR, rife.MULTIPLE)
+        graphs["interpolate"] = Graph(network, PAIR, rife.MULTIPLE, traced=True)
     given = {"checkpoint": checkpoint, "denoiser": denoiser, "interpolator": interpolator}
     sources = {role: path for role, path in given.items() if path}
     names = ", ".join(path.name for path in sources.values())
