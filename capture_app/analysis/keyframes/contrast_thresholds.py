@@ -11,7 +11,6 @@ SHADE_BELOW, SHADE_SLOPE = 1.5, 0.5
 
 _USUAL, _MAX_THRESHOLD = 0.25, 1.5
 _MEASURED_SIGMA = 0.3
-_LOG_GAINS = np.linspace(-2, 2, 801)
 _COUNTED_SHARE = 0.7  # Of a pixel's brightness. The rest is missing because a brighter pixel fell less far.
 
 
@@ -55,23 +54,23 @@ class Estimate(NamedTuple):
         """If not, it may be out by several times."""
         return self.gain_sigma < _MEASURED_SIGMA
 
-    def with_gain_between(self, low: float, high: float, sigma: float) -> "Estimate":
-        """Takes evidence that cannot tell gains within those bounds apart, and knows each bound to `sigma`."""
-        outside = np.maximum(np.maximum(np.log(low) - _LOG_GAINS, _LOG_GAINS - np.log(high)), 0)
-        misfit = (_LOG_GAINS / self.gain_sigma) ** 2 + (outside / sigma) ** 2
-        posterior = np.exp((misfit.min() - misfit) / 2)
-        mean = np.average(_LOG_GAINS, weights=posterior)
-        deviation = float(np.average((_LOG_GAINS - mean) ** 2, weights=posterior) ** 0.5)
-        return self._replace(thresholds=self.thresholds.scaled(np.exp(mean)), gain_sigma=deviation)
+    def with_gain(self, log_gain: float, sigma: float) -> "Estimate":
+        """Takes evidence that it is out by this much."""
+        step, left = _weighed(log_gain, sigma, self.gain_sigma)
+        return self._replace(thresholds=self.thresholds.scaled(np.exp(step)), gain_sigma=left)
 
     def with_asymmetry(self, asymmetry: float, sigma: float) -> "Estimate":
-        """Takes evidence that it is out by this much."""
-        share = float(self.asymmetry_sigma**2 / (self.asymmetry_sigma**2 + sigma**2))
-        moved = self.thresholds.scaled(1, share * asymmetry)
-        return self._replace(thresholds=moved, asymmetry_sigma=float(share**0.5 * sigma))
+        step, left = _weighed(asymmetry, sigma, self.asymmetry_sigma)
+        return self._replace(thresholds=self.thresholds.scaled(1, step), asymmetry_sigma=left)
 
 
-FIRST_GUESS = Estimate(ContrastThresholds(), 0.2, 0.05, 0.15)  # With how well an opening alone knows them.
+def _weighed(error: float, sigma: float, prior_sigma: float) -> tuple[float, float]:
+    """Returns how far to move, and the standard deviation that is left."""
+    share = prior_sigma**2 / (prior_sigma**2 + sigma**2)
+    return float(share * error), float(share**0.5 * sigma)
+
+
+FIRST_GUESS = Estimate(ContrastThresholds(), 0.2, 0.05, 0.25)  # With how well an opening alone knows them.
 ANY_SENSOR = Estimate(ContrastThresholds(0.35, 0.35), 0.45, 0.14, 0.4)
 
 

@@ -11,7 +11,7 @@ from capture_app.analysis.keyframes.intensity import sample
 _PIXELS_PER_SAMPLE = 50  # Neighbouring pixels are far from independent.
 _PAIRS_PER_SAMPLE = 12
 # Errors that pixels share, so that no number of them averages these out: in log intensity, and for edges as a share.
-_KEYFRAME_ERROR, _SUM_ERROR, _EDGE_ERROR = 0.06, 0.4, 0.12
+_KEYFRAME_ERROR, _SUM_ERROR, _EDGE_ERROR = 0.06, 0.4, 0.07
 _SCENE_SIGMA = 0.3  # In log intensity: how much a view's mean changes when all of it moves.
 _USUAL_ASYMMETRY = 0.015
 _LOG_RATIOS = np.linspace(-2, 2, 41)
@@ -54,8 +54,9 @@ def from_keyframes(
     summed -= fit[1:] @ terms[1:]
     own, shared, other = weights @ change**2, weights @ (change * summed), weights @ summed**2
     if shared > 0:
-        sigma = np.sqrt((1 + _KEYFRAME_ERROR**2 * weights.sum()) / own)
-        prior = prior.with_gain_between(shared / other, own / shared, sigma)
+        low, high = np.log([shared / other, own / shared])
+        variance = (high - low) ** 2 / 4 + (1 + _KEYFRAME_ERROR**2 * weights.sum()) / own
+        prior = prior.with_gain((low + high) / 2, variance**0.5)
     sigma = np.hypot(covariance[1, 1] ** 0.5, _SUM_ERROR / np.average(terms[1], weights=weights))
     return prior.with_asymmetry(-fit[1], sigma)
 
