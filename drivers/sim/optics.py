@@ -1,6 +1,8 @@
 """What the simulated lens does to the light."""
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -8,6 +10,12 @@ import numpy as np
 _UNIT_APERTURE = 0.25
 _DEFOCUS = 0.05  # Blur at that aperture and a whole travel out of focus, as a share of the width.
 _WIDEST_KERNEL = 1.5  # A wider blur is made at a smaller size.
+
+
+@lru_cache(8)
+def _lean(asymmetry: float, exponent: float, width: int) -> np.ndarray:
+    """A pixel in the dark integrates, so its first event's time goes with the light to the -1 / (exponent + 1)."""
+    return (1 + asymmetry * (np.arange(width, dtype=np.float32) / width - 0.5)) ** (exponent + 1)
 
 
 @dataclass(frozen=True)
@@ -22,12 +30,11 @@ class Optics:
 
     def gain(self, aperture: float, width: int) -> np.ndarray:
         """Returns each column's transmittance."""
-        # A pixel in the dark integrates, so its first event's time goes with the light to the -1 / (exponent + 1).
-        lean = (1 + self.asymmetry * (np.arange(width, dtype=np.float32) / width - 0.5)) ** (self.exponent + 1)
+        lean = _lean(self.asymmetry, self.exponent, width)
         return lean * np.float32(self.light * ((aperture / _UNIT_APERTURE) ** self.exponent + self.leak))
 
     def lamp(self, t: float) -> float:
-        return 1 + self.flicker * float(np.sin(2 * np.pi * self.flicker_hz * t))
+        return 1 + self.flicker * math.sin(2 * math.pi * self.flicker_hz * t)
 
     def blur(self, scene: np.ndarray, aperture: float, defocus: float = 0.0) -> np.ndarray:
         """`defocus` is the focus motor's distance from its best place, as a share of its travel."""

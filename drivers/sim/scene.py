@@ -1,5 +1,6 @@
 """What the simulated camera looks at, in linear light where 1 is white."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,7 +34,9 @@ class Sway:
     phase: tuple[float, float] = (0.0, 0.0)
 
     def at(self, t: float) -> tuple[float, float]:
-        x, y = (self.centre[i] + self.reach[i] * np.sin(2 * np.pi * t / self.period[i] + self.phase[i]) for i in (0, 1))
+        x, y = (
+            self.centre[i] + self.reach[i] * math.sin(math.tau * t / self.period[i] + self.phase[i]) for i in (0, 1)
+        )
         return x, y
 
     def hastened(self, pace: float) -> "Sway":
@@ -85,7 +88,7 @@ class Stage:
         for sprite in self._sprites:
             (left, top), (height, width) = sprite.path.at(t), sprite.picture.shape
             _paste(self._canvas, sprite.picture, sprite.opacity, left, top)
-            x, y = int(np.ceil(left)), int(np.ceil(top))
+            x, y = math.ceil(left), math.ceil(top)
             self._covered.append(np.s_[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)])
         return self._canvas
 

@@ -185,6 +185,29 @@ def _pass_trail_filter(events: Columns, trail_us: int, muted_until: np.ndarray) 
     return passed
 
 
+@njit(nogil=True, cache=True)
+def _noisy_pixels(
+    candidates: np.ndarray, hot: np.ndarray, draws: np.ndarray, darkness: np.ndarray, rates: tuple[float, float, float]
+) -> np.ndarray:
+    """The `candidates` come at the higher of the rates in the light and in the dark."""
+    light_hz, dark_hz, hot_hz = rates
+    pixels, count = np.empty(len(draws), np.int64), 0
+    for index, pixel in enumerate(candidates):
+        pixels[count] = pixel
+        count += draws[index] * max(light_hz, dark_hz) < (dark_hz if darkness.flat[pixel] > 50 else light_hz)
+    for index, pixel in enumerate(hot):
+        pixels[count] = pixel
+        count += draws[len(candidates) + index] < hot_hz * _STEP
+    return pixels[:count]
+
+
+@njit(nogil=True, cache=True, boundscheck=True)
+def _place_noise(pixels: np.ndarray, draws: np.ndarray, on_share: float, width: int, fired: np.ndarray) -> None:
+    for index, pixel in enumerate(pixels):
+        fired[index, 0], fired[index, 3] = int(draws[0, index] * STEP_US), draws[1, index] < on_share
+        fired[index, 1], fired[index, 2] = pixel % width, pixel // width
+
+
 class Sensor:
     def __init__(self, size: Size, model: SensorModel, rng: np.random.Generator) -> None:
         self._size, self._rng = size, rng
@@ -248,9 +271,7 @@ class Sensor:
             self._budget,
             self._fired,
         )
-        noise = self._noise(now)
-        self._fired[count : count + len(noise)] = noise
-        events = Events.allocate(count + len(noise))
+        events = Events.allocate(self._add_noise(now, count))
         _in_time_order(self._fired[: len(events)], start_us, events.columns)
         if model.drop_share:
             events = events[self._rng.random(len(events)) >= model.drop_share]
@@ -264,12 +285,12 @@ class Sensor:
         reference = darkness * np.exp(self._rng.uniform(-0.5, 0.5, darkness.shape) * self._thresholds.min(axis=0))
         return (reference * np.exp([self._thresholds[0], -self._thresholds[1]])).astype(np.float32)
 
-    def _noise(self, darkness: np.ndarray) -> np.ndarray:
+    def _add_noise(self, darkness: np.ndarray, count: int) -> int:
+        """After the `count` events that have fired. Returns how many there are then."""
         model, rng, size = self._model, self._rng, self._size
         max_hz = max(model.noise_hz, model.dark_noise_hz)
         pixels = rng.integers(0, size.pixels, rng.poisson(max_hz * size.pixels * _STEP))
-        in_the_dark = darkness.ravel()[pixels] > 50
-        pixels = pixels[rng.random(len(pixels)) * max_hz < np.where(in_the_dark, model.dark_noise_hz, model.noise_hz)]
-        pixels = np.concatenate([pixels, self._hot[rng.random(len(self._hot)) < model.hot_hz * _STEP]])
-        when, polarity = rng.random((2, len(pixels)))
-        return np.array([when * STEP_US, pixels % size.width, pixels // size.width, polarity < model.noise_on_share]).T
+        rates = float(model.noise_hz), float(model.dark_noise_hz), float(model.hot_hz)
+        pixels = _noisy_pixels(pixels, self._hot, rng.random(len(pixels) + len(self._hot)), darkness, rates)
+        _place_noise(pixels, rng.random((2, len(pixels))), float(model.noise_on_share), size.width, self._fired[count:])
+        return count + len(pixels)
