@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
+from traceback import clear_frames
 from typing import Generic, Literal, Protocol, TypeVar
 
 from capture_app.common.progress import Progress
@@ -212,8 +213,16 @@ class FolderUpdate(Generic[Made]):
 
 
 def _run(task: Callable[[Order, int, Progress], Made], order: Order, threads: int, progress: Progress) -> Made:
-    with room_for(order.out):
-        return task(order, threads, progress)
+    try:
+        with room_for(order.out):
+            return task(order, threads, progress)
+    except BaseException as error:
+        # The error is kept until the run ends. Its frames must not keep the take's events and open files too.
+        cause: BaseException | None = error
+        while cause:
+            clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        raise
 
 
 def free_name(stem: str, taken: set[str]) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +86,7 @@ class _TakeWriter:
         self.source = Source(order.folder)
         self.crop = crop_for(self.source)
         self.written = 0
-        self._opening = cache(self._write_opening)  # Two sequences share each.
+        self._last_opening: int | None = None  # The next sequence may share it.
 
     @cached_property
     def reader(self) -> CycleReader:
@@ -143,9 +143,10 @@ class _TakeWriter:
             scores=scores,
         )
 
-    def _write_opening(self, index: int) -> str:
+    def _opening(self, index: int) -> str:
         part = f"{OPENINGS}/{self._order.name}_{index:03d}"
-        if self._order.output(part_at(part)).current(provenance := self._made_from(opening=index)):
+        provenance, seen, self._last_opening = self._made_from(opening=index), self._last_opening == index, index
+        if seen or self._order.output(part_at(part)).current(provenance):
             return part
         cycle = self.reader.cycles[index]
         origin_us = cycle.open_t_us
