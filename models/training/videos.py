@@ -28,16 +28,16 @@ def load_videos(folder: Path) -> list[Video]:
     return [_load(path) for path in sorted(folder.glob("*")) if path.suffix.lower() in _SUFFIXES]
 
 
+def _grey(frame: av.VideoFrame) -> np.ndarray:
+    scale = min(_MAX_HEIGHT / frame.height, 1)
+    return frame.to_ndarray(format="gray", width=round(frame.width * scale), height=round(frame.height * scale))
+
+
 def _load(path: Path) -> Video:
     try:
         with av.open(path) as container:
             stream = container.streams.video[0]
-            scale = min(_MAX_HEIGHT / stream.height, 1)
-            width, height = round(stream.width * scale), round(stream.height * scale)
-            frames = [
-                frame.to_ndarray(format="gray", width=width, height=height)
-                for frame in islice(container.decode(stream), _MAX_FRAMES)
-            ]
+            frames = [_grey(frame) for frame in islice(container.decode(stream), _MAX_FRAMES)]
             return Video(np.stack([frames[0], frames[1], *frames[2:]]), float(stream.average_rate or 25))
     except (av.FFmpegError, IndexError):
         raise FormatError(f"Cannot read {path} as a video. Take it out of the folder.") from None
