@@ -79,12 +79,16 @@ def _mixed(mixer: nn.Module, samples: Tensor) -> tuple[Tensor, Tensor]:
     return terms[:, :, 0], terms[:, :, 0] + (terms[:, :, 1:].unflatten(1, (-1, 2)) * weights).sum(3).flatten(1, 2)
 
 
-def train_mixer(run: Run, networks: nn.ModuleDict, clips: Sequence[Path]) -> Feeds:
+def train_mixer(run: Run, networks: nn.ModuleDict, clips: Sequence[Path], unseen: Sequence[Path]) -> Feeds:
     """Returns some of its inputs."""
     recipe, mixer = run.recipe, networks["mix"]
-    number = 1 + -(-recipe.mixer_windows // _WINDOWS_AT_ONCE)
-    samples = run.film("mixer's frames", number, partial(mixer_samples, networks, clips, recipe.frames), parallel=False)
-    held_out, samples = run.tensor(samples[0, :_HELD_OUT_FRAMES]), samples[1:].reshape(-1, *samples.shape[2:])
+
+    def frames(name: str, number: int, source: Sequence[Path]) -> np.ndarray:
+        samples = run.film(name, number, partial(mixer_samples, networks, source, recipe.frames), parallel=False)
+        return samples.reshape(-1, *samples.shape[2:])
+
+    samples = frames("mixer's frames", -(-recipe.mixer_windows // _WINDOWS_AT_ONCE), clips)
+    held_out = run.tensor(frames("mixer's held-out frames", 1, unseen)[:_HELD_OUT_FRAMES])
 
     def loss(_: int, rng: np.random.Generator) -> Tensor:
         batch = run.batch(samples, recipe.batch, recipe.crop, rng)

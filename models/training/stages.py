@@ -72,7 +72,7 @@ def train(folder: Path, out: Path, recipe: Recipe, track: Track, start: str | No
         filtered = run.film_clips(some + recipe.filtered_windows, partial(film, filtered=True), "filtered clips")
         typical = train_filter(run, networks, filtered[some:], filtered[:some], filtered=True)
         graphs[FILTERED_STEP] = graphs[FILTERED_STEP].trained(typical)
-    graphs["mix"] = graphs["mix"].trained(train_mixer(run, networks, clips[held_out:]))
+    graphs["mix"] = graphs["mix"].trained(train_mixer(run, networks, clips[held_out:], clips[:held_out]))
     write_bundle(
         graphs, out, trainable=True, description=f"Compact AE2VID, trained on the simulator (seed {recipe.seed})"
     )
