@@ -24,9 +24,10 @@ _unpruned_bytes = float("inf")
 
 @cache
 def _version() -> str:
-    """Of the code itself, since a checkout changes between releases."""
+    """Of the code itself and the response network, since a checkout changes between releases."""
     root = Path(__file__).parents[2]
-    return content_digest(file for name in ("capture_app", "drivers") for file in sorted((root / name).rglob("*.py")))
+    code = (file for name in ("capture_app", "drivers") for file in sorted((root / name).rglob("*.py")))
+    return content_digest([*code, *root.glob("capture_app/bundles/*.onnx")])
 
 
 def _path(key: object) -> Path:

@@ -101,6 +101,19 @@ class Mix(nn.Module):
         return self.maps(self.fine(F.relu(fine + depth_to_space(self.up(middle)))))
 
 
+class Response(nn.Module):
+    """From the `response.features` of each bin of levels to the `response.OUTPUTS`."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(_conv(features, 64, 1), _conv(64, 64, 1), head(64, [0, 0, 0], 1))
+
+    def forward(self, channels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        slopes, gain, asymmetry = self.layers(channels).split(1, 1)
+        gain, asymmetry = 0.3 * gain.mean((2, 3), keepdim=True), 0.05 * asymmetry.mean((2, 3), keepdim=True)
+        return (0.3 * slopes).clamp(-1, 1).exp(), gain.clamp(-0.7, 0.7).exp(), asymmetry.clamp(-0.15, 0.15)
+
+
 def untrained_graphs() -> dict[str, Graph]:
     others = {"context": (len(filter_inputs.CONTEXT), CELL), "state_0": (STATE_CHANNELS, CELL)}
     outputs = "maps", "flows", "new_state_0"

@@ -85,10 +85,7 @@ def write_bundle(
                 shutil.copyfile(graph.exported, path)
                 continue
             announce(f"Exporting and checking {name}.")
-            _export(graph, path, half)
-            _check(graph, path, _HALF_TOLERANCE if half else _TOLERANCE)
-            if graph.typical is not None:
-                quantise(path, graph.typical)
+            write_graph(graph, path, half)
         if trainable:
             save_file(networks_of(graphs).state_dict(), draft.path / WEIGHTS)
         channels = {name: graph.channels for name, graph in graphs.items()}
@@ -96,6 +93,13 @@ def write_bundle(
         BundleManifest(channels=channels, multiple=multiple, mix_multiple=mix_multiple, **manifest).save(
             draft.path / MANIFEST
         )
+
+
+def write_graph(graph: Graph, path: Path, half: bool = False) -> None:
+    _export(graph, path, half)
+    _check(graph, path, _HALF_TOLERANCE if half else _TOLERANCE)
+    if graph.typical is not None:
+        quantise(path, graph.typical)
 
 
 def _export(graph: Graph, path: Path, half: bool) -> None:

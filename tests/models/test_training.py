@@ -5,12 +5,14 @@ import pytest
 import torch
 
 from capture_app.analysis.keyframes import response
+from capture_app.analysis.keyframes.denoiser_input import OpeningLevels
 from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.runtime.bundle import BUILT_IN
 from capture_app.storage.source import Source
 from drivers.errors import UserError
-from models.networks.compact import untrained_graphs
+from models.networks.compact import Response, untrained_graphs
+from models.networks.export import write_graph
 from models.training import filter_stage, losses, mixer_stage, response_fit, run, stages
 from models.training.openings import film_opening
 from models.training.recipe import Recipe, read_recipe
@@ -59,8 +61,12 @@ def test_an_interrupted_run_resumes_to_the_same_bundle(photos, take, monkeypatch
         stages.train(photos, photos / "resumed", TINY.model_copy(update={"seed": 1}), quietly)
     stages.train(photos, photos / "resumed", TINY, quietly)
     monkeypatch.setattr(stages, "write_bundle", lambda *_, **__: None)
+    monkeypatch.setattr(run.Run, "discard_samples", lambda _: None)
     stages.train(photos, photos / "straight", TINY, quietly)
 
+    samples = photos / "straight/training/samples"
+    trained, tested = (np.load(samples / f"mixer's {name}.npy")[0, 0, 2] for name in ("frames", "held-out frames"))
+    assert (trained != tested).mean() > 0.5  # Their keyframes: the mixer is validated on another clip.
     torch.testing.assert_close(weights(photos / "resumed"), weights(photos / "straight"), rtol=0, atol=0)
     heads = ("denoise.head.0", "step.maps", "step.motion", "mix.maps")
     usual, filtered = (weights(photos / "resumed")[f"{step}.stem.weight"] for step in ("step", "step_filtered"))
@@ -122,10 +128,16 @@ def test_the_response_fit_learns_its_openings_and_carries_over_to_others(photos,
     openings = [one for one in (film_opening(*media, rng) for _ in range(12)) if one]
     few = response_fit._samples(openings[:4])
     trained = [column[torch.arange(len(column)) % 3 > 0] for column in few]
-    weights = {name: torch.tensor(value) for name, value in response_fit.fit(openings[:4], steps=150)[0].items()}
-    untrained = {name: 0 * value for name, value in weights.items()}
-    assert response_fit._errors(weights, *trained)[0] < 0.5 * response_fit._errors(untrained, *trained)[0]
-    assert weights.keys() == np.load(response.WEIGHTS).keys()
+    graph = response_fit.fit(openings[:4], steps=150)[0]
+    untrained = Response(graph.planes)
+    assert response_fit._errors(graph.network, *trained)[0] < 0.5 * response_fit._errors(untrained, *trained)[0]
+
+    write_graph(graph, photos / "response.onnx")
+    monkeypatch.setattr(response, "GRAPH", photos / "response.onnx")
+    levels = OpeningLevels(*openings[1][:3], None)
+    expected = graph.network(response_fit._samples(openings[1:2])[0])[0].detach().flatten()
+    slopes = response.estimate_response(levels.key, levels.values, levels.thresholds).slopes
+    np.testing.assert_allclose(slopes, expected, rtol=1e-4)
 
     lopsided = [one._replace(thresholds=one.thresholds.scaled(1, 0.2)) for one in openings]
     before, after = response_fit.fit(lopsided, steps=150)[1]

@@ -5,22 +5,23 @@ the iris and dark ones lag. How the later events' times and the counts vary with
 small network, fitted to simulated rigs by `models.training.response_fit`, reads the curve and the thresholds from that.
 """
 
-from collections.abc import Mapping
+import threading
 from functools import cache
-from math import e
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 
-WEIGHTS = Path(__file__).with_suffix(".npz")
+GRAPH = Path(__file__).parents[2] / "bundles/response.onnx"  # It serves every bundle.
+OUTPUTS = "slopes", "gain", "asymmetry"  # For each bin, and for the thresholds.
 EDGES = np.array([0, 0.01, 0.03, 0.07, 0.13, 0.22, 0.35, 0.5, 0.65, 0.78, 0.87, 0.93, 0.97, 0.99, 1])  # Of the bins.
 MIDDLE = 7
 _OVERVIEW = [2, 5, MIDDLE, 9, 12]  # Each bin is shown these others.
 _MIN_EVENTS, _MIN_PIXELS = 2, 400
-_MAX_LOG_SLOPE, _MAX_LOG_GAIN, _MAX_ASYMMETRY = 1.0, 0.7, 0.15
+_running = threading.Lock()
 
 
 class Response(NamedTuple):
@@ -44,7 +45,7 @@ def by_bin(key: np.ndarray, values: np.ndarray) -> np.ndarray:
 def features(bins: np.ndarray, thresholds: ContrastThresholds) -> np.ndarray | None:
     """`bins` holds the levels of the timed events, the rise and the fall in events, and whether some stayed silent.
 
-    There are none for a filtered or a dim opening.
+    They come as planes of one column, with a row for each bin. There are none for a filtered or a dim opening.
     """
     level, later, counts, silent = np.split(bins, [1, 4, 6], axis=1)
     if counts[MIDDLE, 0] <= _MIN_EVENTS:
@@ -53,34 +54,20 @@ def features(bins: np.ndarray, thresholds: ContrastThresholds) -> np.ndarray | N
     centred = (level - level[MIDDLE]) / 2, (counts - counts[MIDDLE]) / 6
     own = np.hstack([level / 3, *centred, later - level, sizes - 2, np.minimum(-3 * np.diff(sizes), 2), silent])
     shared = np.append(own[_OVERVIEW], 2 * np.log(np.divide(thresholds[:2], 0.25)))
-    return np.hstack([own, np.tile(shared, (len(own), 1))]).astype(np.float32)
-
-
-def corrections(inputs: Any, weights: Mapping[str, Any]) -> tuple[Any, Any, Any]:
-    """Returns each bin's slope, and the thresholds' gain and asymmetry. It takes arrays, or tensors to fit."""
-    for layer in range(len(weights) // 2):
-        inputs = (inputs.clip(min=0) if layer else inputs) @ weights[f"weight_{layer}"] + weights[f"bias_{layer}"]
-    log_slopes, log_gain, asymmetry = (
-        0.3 * inputs[..., 0],
-        0.3 * inputs[..., 1].mean(-1),
-        0.05 * inputs[..., 2].mean(-1),
-    )
-    return (
-        e ** log_slopes.clip(-_MAX_LOG_SLOPE, _MAX_LOG_SLOPE),
-        e ** log_gain.clip(-_MAX_LOG_GAIN, _MAX_LOG_GAIN),
-        asymmetry.clip(-_MAX_ASYMMETRY, _MAX_ASYMMETRY),
-    )
+    return np.hstack([own, np.tile(shared, (len(own), 1))]).T[..., None].astype(np.float32, "C")
 
 
 @cache
-def _weights() -> dict[str, np.ndarray]:
-    with np.load(WEIGHTS) as arrays:
-        return dict(arrays)
+def _network(graph: Path) -> cv2.dnn.Net:
+    """OpenCV runs it, since a verdict rests on keyframes and must come even where ONNX Runtime does not load."""
+    return cv2.dnn.readNetFromONNX(np.fromfile(graph, np.uint8))
 
 
 def estimate_response(key: np.ndarray, values: np.ndarray, thresholds: ContrastThresholds) -> Response:
     """Takes a sample of the pixels, as `by_bin` does, and the thresholds that the counts alone suggest."""
     if len(key) < _MIN_PIXELS or (inputs := features(bins := by_bin(key, values), thresholds)) is None:
         return Response(thresholds)
-    slopes, gain, asymmetry = corrections(inputs, _weights())
-    return Response(thresholds.scaled(float(gain), float(asymmetry)), np.maximum.accumulate(bins[:, 0]), slopes)
+    with _running:
+        _network(GRAPH).setInput(inputs[None])
+        slopes, gain, asymmetry = (output.flatten() for output in _network(GRAPH).forward(OUTPUTS))
+    return Response(thresholds.scaled(gain.item(), asymmetry.item()), np.maximum.accumulate(bins[:, 0]), slopes)
