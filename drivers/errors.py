@@ -1,6 +1,6 @@
 """Errors that a user can act on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -20,6 +20,15 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return str(error) if isinstance(error, UserError | OSError) else f"An internal error: {error!r}"
+
+
+@contextmanager
+def reporting(tell: Callable[[str], object]) -> Iterator[None]:
+    """An error that a user can act on ends only the block, and is explained to `tell`."""
+    try:
+        yield
+    except (OSError, UserError) as error:
+        tell(explain(error))
 
 
 @contextmanager

@@ -10,15 +10,15 @@ from typing import Any, Literal
 from capture_app.api.recording import Recording, StrPath
 from capture_app.common.progress import Progress
 from capture_app.core.take_filter import SortKey, TakeFilter, VerdictKind, sort_takes
-from capture_app.export.batch import run_batch
 from capture_app.export.formats import EXPORTS
 from capture_app.export.jobs import Job
 from capture_app.export.publish import run
+from capture_app.export.run import run_job
 from capture_app.export.verify import verify_path
 from capture_app.quality.integrity import IntegrityReport
 from capture_app.schema.dataset import Split
 from capture_app.schema.labels import Choice
-from capture_app.storage.library import holds_takes, read_entry, take_folders
+from capture_app.storage.library import read_entries
 from drivers.errors import UserError, explain
 
 
@@ -49,9 +49,7 @@ def list_takes(
     """Searches as the library does, by the stored verdicts. A take that cannot be opened gives a warning."""
     if not Path(folder).is_dir():
         raise UserError(f"{folder} is not a folder.")
-    entries = TakeFilter(text, scene, tag, verdict, choice, _day(since), _day(until)).apply(
-        map(read_entry, take_folders(Path(folder)))
-    )
+    entries = TakeFilter(text, scene, tag, verdict, choice, _day(since), _day(until)).apply(read_entries(Path(folder)))
     takes = []
     for entry in sort_takes(entries, sort, descending):
         try:
@@ -61,24 +59,6 @@ def list_takes(
         except (OSError, UserError) as error:
             warnings.warn(f"{entry.folder} is not listed. {explain(error)}", stacklevel=2)
     return takes
-
-
-def _run(
-    job: Job,
-    source: Path,
-    out: Path,
-    rejected: bool,
-    overwrite: bool,
-    jobs: int | None,
-    scheduler: str | None,
-    progress: Progress,
-) -> list[str]:
-    if not holds_takes(source):
-        return job.run(source, job.place(source, out), overwrite, progress, ignore).warnings
-    manifest = run_batch(job.portable(), source, out, progress, ignore, rejected, overwrite, jobs, scheduler)
-    if failed := [result for result in manifest.takes if result.status == "failed"]:
-        raise UserError(f"{len(failed)} take(s) failed, first {failed[0].name}: {failed[0].error}")
-    return manifest.warnings
 
 
 def export(
@@ -109,7 +89,9 @@ def export(
         start=start,
         end=end,
     )
-    return _run(job, Path(source), Path(out), include_rejected, overwrite, jobs, scheduler, progress)
+    _, report = run_job(job, Path(source), Path(out), progress, ignore, include_rejected, overwrite, jobs, scheduler)
+    report.raise_failures()
+    return report.warnings
 
 
 def reconstruct(
@@ -130,7 +112,9 @@ def reconstruct(
         raise UserError(f"The mode must be full, live or fit, not {mode!r}.")
     video = video or Path(out).suffix.lower() == ".mp4"
     job = Job("mp4" if video else "frames", mode, fps, model, include_bad_cycles=True, include_rejected=True)
-    return _run(job, Path(source), Path(out), False, overwrite, jobs, scheduler, progress)
+    _, report = run_job(job, Path(source), Path(out), progress, ignore, False, overwrite, jobs, scheduler)
+    report.raise_failures()
+    return report.warnings
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class DamageWarning(UserWarning):
 
 
 class Recording:
-    """Times are microseconds on the file's own clock."""
+    """Whatever the commands take as a SOURCE. Times are microseconds on the file's own clock."""
 
     def __init__(
         self, path: StrPath, *, time_unit: str | None = None, topic: str | None = None, gamma: float | None = None
@@ -202,8 +202,4 @@ class Recording:
                 warnings.warn(f"{self.path} fails its checksum at {place}.", DamageWarning, stacklevel=2)
 
 
-def open_take(
-    path: StrPath, *, time_unit: str | None = None, topic: str | None = None, gamma: float | None = None
-) -> Recording:
-    """Opens whatever the commands take as a SOURCE."""
-    return Recording(path, time_unit=time_unit, topic=topic, gamma=gamma)
+open_take = Recording

@@ -25,9 +25,11 @@ from capture_app.cli import (
     window,
 )
 from capture_app.cli.console import say
-from capture_app.cli.verbose import Verbose, log_command, log_commands, show_log
+from capture_app.cli.wrapper import Verbose, show_log, wrap_commands, wrapped
 from capture_app.common.terminal import handle_signals, set_output_encoding, terminate_on_console_close
 from drivers.errors import UserError, explain
+
+_YOUNG_OBJECTS = 50_000  # Between two collections. With Python's 700, they take a fifth of the imports' time.
 
 app = typer.Typer(
     help="Capture, preview and reconstruct video from an event camera behind a cycling iris.",
@@ -54,20 +56,21 @@ for command in (
 app.add_typer(rig.app, name="rig")
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(model.app, name="model")
-log_commands(app)
+wrap_commands(app)
 
 
 @app.callback(invoke_without_command=True)
 def _open_window_by_default(context: typer.Context, verbose: Verbose = False) -> None:
     show_log(verbose)
     if context.invoked_subcommand is None:
-        log_command(window.gui)()
+        wrapped(window.gui)()
 
 
 def main() -> None:
     handle_signals(signal.default_int_handler, "SIGTERM")  # So that it too parks the iris and clears up.
     terminate_on_console_close()
     set_output_encoding()
+    gc.set_threshold(_YOUNG_OBJECTS)
     atexit.register(gc.freeze)  # Or the last collections would go through all that was imported.
     try:
         sys.exit(app(prog_name="ae2vid-capture", standalone_mode=False))

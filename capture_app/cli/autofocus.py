@@ -8,12 +8,10 @@ from typer import Option
 
 from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
-from capture_app.cli.rig_options import with_rig_options
 from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError
 
 
-@with_rig_options
 def autofocus(
     rig: RigOptions,
     region: Annotated[str | None, Option(metavar="X,Y,W,H", help="The part of the picture to focus on.")] = None,

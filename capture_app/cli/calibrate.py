@@ -12,7 +12,6 @@ from typer import Argument, Option
 from capture_app.cli import options
 from capture_app.cli.capture import record_take
 from capture_app.cli.console import progress_bar, say
-from capture_app.cli.rig_options import with_rig_options
 from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError
 
@@ -20,7 +19,6 @@ app = typer.Typer(help="Measure the rig.", no_args_is_help=True, rich_markup_mod
 
 
 @app.command()
-@with_rig_options
 def drift(
     rig: RigOptions,
     source: Annotated[Path | None, Argument(help="A recording of the board. Without it, one is made now.")] = None,
@@ -40,7 +38,7 @@ def drift(
     from capture_app.storage.source_files import source_files
 
     inputs = source_files(source) if source else {}
-    output = out and OwnedOutput.file(out, inputs.values())
+    output = out and OwnedOutput(out, sources=inputs.values())
     if output:
         output.check(overwrite)
     with TemporaryDirectory() as scratch:
@@ -66,7 +64,6 @@ def drift(
 
 
 @app.command()
-@with_rig_options
 def iris(rig: RigOptions) -> None:
     """Find which way the iris closes, first light, and the timing of its moves. Aim at a lit, still scene."""
     from capture_app.calibration.run import calibrate
@@ -75,7 +72,6 @@ def iris(rig: RigOptions) -> None:
 
 
 @app.command()
-@with_rig_options
 def hot_pixels(rig: RigOptions) -> None:
     """Close the iris, find the pixels that still fire, and mask them from now on."""
     from capture_app.calibration.run import calibrate

@@ -10,7 +10,7 @@ from typer import Option
 
 from capture_app.cli import options, products
 from capture_app.cli.console import EXIT_RESHOOT, progress_bar, say
-from capture_app.cli.rig_options import Scene, SimSize, with_rig_options
+from capture_app.cli.rig_options import Scene, SimSize
 from capture_app.common.terminal import signals_handled
 from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError, explain
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 Range = Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="A limit for --adaptive.")]
 
 
-@with_rig_options
 def record(
     rig: RigOptions,
     out: Annotated[Path, Option(metavar="DIR", help="The take gets a new folder in here.")],
@@ -102,11 +101,12 @@ def record_take(
     from capture_app.core.take_monitor import TakeMonitor
     from capture_app.core.warm_up import warm_up
     from capture_app.quality.judging import VerdictProcess
-    from capture_app.quality.recovery import recover_all
+    from capture_app.quality.recovery import recover_entries
     from capture_app.schema.take import Ending
+    from capture_app.storage.library import read_entries
     from capture_app.tuning.adaptive import AdaptiveController
 
-    for name, recovered in recover_all(parent).items():
+    for name, recovered in recover_entries(read_entries(parent)).items():
         say(f"Recovered {name}. {recovered.verdict}")
     warm_up(say)
     recorded: list[RecordedTake] = []

@@ -1,6 +1,7 @@
 """Messages and progress go to standard error, so that standard output holds only the result."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,10 +38,12 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
         lower_process_priority()
         yield _plain_progress(Path(cancelled))
         return
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)

@@ -41,7 +41,7 @@ def doctor(
     )
     typer.echo(json.dumps({"ok": ready, "checks": list(map(vars, findings))}, indent=2) if as_json else table)
     if report:
-        with OwnedOutput.file(report).write(Provenance(), overwrite) as draft:
+        with OwnedOutput(report).write(Provenance(), overwrite) as draft:
             draft.path.write_text(bug_report(table), "utf-8", "backslashreplace")
         say(f"Wrote {report}. It names your folders, takes and devices: read it before you share it.")
     raise typer.Exit(not ready)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -17,7 +17,7 @@ from drivers.errors import UserError, needs_torch
 def evaluate(
     sources: Annotated[list[Path], Argument(help="Recordings with frames, folders of them, or simulated takes.")],
     model: options.ModelOption = "compact",
-    mode: options.ModeOption = options.Mode.FULL,
+    mode: Annotated[Literal["full", "live"], Option(help="live uses only the past, as the preview does.")] = "full",
     window: Annotated[
         int | None, Option("--window", "--keyframe-every", min=1, help="Frames between keyframes; else the paper's.")
     ] = None,
@@ -39,7 +39,7 @@ def evaluate(
         from models.evaluation.simulated import simulated_pairs
 
     opened = [Source(path, options=ReadOptions(time_unit, topic, gamma)) for path in _expand(sources)]
-    bundle, live = load_method(model), mode is options.Mode.LIVE
+    bundle, live = load_method(model), mode == "live"
     perceptual = metrics.load_lpips(download)
     rows: list[dict[str, Any]] = []
     for source in opened:

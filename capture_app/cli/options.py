@@ -1,8 +1,7 @@
 """Options that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -10,31 +9,13 @@ from drivers.datasets.readers import KINDS
 
 SOURCE_HELP = f"{KINDS[0].upper()}{KINDS[1:]}."
 
-
-class Mode(StrEnum):
-    FULL = "full"
-    LIVE = "live"
-
-
-class Method(StrEnum):
-    FULL = "full"
-    LIVE = "live"
-    FIT = "fit"
-
-
-class TimeUnit(StrEnum):
-    S = "s"
-    MS = "ms"
-    US = "us"
-    NS = "ns"
-
+TimeUnit = Literal["s", "ms", "us", "ns"]
 
 TimeUnitOption = Annotated[TimeUnit | None, Option(help="Of an HDF5 file's or a table's times, if it does not tell.")]
 Topic = Annotated[str | None, Option(help="A bag with several cameras: the topic of the events to read.")]
 Gamma = Annotated[
     float | None, Option(help="Of a recording's frames: 1 is linear, 2.2 encoded. Else the file's, or its format's.")
 ]
-ModeOption = Annotated[Mode, Option(help="live uses only the past, as the preview does.")]
 KeyframeEvery = Annotated[
     int | None, Option(min=1, metavar="N", help="A recording with frames: every Nth, and the last.")
 ]

@@ -1,15 +1,13 @@
 """The commands that make something of a recording, or of each take in a folder."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
-from capture_app.cli.options import Method
 from capture_app.common.progress import WARNING
 from capture_app.export.formats import EXPORTS
 from drivers.errors import UserError
@@ -23,34 +21,23 @@ Rejected = Annotated[bool, Option("--include-rejected", help="A folder of takes:
 Workers = Annotated[int | None, Option("--jobs", min=1, help="A folder of takes: how many at once.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="A folder of takes: run on this Dask cluster.")]
 
-
-class Bayer(StrEnum):
-    RGGB = "RGGB"
-    GRBG = "GRBG"
-    GBRG = "GBRG"
-    BGGR = "BGGR"
-
-
-Format = StrEnum("Format", list(EXPORTS))  # type: ignore[misc]
+Mode = Literal["full", "live", "fit"]
+Edge = Literal["rising", "falling", "both"]
+Bayer = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
+Format = Literal[*EXPORTS]  # type: ignore[valid-type]
 _FORMATS_HELP = " ".join(f"{name}: {one.title}." for name, one in EXPORTS.items())
 _OF_EVENTS = ", ".join(name for name, one in EXPORTS.items() if one.events_only)
-
-
-class Edge(StrEnum):
-    RISING = "rising"
-    FALLING = "falling"
-    BOTH = "both"
 
 
 def reconstruct(
     source: Sources,
     out: Annotated[Path, Option(help="A video if it ends in .mp4, else a folder of pictures.")],
-    mode: Annotated[Method, Option(help="live uses only the past, and fit no trained network.")] = Method.FULL,
+    mode: Annotated[Mode, Option(help="live uses only the past, and fit no trained network.")] = "full",
     fps: Fps = 30,
     at: Annotated[
         str | None, Option(metavar="triggers|FILE", help="Frames at the triggers, or at the times in a text file.")
     ] = None,
-    edge: Annotated[Edge, Option(help="--at triggers: which edges.")] = Edge.RISING,
+    edge: Annotated[Edge, Option(help="--at triggers: which edges.")] = "rising",
     channel: Annotated[int | None, Option(min=0, help="--at triggers: which channel; else the lowest.")] = None,
     model: options.ModelOption = "compact",
     calibration: options.CalibrationOption = None,
@@ -71,40 +58,38 @@ def reconstruct(
     from capture_app.export.jobs import Job
     from capture_app.storage.library import holds_takes
 
-    if mode is not Method.FIT and (exposure or bayer):
+    if mode != "fit" and (exposure or bayer):
         raise UserError("--exposure and --bayer are for --mode fit.")
-    if mode is Method.FIT and model != "compact":
+    if mode == "fit" and model != "compact":
         raise UserError("--mode fit uses no model. Leave --model out.")
-    if not at and (channel is not None or edge is not Edge.RISING):
+    if not at and (channel is not None or edge != "rising"):
         raise UserError("--edge and --channel are for --at triggers.")
     named_video = out.suffix.lower() == ".mp4"
     job = Job(
         "mp4" if video or named_video else "frames",
-        mode.value,
+        mode,
         fps,
         model,
         calibration,
         keyframe_every,
         hdr,
         exposure,
-        bayer and bayer.value,
+        bayer,
         include_bad_cycles=True,
         include_rejected=True,
-        time_unit=time_unit and time_unit.value,
+        time_unit=time_unit,
         topic=topic,
         gamma=gamma,
         at=at,
-        edge=edge.value,
+        edge=edge,
         channel=channel,
     )
-    if not holds_takes(source):
-        if video and not named_video:
-            raise UserError("For one video, give an --out that ends in .mp4.")
-        _run_one(job, source, out, overwrite, scheduler)
-    elif named_video:
+    several = holds_takes(source)
+    if video and not (named_video or several):
+        raise UserError("For one video, give an --out that ends in .mp4.")
+    if named_video and several:
         raise UserError(f"{source} holds several takes. Give a folder as --out, with --video.")
-    else:
-        _run_all(job, source, out, overwrite, scheduler, include_rejected, jobs)
+    _run(job, source, out, include_rejected, overwrite, jobs, scheduler)
 
 
 def export(
@@ -132,48 +117,30 @@ def export(
 ) -> None:
     """Write a take, or a folder of takes with a manifest, as a data set."""
     from capture_app.export.jobs import Job
-    from capture_app.storage.library import holds_takes
 
     job = Job(
-        product.value,
+        product,
         fps=fps,
         calibration=calibration,
         include_bad_cycles=include_bad_cycles,
         include_rejected=include_rejected,
-        time_unit=time_unit and time_unit.value,
+        time_unit=time_unit,
         topic=topic,
         gamma=gamma,
         start=start,
         end=end,
     )
-    if holds_takes(source):
-        _run_all(job, source, out, overwrite, scheduler, include_rejected, jobs)
-        return
-    _run_one(job, source, job.place(source, out), overwrite, scheduler)
+    _run(job, source, out, include_rejected, overwrite, jobs, scheduler)
 
 
-def _run_one(job: "Job", source: Path, out: Path, overwrite: bool, scheduler: str | None) -> None:
-    if scheduler:
-        raise UserError("--scheduler shares out a folder of takes. For one recording, leave it out.")
-    with progress_bar("Working") as progress:
-        outcome = job.run(source, out, overwrite, progress, say)
-    for note in outcome.notes:
-        say(f"Note: {note}")
-    for warning in outcome.warnings:
-        say(f"{WARNING}{warning}")
-    typer.echo(f"Wrote {outcome.summary} to {out}")
-
-
-def _run_all(
-    job: "Job", source: Path, out: Path, overwrite: bool, scheduler: str | None, rejected: bool, workers: int | None
+def _run(
+    job: "Job", source: Path, out: Path, rejected: bool, overwrite: bool, workers: int | None, scheduler: str | None
 ) -> None:
-    from capture_app.export.batch import MANIFEST, run_batch
+    from capture_app.export.run import run_job
 
     with progress_bar("Working") as progress:
-        manifest = run_batch(job.portable(), source, out, progress, say, rejected, overwrite, workers, scheduler)
-    for warning in manifest.warnings:
+        written, report = run_job(job, source, out, progress, say, rejected, overwrite, workers, scheduler)
+    for warning in report.warnings:
         say(f"{WARNING}{warning}")
-    statuses = [result.status for result in manifest.takes]
-    typer.echo(f"Wrote {statuses.count('done')} of {len(statuses)} takes, and {out / MANIFEST}")
-    if failed := [result for result in manifest.takes if result.status == "failed"]:
-        raise UserError(f"{len(failed)} take(s) failed, first {failed[0].name}: {failed[0].error}")
+    typer.echo(f"Wrote {written}")
+    report.raise_failures()

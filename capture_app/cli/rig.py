@@ -6,7 +6,6 @@ import typer
 
 from capture_app.cli import options
 from capture_app.cli.console import say
-from capture_app.cli.rig_options import with_rig_options
 from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError
 
@@ -33,7 +32,6 @@ def show(as_json: options.Json = False) -> None:
 
 
 @app.command("set")
-@with_rig_options
 def store(rig: RigOptions) -> None:
     """Store the options that are given; with --no-profile, only those. Camera settings need the camera."""
     from capture_app.core.rig_profile import changed_profile

@@ -1,10 +1,7 @@
 """The options that choose and set up the rig, shared by every command that opens one."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import fields
-from functools import wraps
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 from typer import Option
 
@@ -37,23 +34,7 @@ _OPTIONS = {
     "sim_focus": Option(min=0, max=4000, help="Simulator: where the focus motor starts. It is sharp at 3000."),
     "uncalibrated": Option(help="Simulator: start without knowing the iris's travel."),
 }
-
-
-def with_rig_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Spreads a command's first parameter, a RigOptions, into options: Typer has no groups of them."""
-    names = [field.name for field in fields(RigOptions)]
-
-    @wraps(command)
-    def spread(**values: Any) -> None:
-        command(RigOptions(**{name: values.pop(name) for name in names if name in values}), **values)
-
-    parameters = [
-        *list(inspect.signature(command).parameters.values())[1:],
-        *(
-            field.replace(annotation=Annotated[field.annotation, _OPTIONS[name]])
-            for name, field in inspect.signature(RigOptions).parameters.items()
-        ),
-    ]
-    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return spread
+RIG_PARAMETERS = [
+    field.replace(annotation=Annotated[field.annotation, _OPTIONS[name]])
+    for name, field in inspect.signature(RigOptions).parameters.items()
+]

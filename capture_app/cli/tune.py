@@ -12,12 +12,10 @@ from typer import Option
 
 from capture_app.cli import options
 from capture_app.cli.console import progress_bar, say
-from capture_app.cli.rig_options import with_rig_options
 from capture_app.core.rig_options import RigOptions
 from drivers.errors import UserError
 
 
-@with_rig_options
 def tune(
     rig: RigOptions,
     out: Annotated[
@@ -44,7 +42,7 @@ def tune(
         raise UserError(f"--out must end in .png, not '{out.name}'.")
     choice = rig.over_profile(say)
     warm_up(say)
-    with OwnedOutput.file(out).write(Provenance(), overwrite) as draft, closing(RingBuffer()) as ring:
+    with OwnedOutput(out).write(Provenance(), overwrite) as draft, closing(RingBuffer()) as ring:
         with (
             running_engine(choice, Schedule(), ring, adapt=True) as engine,
             progress_bar("Tuning") as progress,

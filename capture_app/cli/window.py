@@ -6,12 +6,10 @@ from typing import Annotated
 from typer import Argument
 
 from capture_app.cli import options
-from capture_app.cli.rig_options import with_rig_options
 from capture_app.core.display import check_display, missing_library
 from capture_app.core.rig_options import RigOptions
 
 
-@with_rig_options
 def gui(
     rig: RigOptions,
     source: Annotated[Path | None, Argument(help=f"{options.SOURCE_HELP} Without it, the rig.")] = None,

@@ -5,9 +5,8 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from drivers.cameras.backends import BACKENDS
 from drivers.errors import UserError
@@ -18,14 +17,8 @@ if TYPE_CHECKING:
 
     CameraKind = str
 else:  # For the command line's choices.
-    CameraKind = StrEnum("CameraKind", ["sim", *BACKENDS])
-
-
-class LensKind(StrEnum):
-    SIM = "sim"
-    LENSCONNECT = "lensconnect"
-    GRBL = "grbl"
-    MANUAL = "manual"
+    CameraKind = Literal["sim", *BACKENDS]
+LensKind = Literal["sim", "lensconnect", "grbl", "manual"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +50,9 @@ class RigOptions:
         for name, value in vars(self).items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise UserError(f"--{name.replace('_', '-')} must be a finite number, not {value}.")
+        for kind, value in ((CameraKind, self.camera), (LensKind, self.lens)):  # Scripts pass any text.
+            if value not in (None, *get_args(kind)):
+                raise UserError(f"There is no device '{value}'. Give one of: {', '.join(get_args(kind))}.")
 
     @property
     def changes_camera_settings(self) -> bool:
@@ -76,16 +72,13 @@ class RigOptions:
 
     def choice(self, base: "RigConfig | None" = None) -> "RigConfig":
         """Returns `base`, or the defaults, changed by the options that were given."""
-        from capture_app.schema.settings import RigConfig
+        from capture_app.schema.settings import DEVICE_OPTIONS, RigConfig
         from drivers.cameras.settings_files import load_settings
         from drivers.formats.roi import Roi
 
         def given(*names: str) -> dict[str, Any]:
             return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-        for kind, value in ((["sim", *BACKENDS], self.camera), (list(LensKind), self.lens)):  # Scripts pass any text.
-            if value not in (None, *kind):
-                raise UserError(f"There is no device '{value}'. Give one of: {', '.join(kind)}.")
         left_off: list[str] = []
 
         def change(settings: "CameraSettings") -> "CameraSettings":
@@ -97,16 +90,14 @@ class RigOptions:
         base = (base or RigConfig()).with_settings(change)
         if left_off:
             print(f"{self.settings} asks for {' and '.join(left_off)}, which this app leaves off.", file=sys.stderr)
-        simulation = replace(base.simulation, **given("scene", "light", "pace", "flicker", "mains_hz", "room"))
-        simulation = replace(simulation, **given("uncalibrated"))
+        simulation = replace(
+            base.simulation, **given("scene", "light", "pace", "flicker", "mains_hz", "room", "uncalibrated")
+        )
         if self.sim_focus is not None:
             simulation = replace(simulation, focus=self.sim_focus)
         if self.size is not None:
             if not (sides := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×]\s*([0-9]{1,9})\s*", self.size)):
                 raise UserError(f"--size must look like 1280x720, not '{self.size}'.")
             simulation = replace(simulation, width=int(sides[1]), height=int(sides[2]))
-        devices = given(
-            "camera", "lens", "camera_serial", "lens_serial", "port", "travel", "read_pause", "hottest_lens"
-        )
         lens = None if self.camera == "sim" else base.lens  # A simulated take must not move a real iris.
-        return replace(base, **{"lens": lens, **devices}, simulation=simulation)
+        return replace(base, **{"lens": lens, **given(*DEVICE_OPTIONS)}, simulation=simulation)

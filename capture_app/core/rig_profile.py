@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 
-from capture_app.schema.settings import RigConfig, camera_key
+from capture_app.schema.settings import DEVICE_OPTIONS, RigConfig, camera_key
 from drivers.cameras.base import CameraSettings
 from drivers.errors import UserError
 from drivers.lenses.grbl import check_options
@@ -35,8 +35,7 @@ def changed_profile(profile: RigConfig, choice: RigConfig, camera_settings: bool
 
 def describe_devices(profile: RigConfig) -> str:
     """As the options that would choose them. Empty for the defaults."""
-    names = ("camera", "camera_serial", "lens", "lens_serial", "port", "travel", "read_pause", "hottest_lens")
-    values = {name: getattr(profile, name) for name in names}
+    values = {name: getattr(profile, name) for name in DEVICE_OPTIONS}
     return " ".join(
         f"--{name.replace('_', '-')} {format(value, 'g' if isinstance(value, float) else '')}"
         for name, value in values.items()

@@ -99,7 +99,7 @@ def run_batch(
 
 
 def _read_plan(out: Path) -> BatchPlan | None:
-    if (record := OwnedOutput.file(out / MANIFEST).record()) and record.details:
+    if (record := OwnedOutput(out / MANIFEST).record()) and record.details:
         return BatchPlan.model_validate(record.details)
     plan = BatchPlan.load(out / PLAN) if (out / PLAN).is_file() else None
     if plan and plan.results is None and any(out.glob("[!.]*")):

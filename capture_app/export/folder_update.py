@@ -20,7 +20,7 @@ from typing import Generic, Literal, Protocol, TypeVar
 
 from capture_app.common.progress import Progress
 from capture_app.export.earlier_results import Part, Result, is_named_after, match_results
-from capture_app.export.parallel import take_pool
+from capture_app.export.parallel import run_takes
 from capture_app.schema.labels import Labels
 from capture_app.schema.output_record import RECORDS, Exchange
 from capture_app.storage.library import is_take
@@ -167,8 +167,7 @@ class FolderUpdate(Generic[Made]):
         for folder, entry in due.items():
             inputs = entry.earlier.inputs if entry.earlier else {}
             tasks[folder] = partial(_run, task, Order(folder, self.out, entry.name, entry.labels or Labels(), inputs))
-        with take_pool(len(tasks), workers, scheduler) as pool:
-            pool.run(tasks, progress, collect)
+        run_takes(tasks, progress, collect, workers, scheduler)
 
     def output(self, entry: Entry[Made], part: Part) -> OwnedOutput:
         """With what waits for its place, if this run made that."""

@@ -10,11 +10,11 @@ import numpy as np
 
 from capture_app.analysis.frame_times import TRIGGERS
 from capture_app.analysis.pipeline import check_fps
-from capture_app.common.progress import Progress
+from capture_app.common.progress import Announce, Progress
 from capture_app.export.earlier_results import Part, check_no_worse
 from capture_app.export.formats import FORMATS, Format
-from capture_app.export.formats.request import Announce, Options, Request
-from capture_app.reconstruction.runtime.bundle import MANIFEST, built_in_names, find_bundle
+from capture_app.export.formats.request import Options, Request
+from capture_app.reconstruction.runtime.bundle import built_in_names, find_bundle
 from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.schema.output_record import OutputRecord
@@ -33,8 +33,7 @@ def part_of(product: str, path: str) -> Part:
 
 def model_files(model: str) -> dict[str, Path]:
     """By role, for a provenance."""
-    folder, manifest = find_bundle(model)
-    return {f"model/{name}": folder / name for name in (MANIFEST, *(f"{graph}.onnx" for graph in manifest.channels))}
+    return {f"model/{path.name}": path for path in find_bundle(model).files}
 
 
 @dataclass(frozen=True)

@@ -36,29 +36,27 @@ def _cluster(address: str) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
-class TakePool:
-    def __init__(self, executor: Executor, threads: int | None) -> None:
-        """`threads` is each task's, and None on a cluster."""
-        self._executor, self._threads = executor, threads
+def run_takes(
+    tasks: Mapping[Path, TakeTask[Result]],
+    progress: Progress,
+    on_done: Callable[[Path, Future[Result]], None],
+    workers: int | None,
+    scheduler: str | None,
+) -> None:
+    """Whatever ends this early stops the tasks too. On this computer, none is still writing when it returns."""
+    shares, stopping, cores = dict.fromkeys(tasks, 0.0), threading.Event(), os.cpu_count() or 1
+    workers = max(min(workers or min(cores, 4), len(tasks)), 1)
+    threads = 0 if scheduler else max(cores // workers, 1)
 
-    def run(
-        self,
-        tasks: Mapping[Path, TakeTask[Result]],
-        progress: Progress,
-        on_done: Callable[[Path, Future[Result]], None],
-    ) -> None:
-        """Whatever ends this early stops the tasks too."""
-        shares, stopping = dict.fromkeys(tasks, 0.0), threading.Event()
+    def advance(folder: Path, share: float) -> None:
+        if stopping.is_set():
+            raise KeyboardInterrupt
+        shares[folder] = share
+        progress(sum(shares.values()) / len(shares))
 
-        def advance(folder: Path, share: float) -> None:
-            if stopping.is_set():
-                raise KeyboardInterrupt
-            shares[folder] = share
-            progress(sum(shares.values()) / len(shares))
-
-        threads, submit = self._threads, self._executor.submit
+    with _cluster(scheduler) if scheduler else ThreadPoolExecutor(workers) as executor:
         futures = {
-            submit(task, threads or 0, partial(advance, folder) if threads else _ignore): folder
+            executor.submit(task, threads, _ignore if scheduler else partial(advance, folder)): folder
             for folder, task in tasks.items()
         }
         try:
@@ -71,14 +69,3 @@ class TakePool:
             stopping.set()
             for future in futures:
                 future.cancel()
-            if threads:  # So that none still writes when the caller gives up its lock.
-                self._executor.shutdown()
-
-
-@contextmanager
-def take_pool(takes: int, workers: int | None, scheduler: str | None) -> Iterator[TakePool]:
-    """For one `run`."""
-    cores = os.cpu_count() or 1
-    workers = max(min(workers or min(cores, 4), takes), 1)
-    with _cluster(scheduler) if scheduler else ThreadPoolExecutor(workers) as executor:
-        yield TakePool(executor, None if scheduler else max(cores // workers, 1))

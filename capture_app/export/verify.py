@@ -10,21 +10,11 @@ from capture_app.export.publish.checksums import is_published_set
 from capture_app.quality.integrity import IntegrityReport, check_bare_file, check_take
 from capture_app.schema.batch import MANIFEST, PLAN
 from capture_app.storage.library import is_take
-from drivers.errors import UserError, explain
+from drivers.errors import UserError
 
 Check = Callable[[Path, Progress], IntegrityReport]
 
 _BARE_SUFFIXES = (".raw", ".dat")
-
-
-def _check_output(path: Path, progress: Progress) -> IntegrityReport:
-    report = IntegrityReport(path=path, kind="output")
-    try:
-        found = check_output(path, progress)
-        report.problems, report.notes = found.problems, [f"Files of output checked: {found.files:,}.", *found.notes]
-    except (OSError, UserError) as error:
-        report.problems = [explain(error)]
-    return report
 
 
 def _is_bare(path: Path) -> bool:
@@ -41,7 +31,7 @@ def _find(path: Path, visited: set[Path], in_batch: bool = False) -> Iterator[tu
     elif _is_bare(path):
         yield path, check_bare_file
     if not in_batch and is_output(path):
-        yield path, _check_output
+        yield path, check_output
         in_batch = (path / MANIFEST).is_file() or (path / PLAN).is_file() or is_published_set(path)
     for child in sorted(path.glob("[!.]*")):
         if child.is_dir() or (not take and _is_bare(child)):

@@ -11,7 +11,7 @@ from capture_app.common.progress import Progress
 from capture_app.quality.scoring import scored
 from capture_app.quality.verdict import current_verdict, judge, with_file_problems
 from capture_app.schema.take import EVENTS, LOCK, METADATA, RESERVE, Ending, Take
-from capture_app.storage.library import LibraryEntry, read_entry, take_folders
+from capture_app.storage.library import LibraryEntry
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.checksums import Checksums
@@ -45,28 +45,24 @@ def recover(folder: Path, progress: Progress | None = None) -> Take | None:
     return take
 
 
-def checked_take(folder: Path, progress: Progress | None = None) -> Take | None:
+def checked_take(folder: Path) -> Take | None:
     """Like `recover`, but the verdict is that of the events as they are now. They are analysed only if their checksums
     do not vouch for them, or another version scored them. Nothing is stored: a restored copy is good again."""
-    if not (take := recover(folder, progress)) or not take.verdict:
+    if not (take := recover(folder)) or not take.verdict:
         return take
     checksums = Checksums(folder / EVENTS)
     comparable = take.app_version == __version__ and checksums.covered_bytes == take.verdict.file_bytes
     if not (comparable and all(whole for _, whole in checksums.check())):
         source = Source(folder)
         source.take = take
-        take.verdict = current_verdict(scored(source, progress))
+        take.verdict = current_verdict(scored(source))
     else:
         take.verdict = with_file_problems(take.verdict, folder)
     return take
 
 
-def recover_all(parent: Path, progress: Progress | None = None) -> dict[str, Take]:
-    """Returns the takes that had been cut off, by name."""
-    return recover_entries(map(read_entry, take_folders(parent)), progress)
-
-
 def recover_entries(entries: Iterable[LibraryEntry], progress: Progress | None = None) -> dict[str, Take]:
+    """Returns the takes that had been cut off, by name."""
     recovered = {}
     for item in entries:
         if item.take and not item.take.verdict and not being_recorded(item.folder):

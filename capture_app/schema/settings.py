@@ -18,6 +18,7 @@ from drivers.sim.simulation import Simulation
 
 IDLE_MINUTES = 5.0
 MAX_START_DELAY = 3600
+DEVICE_OPTIONS = "camera", "camera_serial", "lens", "lens_serial", "port", "travel", "read_pause", "hottest_lens"
 View = Literal["live", "events", "keyframe", "full", "pinned", "magnifier"]
 
 

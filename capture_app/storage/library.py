@@ -66,6 +66,10 @@ def read_entry(folder: Path) -> LibraryEntry:
         return LibraryEntry(folder, None, Labels(), problem=explain(error))
 
 
+def read_entries(parent: Path) -> Iterator[LibraryEntry]:
+    return map(read_entry, take_folders(parent))
+
+
 def new_folder(parent: Path, started: datetime, scene: str) -> Path:
     """Creating the folder is what claims the name, so two recorders cannot get the same one."""
     if stem := re.sub(r'[\x00-\x1f<>:"/\\|?*.\s]+', "_", scene).strip("_-")[:_MAX_NAME]:

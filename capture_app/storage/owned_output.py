@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from glob import escape
 from pathlib import Path
-from typing import Self
 
 from pydantic import JsonValue
 
@@ -80,29 +79,22 @@ class OwnedOutput:
     def __init__(
         self,
         path: Path,
-        kind: str | None,
+        kind: str | None = None,
         patterns: Sequence[str] = (),
         sources: Iterable[Path] = (),
         waiting: Path | None = None,
     ) -> None:
-        """A file has no `kind`. With `waiting`, what is written stays in that folder until `prepare` and `swap`,
-        and it never replaces what was made from another recording."""
+        """A file has no `kind`. `sources` are the files, and whole folders, that are read to make it.
+
+        Readers take whatever matches the glob `patterns` as part of the output, so a stranger's file there is refused
+        before the work begins. Matching one never makes a file the app's. With `waiting`, what is written stays in
+        that folder until `prepare` and `swap`, and it never replaces what was made from another recording.
+        """
         self.path, self._is_folder, self._waiting = path, kind is not None, waiting
         self._patterns = patterns if self._is_folder else [escape(path.name)]
         self._root = path if self._is_folder else path.parent
         self._record_path = self._root / record_name(f"{kind}-folder" if kind else path.name)
         self._sources = [source.resolve() for source in sources]
-
-    @classmethod
-    def file(cls, path: Path, sources: Iterable[Path] = ()) -> Self:
-        """`sources` are the files, and whole folders, that are read to make it."""
-        return cls(path, None, sources=sources)
-
-    @classmethod
-    def folder(cls, path: Path, kind: str, patterns: Sequence[str] = (), sources: Iterable[Path] = ()) -> Self:
-        """Readers take whatever matches the glob `patterns` as part of the output, so a stranger's file there is
-        refused before the work begins. Matching one never makes a file the app's."""
-        return cls(path, kind, patterns, sources)
 
     @property
     def waits(self) -> bool:
@@ -145,10 +137,6 @@ class OwnedOutput:
                 return record
         return None
 
-    def check(self, replace: bool) -> None:
-        """Raises what `write` would raise before the work."""
-        self._replaceable(replace)
-
     @contextmanager
     def write(self, provenance: Provenance, replace: bool = False) -> Iterator[Draft]:
         """Without `replace`, the place must be empty. If the block fails, the earlier output stays as it was."""
@@ -179,7 +167,7 @@ class OwnedOutput:
     def prepare(self, made: Path, replace: bool = True) -> None:
         """Checks that the files in `made` may take the place, and writes all that `swap` needs room for."""
         if record := self.record(made):
-            earlier = self._replaceable(replace, record.files)  # The user had the whole run in which to change things.
+            earlier = self.check(replace, record.files)  # The user had the whole run in which to change things.
             record.model_copy(update={"replacing": earlier}).save(made / _INTERIM)
 
     def swap(self, made: Path) -> None:
@@ -199,23 +187,22 @@ class OwnedOutput:
             place = self._root / entry.relative_to(made)
             place.mkdir(exist_ok=True) if entry.is_dir() else retry_while_open(entry.replace, place)
 
-    def remove(self) -> list[Path]:
-        """Removes the app's unchanged files. Returns those that it wrote and had to leave."""
+    def remove(self) -> None:
+        """Removes the app's unchanged files."""
         if not (record := self.record()):
-            return []
+            return
         with staging_folder(self._root, self.path.resolve()):
             states = record.states(self._root)
-            kept = {name for name, state in states.items() if state == "changed"} | set(self._in_sources(states))
+            kept = {name for name, state in states.items() if state == "changed"}
             self._unlink(states.keys() - kept)
             if not kept:
                 self._record_path.unlink()
         if self._is_folder:
             with suppress(OSError):
                 self.path.rmdir()
-        return [self._root / name for name in sorted(kept)]
 
-    def _replaceable(self, replace: bool, coming: Iterable[str] = ()) -> dict[str, str]:
-        """Returns the earlier files with their SHA-256, if nothing else is in the way of those `coming`."""
+    def check(self, replace: bool, coming: Iterable[str] = ()) -> dict[str, str]:
+        """Raises if anything else is in the way of the files `coming`. Returns the earlier ones with their SHA-256."""
         check_name(self.path)
         if os.path.lexists(self.path) and self.path.is_dir() != self._is_folder:
             raise UserError(f"{self.path} is a {'file' if self._is_folder else 'folder'}. Choose another name.")
@@ -224,7 +211,7 @@ class OwnedOutput:
         record = self.record()
         recorded = (record.replacing or {}) | record.files if record else {}
         names = [*coming] if self._is_folder else [self.path.name]
-        if self._in_sources([*self._patterns, *recorded, *names]):
+        if self._sources and self._any_in_sources([*self._patterns, *recorded, *names]):
             raise UserError(f"Writing {self.path} would change what it is made from. Choose another place.")
         if not replace and holds_something(self.path):
             raise UserError(f"{self.path} already exists and is not empty. Choose another --out, or add --overwrite.")
@@ -246,16 +233,12 @@ class OwnedOutput:
             return {name: file_sha256(self._root / name) for name in present}
         return {name: recorded[name] for name in present}
 
-    def _in_sources(self, names: Iterable[str]) -> list[str]:
-        if not self._sources:
-            return []
-
+    def _any_in_sources(self, names: Iterable[str]) -> bool:
         def marked(path: Path) -> str:  # Paths are slow to compare, and there may be many thousands.
             return os.path.normcase(path).rstrip(os.sep) + os.sep
 
         sources, real = tuple(map(marked, self._sources)), cache(lambda folder: (self._root / folder).resolve())
-        places = {name: os.path.split(name) for name in names}
-        return [name for name, (folder, last) in places.items() if marked(real(folder) / last).startswith(sources)]
+        return any(marked(real(folder) / last).startswith(sources) for folder, last in map(os.path.split, names))
 
     def _strangers(self, recorded: Iterable[str], coming: Sequence[str] = ()) -> set[Path]:
         found = {path for pattern in self._patterns for path in self._root.glob(pattern)}

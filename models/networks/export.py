@@ -75,9 +75,7 @@ def write_bundle(
     """
     sources = sources or {}
     networks_of(graphs).to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    output = OwnedOutput.folder(
-        folder, "bundle", [MANIFEST, WEIGHTS, *(f"{name}.onnx" for name in graphs)], sources.values()
-    )
+    output = OwnedOutput(folder, "bundle", [MANIFEST, WEIGHTS, *(f"{name}.onnx" for name in graphs)], sources.values())
     with output.write(Provenance.of(sources, half=half), replace=True) as draft:
         for name, graph in graphs.items():
             path = draft.path / f"{name}.onnx"

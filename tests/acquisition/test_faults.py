@@ -17,11 +17,12 @@ from capture_app.acquisition import camera_reader, recorder, take_files
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.cli.capture import record_take
 from capture_app.core.controller_runner import ControllerRunner
-from capture_app.quality.recovery import recover, recover_all
+from capture_app.quality.recovery import recover, recover_entries
 from capture_app.schema.json_file import VersionedJson
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import AdaptiveLimits, RigConfig
 from capture_app.schema.take import Take
+from capture_app.storage.library import read_entries
 from capture_app.storage.source import Source
 from drivers.sim.rig import Simulation
 from tests.bench import Bench, until
@@ -152,7 +153,7 @@ def assert_all_gone(processes):
 def test_a_killed_take_is_recovered_by_the_next_start_but_a_running_one_is_left_alone(tmp_path):
     with record(tmp_path, "--cycles", "1000", "--name", "one") as first:
         until(lambda: openings_in(tmp_path) >= 3)
-        assert not recover_all(tmp_path)
+        assert not recover_entries(read_entries(tmp_path))
         with record(tmp_path, "--cycles", "1", "--name", "one") as second:
             assert "Verdict: Good." in second.communicate()[1]
         children = psutil.Process(first.pid).children(recursive=True)

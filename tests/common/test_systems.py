@@ -78,7 +78,7 @@ def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path, monkeypatch):
 @windows_only
 def test_output_that_another_program_has_open_is_left_whole(tmp_path):
     def write(text):
-        with OwnedOutput.folder(tmp_path / "out", "test").write(Provenance(), replace=True) as draft:
+        with OwnedOutput(tmp_path / "out", "test").write(Provenance(), replace=True) as draft:
             for name in "ab":
                 (draft.path / name).write_text(text)
 
@@ -91,9 +91,9 @@ def test_output_that_another_program_has_open_is_left_whole(tmp_path):
 @pytest.mark.parametrize("name", ["NUL.mp4", "con/a.mp4", "12:30.mp4", "what?.mp4"])
 def test_names_that_windows_reserves_are_refused_there(tmp_path, monkeypatch, name):
     monkeypatch.setattr(files, "_WINDOWS", True)
-    OwnedOutput.file(tmp_path / "../.hidden/täke 1.mp4").check(replace=False)
+    OwnedOutput(tmp_path / "../.hidden/täke 1.mp4").check(replace=False)
     with pytest.raises(UserError, match="Windows does not allow"):
-        OwnedOutput.file(tmp_path / name).check(replace=False)
+        OwnedOutput(tmp_path / name).check(replace=False)
 
 
 @pytest.mark.parametrize("scene", ["CON", "nul.txt", "a:b?", "end. "])

@@ -91,8 +91,8 @@ def test_a_batch_names_bad_cycles_each_time(takes, originals, tmp_path):
 def test_each_frame_is_marked(originals, tmp_path, monkeypatch, mode):
     if mode == "fit":  # The thresholds take long to fit, and change no mark.
         monkeypatch.setattr("models.fit.fitting.Fit.learn_sensor", lambda *_: None)
-    text = command("reconstruct", originals["flawed"], "--out", tmp_path, "--mode", mode, "--fps", 50)
-    states, cycles = table(tmp_path), open_take(originals["flawed"]).cycles
+    text = command("reconstruct", originals["flawed"], "--out", out := tmp_path / "out", "--mode", mode, "--fps", 50)
+    states, cycles = table(out), open_take(originals["flawed"]).cycles
 
     def between(start_us, end_us):
         return {state for t_us, state in states.items() if start_us <= t_us < end_us}

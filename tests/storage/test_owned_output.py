@@ -145,7 +145,7 @@ def test_a_run_that_ends_at_any_step_of_the_swap_is_accounted_for(tmp_path, monk
     """The swap finishes after Ctrl-C. SystemExit stands for a kill, which it cannot answer."""
     old, new = {"a/1": "old", "a/2": "old", "b": "old"}, {"a/1": "new", "c/1": "new"}
     for last in count():
-        write(output := OwnedOutput.folder(out := tmp_path / str(last), "test"), old)
+        write(output := OwnedOutput(out := tmp_path / str(last), "test"), old)
         with monkeypatch.context() as patch:
             end_at_step(patch, last, ending)
             try:
@@ -163,11 +163,11 @@ def test_a_run_that_ends_at_any_step_of_the_swap_is_accounted_for(tmp_path, monk
 
 
 def test_two_runs_do_not_write_one_output(tmp_path):
-    with OwnedOutput.file(tmp_path / "x").write(Provenance()) as first:
+    with OwnedOutput(tmp_path / "x").write(Provenance()) as first:
         first.path.write_text("first")
-        with pytest.raises(UserError, match="Another run"), OwnedOutput.file(tmp_path / "x").write(Provenance()):
+        with pytest.raises(UserError, match="Another run"), OwnedOutput(tmp_path / "x").write(Provenance()):
             pass
-        with OwnedOutput.file(tmp_path / "y").write(Provenance()) as other:
+        with OwnedOutput(tmp_path / "y").write(Provenance()) as other:
             other.path.write_text("other")
     assert contents(tmp_path, hidden=False) == {"x": b"first", "y": b"other"}
 

@@ -1,19 +1,16 @@
 """What a format's writer is given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from capture_app.analysis.analyser import Analysis
-from capture_app.common.progress import Progress
+from capture_app.common.progress import Announce, Progress
 from capture_app.export.cycle_reader import ANALYSING, CycleReader
 from capture_app.reconstruction.method import Method, load_method
 from capture_app.schema.labels import Labels
 from capture_app.schema.outcome import Outcome
 from capture_app.storage.source import Source
-
-Announce = Callable[[str], None]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from capture_app.schema.dataset import CHECKSUMS, DATASET, OPENINGS, PART_FOLDERS, SEQUENCES, PublishedSet
 from capture_app.schema.output_record import RelativePath, record_name
 from capture_app.storage.owned_output import name_some
-from drivers.errors import FormatError, UserError, explain
+from drivers.errors import FormatError, UserError, reporting
 from drivers.limits import MAX_STORED_BYTES, check_size
 
 _PATHS = TypeAdapter(dict[RelativePath, str])
@@ -37,22 +37,18 @@ def _read_checksums(path: Path) -> dict[str, str]:
         raise FormatError(f"{path} names a file outside its folder.") from None
 
 
-def read_set(folder: Path) -> tuple[dict[Path, str], list[str]]:
-    """Returns each file's SHA-256, and the problems that the checksums themselves would not show."""
+def read_set(folder: Path, problems: list[str]) -> dict[Path, str]:
+    """Returns each file's SHA-256. Adds the `problems` that the checksums themselves would not show."""
     if not (folder / CHECKSUMS).exists():
-        return {}, [f"{folder / CHECKSUMS} is missing. If publishing was cut off, run it again."]
-    try:
-        digests = _read_checksums(folder / CHECKSUMS)
-    except (OSError, UserError) as error:
-        return {}, [explain(error)]
-    problems = []
+        raise UserError(f"{folder / CHECKSUMS} is missing. If publishing was cut off, run it again.")
+    digests = _read_checksums(folder / CHECKSUMS)
     present = (path.relative_to(folder) for name in PART_FOLDERS for path in folder.glob(f"{name}/**/[!.]*.*"))
     visible = (path for path in present if not any(part.startswith(".") for part in path.parts))
     if strays := [path for path in visible if path.as_posix() not in digests and (folder / path).is_file()]:
         problems.append(
             f"{name_some(folder / path for path in strays)}: no part of the set. Publish again, or move it away."
         )
-    try:
+    with reporting(problems.append):
         listed = {"/".join(name.split("/")[:2]) for name in digests}
         dataset = PublishedSet.load(folder / DATASET)
         parts = (part for take in dataset.takes for part in take.parts)
@@ -62,6 +58,4 @@ def read_set(folder: Path) -> tuple[dict[Path, str], list[str]]:
         if miscounted := [one.path for _, one in dataset.sequences if tables[one.path] != one.files]:
             problems.append(f"{DATASET} gives another number of files for {name_some(miscounted)}. Publish again.")
         problems += (f"{take.name}: In its source: {fault}" for take in dataset.takes for fault in take.faults)
-    except (OSError, UserError) as error:
-        problems.append(explain(error))
-    return {folder / name: digest for name, digest in digests.items()}, problems
+    return {folder / name: digest for name, digest in digests.items()}

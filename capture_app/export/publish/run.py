@@ -22,6 +22,7 @@ from capture_app.export.publish.set_folder import (
 )
 from capture_app.export.publish.splits import scene_key, with_splits
 from capture_app.export.publish.take_parts import TakeOutcome, markers_in, part_at, publish_take
+from capture_app.export.run import Report
 from capture_app.schema.dataset import DATASET, SPLITS, PublishedSequence, PublishedSet, PublishedTake, PublishSettings
 from capture_app.schema.labels import Labels, Marker
 from capture_app.schema.provenance import Provenance
@@ -31,23 +32,17 @@ from drivers.errors import UserError
 
 
 @dataclass
-class PublishReport:
+class PublishReport(Report):
     """The set is whole even if some takes `failed`: it then lacks them, or holds them as they were before."""
 
     out: Path
     sequences: int = 0
     takes: int = 0
     written: int = 0  # The sequences that this run had to write.
-    failed: dict[str, str] = field(default_factory=dict)  # Why, by the take's folder's name.
-    warnings: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)  # Of the card.
 
     def __str__(self) -> str:
         return f"Published to {self.out}. Takes: {self.takes}. Sequences: {self.sequences}, {self.written} of them new."
-
-    def raise_failures(self) -> None:
-        for name, reason in self.failed.items():
-            raise UserError(f"{len(self.failed)} take(s) failed, first {name}: {reason}")
 
 
 def changed_settings(settings: PublishSettings, changes: Mapping[str, object]) -> PublishSettings:

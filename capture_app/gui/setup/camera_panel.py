@@ -79,7 +79,7 @@ class CameraPanel(QWidget):
     def save(self, path: Path) -> None:
         assert self._info is not None
         try:
-            with OwnedOutput.file(path).write(Provenance(), replace=True) as draft:  # The dialog has asked.
+            with OwnedOutput(path).write(Provenance(), replace=True) as draft:  # The dialog has asked.
                 save_settings(draft.path, self._info.settings)
             self.note.show_text(f"Saved {path.name}.", theme.colours.faint)
         except (UserError, OSError) as error:

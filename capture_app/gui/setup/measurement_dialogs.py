@@ -113,7 +113,7 @@ class TuneDialog(MeasurementDialog):
         if self.shown is None:
             return
         try:
-            with OwnedOutput.file(path).write(Provenance(), replace=True) as draft:  # The dialog has asked.
+            with OwnedOutput(path).write(Provenance(), replace=True) as draft:  # The dialog has asked.
                 if not pixmap(self.shown).save(str(draft.path), "PNG"):
                     raise UserError(f"Cannot write {path}.")
         except (UserError, OSError) as error:
