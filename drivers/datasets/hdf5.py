@@ -143,11 +143,11 @@ class _Hdf5Table(Table):
         events = Events.allocate(end - start + rows)
         for first in range(start, end, rows):
             try:
-                _, data = dataset.id.read_direct_chunk((first,))
+                data = np.frombuffer(dataset.id.read_direct_chunk((first,))[1], np.uint8)
+                count = ecf.decode_chunk(data, events[first - start : first - start + rows].columns)
             except _ERRORS:
                 raise self._damaged(start) from None
-            room = events[first - start : first - start + rows]
-            if ecf.decode_chunk(np.frombuffer(data, np.uint8), room.columns) < min(rows, end - first):
+            if count < min(rows, end - first):
                 raise self._damaged(start)
         return events[: end - start].columns
 

@@ -1,18 +1,18 @@
 """Decodes the records of a DAT file."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numba import njit
 
 from drivers.errors import FormatError
-from drivers.formats.decoder import Decoder
+from drivers.formats.decoder import TRUSTED_STEP_US, Decoder
 from drivers.formats.events import TRIGGER, EventPacket, Events
 from drivers.formats.header import read_header
 from drivers.limits import MAX_TIME_LIST_BYTES, check_size
 
-_TRUSTED_STEP_US = 65_000  # A longer step must be borne out by the next time.
 _WRAP_US = 1 << 32
 
 
@@ -24,7 +24,7 @@ def _extend(t: np.ndarray, count: int, previous: int) -> int:
         onward = (t[index + 1] - previous) % _WRAP_US if index + 1 < len(t) else _WRAP_US
         if previous < 0:
             previous = t[index]
-        elif abs(step) <= _TRUSTED_STEP_US or onward >= step % _WRAP_US:
+        elif abs(step) <= TRUSTED_STEP_US or onward >= step % _WRAP_US:
             previous += step + _WRAP_US * (step < -0xF0000000)
         t[index] = previous
     return previous
@@ -34,21 +34,15 @@ class DatDecoder(Decoder):
     word = np.dtype([("t", "<u4"), ("address", "<u4")])
     x_bits, y_bits = 14, 14
 
-    def _initial_state(self, start_us: int) -> np.ndarray:
-        return np.array([start_us], np.int64)
-
     def _decode(self, words: np.ndarray, last: bool) -> tuple[int, EventPacket]:
         used = len(words) if last else max(len(words) - 1, 0)  # Each time is checked against the next.
         t, address = words["t"].astype(np.int64), words["address"][:used]
-        self._state[0] = _extend(t, used, int(self._state[0]))
+        self._clock_us = _extend(t, used, self._clock_us)
         x = (address & ((1 << self.x_bits) - 1)).astype(np.uint16)
         y = (address >> self.x_bits & ((1 << self.y_bits) - 1)).astype(np.uint16)
         events = Events(t[:used], x, y, (address >> (self.x_bits + self.y_bits) & 1).astype(np.uint8))
-        inside = (x < self.size.width) & (y < self.size.height)
-        if not inside.all():
-            events = events[inside]
-        until_us = int(events.t[-1]) if len(events) else -1
-        return used, EventPacket(events, np.empty(0, TRIGGER), until_us, used - len(events))
+        packet = self._on_sensor(EventPacket(events, np.empty(0, TRIGGER), -1))
+        return used, replace(packet, until_us=int(packet.events.t[-1])) if len(packet.events) else packet
 
 
 class OldDatDecoder(DatDecoder):

@@ -6,15 +6,14 @@ step forward is not one: lost data looks the same.
 
 import numpy as np
 
+from drivers.formats.decoder import TRUSTED_STEP_US
 from drivers.formats.events import Size
-from drivers.formats.evt3 import TIME_HIGH, Evt3Decoder
+from drivers.formats.evt3 import TIME_HIGH, WRAP_US, Evt3Decoder
 from drivers.formats.header import MAX_SIDE
 
 MAX_STALE_BYTES = 1 << 19
 MAX_STALE_US = 500_000
 
-_MIN_STEP = 16  # Of TIME_HIGH, which counts 4096 µs.
-_MIN_STEP_US = _MIN_STEP << 12
 _DRAINED_S = 0.1  # Stale data waits in a buffer, so it all arrives at once.
 _CONFIRMATIONS = 15  # One corrupt time must not pass for a fresh start.
 
@@ -23,37 +22,27 @@ def stale_note(events: int) -> str:
     return f"The first {events:,} events were left in the camera from an earlier run, and are skipped."
 
 
-def stale_evt3_words(words: np.ndarray) -> int:
-    """Returns how many of a stream's first words are stale. Decoded, their step back could pass for a wrap."""
-    places = np.flatnonzero(words[: MAX_STALE_BYTES // 2] >> 12 == TIME_HIGH)
-    highs = (words[places] & 0xFFF).astype(np.int64)
-    if len(highs) < 3:
-        return 0
-    late = ((highs - highs[0] + _MIN_STEP) % 4096 - _MIN_STEP) << 12 > MAX_STALE_US
-    steps = np.diff(highs)
-    for index in np.flatnonzero((steps < -_MIN_STEP) & (steps % 4096 > _MIN_STEP))[:_CONFIRMATIONS] + 1:
-        if np.count_nonzero(late[:index]) > 1:
-            break
-        onward = steps[index : index + 3] % 4096
-        resumed = (highs[index] - highs[max(index - 2, 0)]) % 4096 <= _MIN_STEP  # The word before it was corrupt.
-        if len(onward) and onward.max() <= _MIN_STEP and not resumed:
-            return int(places[index])
-    return 0
-
-
-def count_evt3_events(words: np.ndarray) -> int:
-    return len(Evt3Decoder(Size(MAX_SIDE, MAX_SIDE)).feed(words.tobytes(), last=True).events)
-
-
 def stale_events(t_us: np.ndarray) -> int:
-    """The same for the first events of a format that stores whole times."""
-    earlier = t_us < t_us[:1] - _MIN_STEP_US
+    """How many of a stream's first times are stale."""
+    earlier = t_us < t_us[:1] - TRUSTED_STEP_US
     if not earlier.any():
         return 0
     count = int(earlier.argmax())
     confirming = earlier[count : count + _CONFIRMATIONS]
     fresh = len(confirming) > 1 and confirming.mean() > 0.5 and np.ptp(t_us[:count]) <= MAX_STALE_US
     return count if fresh else 0
+
+
+def stale_evt3_words(words: np.ndarray) -> int:
+    """The same for EVT3's words. Decoded, their step back could pass for a wrap."""
+    places = np.flatnonzero(words[: MAX_STALE_BYTES // 2] >> 12 == TIME_HIGH)
+    steps = np.diff((words[places] & 0xFFF).astype(np.int64) << 12, prepend=0)
+    stale = stale_events(np.cumsum(np.where(steps % WRAP_US <= TRUSTED_STEP_US, steps % WRAP_US, steps)))
+    return stale and int(places[stale])
+
+
+def count_evt3_events(words: np.ndarray) -> int:
+    return len(Evt3Decoder(Size(MAX_SIDE, MAX_SIDE)).feed(words.tobytes(), last=True).events)
 
 
 class StaleFilter:

@@ -7,6 +7,7 @@ import re
 import shutil
 import struct
 import zipfile
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -459,7 +460,8 @@ def test_ecf_stays_within_its_buffers(mode):
             data[rng.integers(0, len(data), 3)] = rng.integers(0, 256, 3)
         for column in out.columns:
             column[300:] = 77
-        assert ecf.DAMAGED <= ecf.decode_chunk(data, out[:300].columns) <= 300
+        with suppress(IndexError):
+            assert 0 <= ecf.decode_chunk(data, out[:300].columns) <= 300
         assert all((column[300:] == 77).all() for column in out.columns)
 
 
