@@ -4,9 +4,6 @@ It only ever answers requests, so a window that freezes fills no queue, and one 
 """
 
 import logging
-import multiprocessing
-import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -21,17 +18,12 @@ from capture_app.acquisition.rig import attached_or_simulated
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.startup import running_engine
 from capture_app.acquisition.status import CaptureStatus
-from capture_app.common.logs import start_logging
-from capture_app.common.terminal import handle_signals, terminate_on_console_close
+from capture_app.common.child_process import Connection, start_child
+from capture_app.common.terminal import handle_signals
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig
 from drivers.errors import DeviceError, UserError, explain
-
-if sys.platform == "win32":
-    from multiprocessing.connection import PipeConnection as Connection
-else:
-    from multiprocessing.connection import Connection
 
 _log = logging.getLogger(__name__)
 
@@ -51,22 +43,12 @@ class CaptureReady:
     result: str  # Of the calibration that was asked for.
 
 
-def ignore_terminal() -> None:
-    """Ctrl-C and a hang-up reach the window too, and the window decides."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(signal, "SIGHUP"):
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    terminate_on_console_close()  # On Windows nothing outlives its console, so there the take must end.
-
-
 def _serve(pipe: Connection, launch: CaptureConfig, ring_name: str, recorded: Connection) -> None:
     def hand_over(take: RecordedTake) -> None:
         with handing_over, suppress(ConnectionError):  # Then it is judged when it is next opened.
             recorded.send(take)
 
     terminated, handing_over = threading.Event(), threading.Lock()
-    ignore_terminal()
-    start_logging()
     handle_signals(lambda *_: terminated.set(), "SIGTERM")
     with suppress(ConnectionError), pipe, closing(RingBuffer(ring_name)) as ring:
         try:
@@ -116,11 +98,7 @@ class CaptureProcess:
     def __init__(
         self, launch: CaptureConfig, ring: RingBuffer, announce: Callable[[str], None], recorded: Connection
     ) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, other_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(other_end, launch, ring.name, recorded), name="capture")
-        with other_end:
-            self._process.start()
+        self._pipe, self._process = start_child("capture", _serve, launch, ring.name, recorded)
         try:
             while isinstance(message := self._receive(), str):
                 announce(message)

@@ -28,7 +28,7 @@ def doctor(
     from capture_app.schema.provenance import Provenance
     from capture_app.schema.settings import RigConfig
     from capture_app.storage.owned_output import OwnedOutput
-    from capture_app.storage.rig_profile import load_profile
+    from capture_app.storage.settings import load_profile
 
     try:
         rig, findings = load_profile(), []

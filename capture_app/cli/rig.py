@@ -21,7 +21,7 @@ def show(as_json: options.Json = False) -> None:
     """Print the stored devices, and each camera's settings."""
     from capture_app.core.rig_profile import describe_profile
     from capture_app.schema.settings import Settings
-    from capture_app.storage.rig_profile import load_profile
+    from capture_app.storage.settings import load_profile
 
     profile = load_profile()
     if as_json:
@@ -36,7 +36,7 @@ def store(rig: RigOptions) -> None:
     """Store the options that are given; with --no-profile, only those. Camera settings need the camera."""
     from capture_app.core.rig_profile import changed_profile
     from capture_app.schema.settings import RigConfig
-    from capture_app.storage.rig_profile import load_profile, save_profile
+    from capture_app.storage.settings import load_profile, save_profile
 
     if rig == RigOptions():
         raise UserError("Give the options to store, such as --lens manual.")
@@ -50,7 +50,7 @@ def store(rig: RigOptions) -> None:
 def reset() -> None:
     """Forget the devices and every camera's settings. Calibrations are kept."""
     from capture_app.schema.settings import RigConfig
-    from capture_app.storage.rig_profile import save_profile
+    from capture_app.storage.settings import save_profile
 
     if notice := save_profile(RigConfig()):
         say(notice)

@@ -26,12 +26,12 @@ class LabelEditor:
 
     def choose(self, takes: Sequence[Path], choice: Choice) -> None:
         """Choosing the same again takes it back."""
-        before = self._read(takes)
-        choice = "undecided" if all(labels.choice == choice for labels in before.values()) else choice
-        self._edit(f"{_CHOOSING[choice]} {_named(takes)}", before, lambda _: {"choice": choice})
+        same = all(labels.choice == choice for labels in self._read(takes).values())
+        choice = "undecided" if same else choice
+        self._edit(f"{_CHOOSING[choice]} {_named(takes)}", takes, lambda _: {"choice": choice})
 
     def set_field(self, takes: Sequence[Path], field: str, value: object) -> None:
-        self._edit(f"changing the {field} of {_named(takes)}", self._read(takes), lambda _: {field: value})
+        self._edit(f"changing the {field} of {_named(takes)}", takes, lambda _: {field: value})
 
     def retag(self, takes: Sequence[Path], add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
         def change(labels: Labels) -> dict[str, object]:
@@ -40,7 +40,7 @@ class LabelEditor:
                 tags.setdefault(tag.casefold(), tag)
             return {"tags": tuple(tags.values())}
 
-        self._edit(f"changing the tags of {_named(takes)}", self._read(takes), change)
+        self._edit(f"changing the tags of {_named(takes)}", takes, change)
 
     def choose_cycle(self, take: Path, cycle: CycleVerdict, choice: Choice) -> None:
         """Choosing the same again takes it back."""
@@ -53,17 +53,13 @@ class LabelEditor:
         self._edit_cycle("trimming" if any(ends.values()) else "clearing the trim of", take, cycle, **ends)
 
     def add_marker(self, take: Path, t_us: int) -> None:
-        def added(labels: Labels) -> dict[str, object]:
-            return {"markers": tuple(sorted([*labels.markers, Marker(t_us=t_us)], key=lambda marker: marker.t_us))}
-
-        self._edit(f"a marker in {take.name}", self._read([take]), added)
+        self._edit(f"a marker in {take.name}", [take], lambda labels: {"markers": labels.with_marker(t_us).markers})
 
     def replace_marker(self, take: Path, marker: Marker, new: Marker | None) -> None:
-        self._edit(
-            f"{'naming' if new else 'removing'} a marker in {take.name}",
-            self._read([take]),
-            lambda labels: {"markers": tuple(filter(None, (new if one == marker else one for one in labels.markers)))},
-        )
+        def change(labels: Labels) -> dict[str, object]:
+            return {"markers": tuple(filter(None, (new if one == marker else one for one in labels.markers)))}
+
+        self._edit(f"{'naming' if new else 'removing'} a marker in {take.name}", [take], change)
 
     def trash(self, takes: Sequence[Path]) -> None:
         """Nothing before it can be undone any more: a new take may be given the name that has become free."""
@@ -71,11 +67,8 @@ class LabelEditor:
         self._history.clear()
 
     def _edit_cycle(self, doing: str, take: Path, cycle: CycleVerdict, **changes: object) -> None:
-        self._edit(
-            f"{doing} cycle {cycle.index} of {take.name}",
-            self._read([take]),
-            lambda labels: {"cycles": labels.with_cycle(cycle, **changes).cycles},
-        )
+        name = f"{doing} cycle {cycle.index} of {take.name}"
+        self._edit(name, [take], lambda labels: {"cycles": labels.with_cycle(cycle, **changes).cycles})
 
     def _read(self, takes: Sequence[Path]) -> dict[Path, Labels]:
         self._library.problem, found = "", {}
@@ -86,7 +79,8 @@ class LabelEditor:
                 self._library.problem = explain(error)
         return found
 
-    def _edit(self, name: str, before: dict[Path, Labels], change: Callable[[Labels], dict[str, object]]) -> None:
+    def _edit(self, name: str, takes: Sequence[Path], change: Callable[[Labels], dict[str, object]]) -> None:
+        before = self._read(takes)
         try:
             new = {take: change(labels) for take, labels in before.items()}
         except ValidationError as error:

@@ -61,7 +61,7 @@ class RigOptions:
     def over_profile(self, announce: Callable[[str], None] = lambda _: None) -> "RigConfig":
         """Returns the rig profile, changed by the options that were given."""
         from capture_app.core.rig_profile import describe_profile
-        from capture_app.storage.rig_profile import load_profile
+        from capture_app.storage.settings import load_profile
 
         if not self.profile:
             return self.choice()

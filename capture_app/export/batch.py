@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from capture_app import __version__
 from capture_app.common.progress import Progress
+from capture_app.common.wording import name_some
 from capture_app.export.earlier_results import Part, Result
 from capture_app.export.folder_update import Entry, FolderUpdate, Order
 from capture_app.export.formats import FORMATS
@@ -18,7 +19,7 @@ from capture_app.schema.batch import MANIFEST, PLAN, BatchManifest, BatchPlan, T
 from capture_app.schema.outcome import Outcome
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.library import take_folders
-from capture_app.storage.owned_output import OwnedOutput, holds_something, name_some
+from capture_app.storage.owned_output import OwnedOutput, holds_something
 from drivers.errors import UserError
 
 _LISTING = Part(MANIFEST, None)

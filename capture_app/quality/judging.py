@@ -1,7 +1,6 @@
 """Gives each take its verdict. For the window and the commands, that happens in a process of its own."""
 
 import logging
-import multiprocessing
 import signal
 import threading
 import time
@@ -12,10 +11,9 @@ from functools import partial
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from capture_app.acquisition.process import Connection, ignore_terminal
 from capture_app.acquisition.recorder import RecordedTake
 from capture_app.acquisition.status import TakeStatus
-from capture_app.common.logs import start_logging
+from capture_app.common.child_process import CONTEXT, Connection, start_child
 from capture_app.common.priority import lower_process_priority
 from capture_app.quality.live_verdicts import LiveVerdicts, TakeFollower
 from capture_app.quality.recovery import being_recorded
@@ -51,13 +49,11 @@ def judge_recorded(recorded: RecordedTake, follower: TakeFollower | None = None)
     return take.verdict
 
 
-def _serve(takes: Connection, owner: Connection) -> None:
+def _serve(owner: Connection, takes: Connection) -> None:
     def tell(folder: Path, news: LiveVerdicts | Verdict) -> None:
         with telling, suppress(ConnectionError):  # The window has gone, and the verdict is stored.
             owner.send((folder, news))
 
-    ignore_terminal()
-    start_logging()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The capture process may yet have a last take to hand over.
     lower_process_priority()
     telling, pipes, followers = threading.Lock(), [owner, takes], dict[Path, TakeFollower]()
@@ -80,11 +76,10 @@ class VerdictProcess:
     """Hears of closed takes through its `inbox`, so it needs no window, and it ends when nothing holds that open."""
 
     def __init__(self) -> None:
-        self._context = multiprocessing.get_context("spawn")
-        self._takes, self.inbox = self._context.Pipe(duplex=False)
+        self._takes, self.inbox = CONTEXT.Pipe(duplex=False)
         self._verdicts: dict[Path, Verdict] = {}
         self._listeners: dict[Path, Callable[[LiveVerdicts], None]] = {}
-        self._start()
+        self._pipe, self._process = start_child("verdict", _serve, self._takes)
 
     def follow(self, folder: Path, listener: Callable[[LiveVerdicts], None]) -> None:
         """Has it analyse a take as it grows. `poll` calls the listener."""
@@ -138,11 +133,5 @@ class VerdictProcess:
         self._pipe.close()
         self._process.join()
         _log.error("The verdict process ended with status %s", status := self._process.exitcode)
-        self._start()
+        self._pipe, self._process = start_child("verdict", _serve, self._takes)
         return status
-
-    def _start(self) -> None:
-        self._pipe, other_end = self._context.Pipe()
-        self._process = self._context.Process(target=_serve, args=(self._takes, other_end), name="verdict")
-        with other_end:
-            self._process.start()

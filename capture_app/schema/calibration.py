@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import AwareDatetime, Field
 
+from capture_app.common.wording import counted
 from capture_app.schema.devices import StoredIrisTravel
 from capture_app.schema.json_file import VersionedJson
 from drivers.cameras.base import MASK_SLOTS
@@ -32,7 +33,7 @@ class HotPixels(VersionedJson):
     found: int
 
     def __str__(self) -> str:
-        return f"Found {self.found} hot pixel{'s' * (self.found != 1)} and masked {len(self.pixels)}."
+        return f"Found {counted(self.found, 'hot pixel')} and masked {len(self.pixels)}."
 
 
 class FocusResult(VersionedJson):

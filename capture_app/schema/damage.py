@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
+from capture_app.common.wording import first_few
+
 END_OF_TIME_US = 1 << 62
 DamageKind = Literal["checksum", "lost_data", "missed_opening", "failed_keyframe"]
 
@@ -56,8 +58,7 @@ def closure_summary(scores: Sequence[float | None], what: str = "cycle") -> str:
 
 
 def summary(damage: Sequence[Damage], limit: int = 3) -> str:
-    more = [f"and {len(damage) - limit:,} more"] if len(damage) > limit else []
-    return "; ".join([*map(str, damage[:limit]), *more])
+    return first_few(damage, limit, "; ", "; ")
 
 
 class DamagedSpan(BaseModel):

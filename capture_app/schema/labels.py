@@ -65,6 +65,10 @@ class Labels(VersionedJson):
         labels = [one for one in self.cycles if not one.is_in(cycle)] + [label] * (label != CycleLabel(t_us=label.t_us))
         return self.model_copy(update={"cycles": tuple(sorted(labels, key=lambda one: one.t_us))})
 
+    def with_marker(self, t_us: int, text: str = "") -> Self:
+        markers = sorted([*self.markers, Marker(t_us=t_us, text=text)], key=lambda marker: marker.t_us)
+        return self.model_copy(update={"markers": tuple(markers)})
+
     def keeps_any(self, undecided: bool = False) -> bool:
         """Whether the take, or a cycle of it, is for publication."""
         choices = self.choice, *(cycle.choice for cycle in self.cycles)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -13,7 +13,7 @@ from filelock import Timeout
 from pydantic import ValidationError
 
 from capture_app.schema.damage import CycleVerdict
-from capture_app.schema.labels import LABELS, CycleLabel, Labels, Marker
+from capture_app.schema.labels import LABELS, CycleLabel, Labels
 from capture_app.schema.take import EVENTS, METADATA, THUMBNAILS, Take
 from capture_app.storage.staging import locked
 from drivers.errors import UserError, explain
@@ -83,36 +83,24 @@ def new_folder(parent: Path, started: datetime, scene: str) -> Path:
             return folder
 
 
-@contextmanager
-def _labels_locked(take: Path) -> Iterator[None]:
-    try:
-        with locked(take / _LABELLING, _LABELLING_WAIT_S):
-            yield
-    except Timeout:
-        raise UserError(f"Another program keeps changing the labels of {take}. Try again.") from None
-
-
-def _update_labels(take: Path, update: Callable[[Labels], Labels]) -> Labels:
-    """Returns the labels from before, for an undo."""
+def _update_labels(take: Path, update: Callable[[Labels], Labels]) -> None:
     if not take.is_dir():
         raise UserError(f"{take} is not a take's folder, so it cannot be labelled.")
-    with _labels_locked(take):
-        before = Labels.of(take)
-        try:
-            update(before).save(take / LABELS)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise UserError(
-                f"{' '.join(['The label', *map(str, fault['loc'])])} is not valid: {fault['msg']}."
-            ) from None
-    return before
+    try:
+        with locked(take / _LABELLING, _LABELLING_WAIT_S):
+            update(Labels.of(take)).save(take / LABELS)
+    except Timeout:
+        raise UserError(f"Another program keeps changing the labels of {take}. Try again.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UserError(f"{' '.join(['The label', *map(str, fault['loc'])])} is not valid: {fault['msg']}.") from None
 
 
-def relabel(take: Path, **changes: object) -> Labels:
-    return _update_labels(take, lambda labels: Labels.model_validate(labels.model_dump() | changes))
+def relabel(take: Path, **changes: object) -> None:
+    _update_labels(take, lambda labels: Labels.model_validate(labels.model_dump() | changes))
 
 
-def edit_labels(take: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> Labels:
+def edit_labels(take: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
     """Takes some fields from `old` to `new`. The tags, markers and cycles' labels that others set meanwhile stay."""
 
     def merged(stored: Any, name: str) -> Any:
@@ -122,12 +110,12 @@ def edit_labels(take: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> L
         kept += [one for one in new[name] if one not in old[name] and one not in stored]
         return sorted(kept, key=lambda one: getattr(one, "t_us", 0))
 
-    return _update_labels(
+    _update_labels(
         take, lambda labels: Labels(**dict(labels) | {name: merged(getattr(labels, name), name) for name in new})
     )
 
 
-def label_cycle(take: Path, cycle: CycleVerdict, **changes: object) -> Labels:
+def label_cycle(take: Path, cycle: CycleVerdict, **changes: object) -> None:
     """Changes its `choice`, `start_us` or `end_us`."""
 
     def update(labels: Labels) -> Labels:
@@ -138,12 +126,8 @@ def label_cycle(take: Path, cycle: CycleVerdict, **changes: object) -> Labels:
                 raise UserError(f"{t_us:,} µs is not in cycle {cycle.index}, which runs from {span}.")
         return labels.with_cycle(cycle, **changes)
 
-    return _update_labels(take, update)
+    _update_labels(take, update)
 
 
-def add_marker(take: Path, t_us: int, text: str = "") -> Labels:
-    def add(labels: Labels) -> Labels:
-        markers = sorted([*labels.markers, Marker(t_us=t_us, text=text)], key=lambda marker: marker.t_us)
-        return labels.model_copy(update={"markers": tuple(markers)})
-
-    return _update_labels(take, add)
+def add_marker(take: Path, t_us: int, text: str = "") -> None:
+    _update_labels(take, lambda labels: labels.with_marker(t_us, text))

@@ -19,13 +19,13 @@ from pydantic import JsonValue
 
 from capture_app.common.files import check_name, check_not_in_use, retry_while_open
 from capture_app.common.hashing import file_sha256
+from capture_app.common.wording import name_some
 from capture_app.schema.output_record import RECORDS, FileState, OutputRecord, record_name
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.staging import UNFINISHED, clear_abandoned, staging_folder
 from drivers.errors import UserError
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
-_MAX_NAMED = 3
 _INTERIM = ".replacing"
 
 
@@ -58,11 +58,6 @@ def holds_something(path: Path) -> bool:
     if path.is_dir():
         return any(not (entry.name.startswith(UNFINISHED) or entry.match(RECORDS)) for entry in path.iterdir())
     return path.exists() and path.stat().st_size > 0
-
-
-def name_some(paths: Iterable[object]) -> str:
-    names = sorted(map(str, paths))
-    return ", ".join(names[:_MAX_NAMED]) + f" and {len(names) - _MAX_NAMED} more" * (len(names) > _MAX_NAMED)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What the window remembers."""
+"""`settings.json`: what the window remembers, and the rig profile that it, the commands and the API all start from."""
 
 import json
 from contextlib import suppress
@@ -9,6 +9,7 @@ from capture_app.common.paths import config_folder
 from capture_app.schema.settings import RigConfig, Settings
 from drivers.errors import FormatError
 from drivers.limits import MAX_STORED_BYTES, check_size
+from drivers.sim.simulation import Simulation
 
 PAPER = "The paper's"
 _UNASSIGNED = "Camera settings are now kept by camera. To give this one your earlier settings, see the Rig menu."
@@ -45,3 +46,27 @@ def _with_changes(rig: RigConfig, before: RigConfig, after: RigConfig) -> RigCon
     fields = {name: value for name, value in vars(after).items() if value != getattr(before, name)}
     cameras = {key: value for key, value in after.by_camera.items() if value != before.by_camera.get(key)}
     return replace(replace(rig, **fields), by_camera=rig.by_camera | cameras)
+
+
+def load_profile() -> RigConfig:
+    """The simulator's scene belongs to the window, and is left out."""
+    return replace(_stored().remembered_rig, simulation=Simulation())
+
+
+def save_profile(profile: RigConfig) -> str:
+    """Settings that cannot be read are set aside, and then it returns a sentence that says so."""
+    try:
+        settings, notice = _stored(), ""
+    except FormatError:
+        settings, notice = load_settings()
+    settings.rig = replace(profile, settings=settings.rig.settings, simulation=settings.rig.simulation)
+    settings.save(settings_path())
+    return notice
+
+
+def _stored() -> Settings:
+    """A take with the defaults in place of the user's biases would be silently wrong, so a fault is an error."""
+    try:
+        return Settings.load(path) if (path := settings_path()).exists() else Settings()
+    except FormatError as error:
+        raise FormatError(f"{error} It holds the rig profile: give --no-profile, or run `rig reset`.") from None

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from capture_app.common.wording import counted
 from capture_app.schema.labels import split_tags
 from capture_app.schema.schedule import Schedule
 from capture_app.storage.library import LibraryEntry
@@ -76,7 +77,7 @@ class ShotList:
         read = (field if title.casefold() == field else f"'{title}' as {field}" for field, title in self.titles.items())
         absent = [field for field in _TITLES if field not in self.titles]
         return [
-            f"{len(self.shots):,} shot{'s' * (len(self.shots) != 1)} and {takes:,} take{'s' * (takes != 1)}{sheet}.",
+            f"{counted(len(self.shots), 'shot')} and {counted(takes, 'take')}{sheet}.",
             f"Columns read: {', '.join(read)}.",
             *filter(None, [self.warning]),
             *[f"No column gives {', '.join(absent)}."] * bool(absent),

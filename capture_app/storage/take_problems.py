@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from capture_app.common.wording import first_few
 from capture_app.schema.drift import DRIFT_MISMATCH, DriftCalibration
 from capture_app.schema.journal import read_journal, unreadable_lines
 from capture_app.schema.take import (
@@ -64,7 +65,7 @@ def checksum_problems(checksums: Checksums, size: int, take: Take | None) -> Ite
         if take and take.checksummed:
             yield TakeProblem("unchecked", name, f"{name} is missing, so the events have no checksums.")
     elif checksums.bad_rows:
-        yield TakeProblem("unchecked", name, f"{name} is damaged at line {_listed(checksums.bad_rows)}.")
+        yield TakeProblem("unchecked", name, f"{name} is damaged at line {first_few(checksums.bad_rows, 5)}.")
     elif uncovered and take and take.ending not in _CUT_OFF:
         yield TakeProblem("unchecked", name, f"{name} does not cover {uncovered:,} bytes of the events.")
 
@@ -94,7 +95,7 @@ def _text_damage(path: Path, take: Take | None) -> str | None:
     if path.name != JOURNAL:
         DriftCalibration.load(path)
     elif lines := unreadable_lines(path, cut_off):
-        return f"{JOURNAL} cannot be read at line {_listed(lines)}."
+        return f"{JOURNAL} cannot be read at line {first_few(lines, 5)}."
     if take and path.name in take.file_checksums:
         if text_checksum(path) != take.file_checksums[path.name]:
             return f"{path.name} has changed since it was recorded. Restore it from a copy."
@@ -103,7 +104,3 @@ def _text_damage(path: Path, take: Take | None) -> str | None:
         if (not cut_off and "end" not in kinds) or (take.verdict and take.verdict.openings and "opening" not in kinds):
             return f"{JOURNAL} has lost lines. Restore it from a copy."
     return None
-
-
-def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:5])) + f" and {len(numbers) - 5:,} more" * (len(numbers) > 5)

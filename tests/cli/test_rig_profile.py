@@ -12,8 +12,7 @@ from capture_app.cli import app
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.rig_options import RigOptions
 from capture_app.schema.settings import RigConfig, Settings
-from capture_app.storage.rig_profile import load_profile
-from capture_app.storage.settings import load_settings, save_settings, settings_path
+from capture_app.storage.settings import load_profile, load_settings, save_settings, settings_path
 from drivers.cameras.base import CameraSettings
 from drivers.errors import UserError
 from drivers.formats.roi import Roi

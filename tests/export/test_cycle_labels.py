@@ -109,5 +109,6 @@ def test_a_bad_label_changes_nothing_and_a_cleared_one_is_gone(labelled):
     for changes in ({"choice": "maybe"}, {"start_us": spans[1][1] + 1}, {"end_us": 3}):
         with pytest.raises(UserError):
             label_cycle(take.path, cycle, **changes)
-    assert label_cycle(take.path, cycle, start_us=None, end_us=None) == before
+    assert take.labels == before
+    label_cycle(take.path, cycle, start_us=None, end_us=None)
     assert [type(one) for one in Labels.of(take.path).cycles] == [CycleLabel]

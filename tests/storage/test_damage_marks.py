@@ -10,6 +10,7 @@ import pytest
 
 from capture_app.api import open_take
 from capture_app.export.check import check_output
+from capture_app.export.formats import EXPORTS
 from capture_app.schema.journal import JournalEntry
 from drivers.errors import UserError
 from tests.storage.outputs import HARMS, command, contents, damage_cycle, export, manifest, put_take, reconstruct
@@ -160,6 +161,14 @@ def test_a_takes_faults_reach_what_is_made_of_its_export(originals, tmp_path, ki
     assert "events.crc32 is missing" in export(take, tmp_path / "x", kind=kind)
     assert "events.crc32 is missing" in reconstruct(tmp_path / name, out := tmp_path / "a.mp4")
     assert "events.crc32 is missing" in video(out)[1] and check_output(out).problems
+
+
+@pytest.mark.parametrize("kind", EXPORTS)
+def test_one_take_that_was_cut_short_says_so_in_every_format(originals, tmp_path, kind):
+    events = put_take(originals["long"], tmp_path / "a") / "events.raw"
+    events.write_bytes(events.read_bytes()[:-2000])
+    assert "In its source: events.raw has" in export(events.parent, out := tmp_path / "out", kind=kind)
+    assert any("In its source: events.raw has" in problem for problem in check_output(out).problems)
 
 
 def test_adapting_leaves_trimmed_cycles_out(originals, tmp_path):

@@ -267,6 +267,7 @@ def test_a_trashed_takes_rejected_cycle_leaves_the_set(library, update, out, tra
         (None, {}, "no Recycle Bin"),
         ("{1}", {}, "no Recycle Bin"),
         ("{1}", {"MaxCapacity": 0}, "larger than"),
+        ("{1}", {"MaxCapacity": 0, "RecycleBinSize": 10}, None),
         ("{1}", {"MaxCapacity": 50, "NukeOnDelete": 1}, "switched off"),
         ("{1}", {"MaxCapacity": 50, "NoRecycleFiles": 1}, "switched off"),
         ("{1}", {"MaxCapacity": 50, "NukeOnDelete": 0}, None),

@@ -1,16 +1,13 @@
 """Rendering in a process of its own, which can be ended at any instant."""
 
 import logging
-import multiprocessing
 import sqlite3
 from contextlib import closing, suppress
-from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from capture_app.acquisition.process import ignore_terminal
-from capture_app.common.logs import start_logging
+from capture_app.common.child_process import CONTEXT, Connection, start_child
 from capture_app.common.priority import lower_process_priority
 from capture_app.core.review.frame_cache import CacheWriter, cache_path, discard
 from capture_app.core.review.rendering import TakeRenderer
@@ -78,9 +75,7 @@ class _Server:
 
 
 def _serve(pipe: Connection, playhead: Any, model: str, max_bytes: int) -> None:
-    ignore_terminal()
     lower_process_priority()
-    start_logging()
     with suppress(EOFError, ConnectionError):  # The window has gone.
         _Server(pipe, playhead, model, max_bytes).run()
 
@@ -91,8 +86,7 @@ class RenderProcess:
     def __init__(self, model: str, max_bytes: int) -> None:
         self.failures: dict[Path, str] = {}
         self._model, self._max_bytes = model, max_bytes
-        self._context = multiprocessing.get_context("spawn")
-        self._playhead = self._context.RawValue("q", 0)
+        self._playhead = CONTEXT.RawValue("q", 0)
         self._process: BaseProcess | None = None
         self._ending: list[BaseProcess] = []
         self._request, self._done = _Request(0, ()), 0
@@ -110,11 +104,8 @@ class RenderProcess:
 
     def request(self, takes: tuple[Path, ...]) -> None:
         if self._process is None:
-            self._pipe, other_end = self._context.Pipe()
-            arguments = other_end, self._playhead, self._model, self._max_bytes
-            self._process = self._context.Process(target=_serve, args=arguments, name="render", daemon=True)
-            with other_end:
-                self._process.start()
+            arguments = self._playhead, self._model, self._max_bytes
+            self._pipe, self._process = start_child("render", _serve, *arguments, daemon=True)
         self.failures.pop(takes[0], None)
         self._request = _Request(self._request.number + 1, takes)
         with suppress(ConnectionError):  # `poll` tells of it.

@@ -7,7 +7,8 @@ import numpy as np
 from capture_app.analysis.cycle_selection import CycleSelection
 from capture_app.analysis.damage import damage_of
 from capture_app.analysis.recording_index import RecordingIndex
-from capture_app.export.formats.request import Request, counted
+from capture_app.common.wording import counted
+from capture_app.export.formats.request import Request
 from capture_app.schema.damage import Damage
 from capture_app.schema.outcome import Outcome
 from capture_app.storage.damage_marks import CUT_OUT, merge_spans

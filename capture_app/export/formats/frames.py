@@ -5,8 +5,9 @@ from functools import partial
 
 from capture_app.analysis.frame_times import request_frames, unmet_requests
 from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.common.wording import counted
 from capture_app.export.cycle_reader import ANALYSING
-from capture_app.export.formats.request import Request, counted
+from capture_app.export.formats.request import Request
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.output import FOLDER_PATTERNS, TIMESTAMPS
 from capture_app.schema.damage import DamagedSpan

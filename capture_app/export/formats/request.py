@@ -6,6 +6,7 @@ from pathlib import Path
 
 from capture_app.analysis.analyser import Analysis
 from capture_app.common.progress import Announce, Progress
+from capture_app.common.wording import counted
 from capture_app.export.cycle_reader import ANALYSING, CycleReader
 from capture_app.reconstruction.method import Method, load_method
 from capture_app.schema.labels import Labels
@@ -56,10 +57,6 @@ class Request:
 
     def cycles(self) -> CycleReader:
         return CycleReader(self.source, self.method, self.labels, self.progress, self.options.include_bad_cycles)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def outcome_of(reader: CycleReader) -> Outcome:

@@ -10,6 +10,7 @@ from string import Template
 import cv2
 import numpy as np
 
+from capture_app.common.wording import first_few
 from capture_app.schema.dataset import INDEX, SPLITS, PublishedSet, PublishedTake
 
 UNTITLED = "Untitled"
@@ -87,8 +88,7 @@ def _rig(dataset: PublishedSet) -> str:
     takes = dataset.takes
 
     def each(values: Iterable[object]) -> str:
-        found = list(dict.fromkeys(map(str, values)))
-        return "; ".join(found[:6]) + f"; and {len(found) - 6} more" * (len(found) > 6)
+        return first_few(list(dict.fromkeys(map(str, values))), 6, "; ", "; ")
 
     def spread(name: str) -> str:
         values = [sequence.schedule[name] for _, sequence in dataset.sequences] or [0]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from capture_app.common.wording import name_some
 from capture_app.schema.dataset import CHECKSUMS, DATASET, OPENINGS, PART_FOLDERS, SEQUENCES, PublishedSet
 from capture_app.schema.output_record import RelativePath, record_name
-from capture_app.storage.owned_output import name_some
 from drivers.errors import FormatError, UserError, reporting
 from drivers.limits import MAX_STORED_BYTES, check_size
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from capture_app.analysis.pipeline import check_fps
 from capture_app.common.progress import Progress
+from capture_app.common.wording import name_some
 from capture_app.export.folder_update import Entry, FolderUpdate
 from capture_app.export.publish.names import portable_name
 from capture_app.export.publish.set_folder import (
@@ -27,7 +28,6 @@ from capture_app.schema.dataset import DATASET, SPLITS, PublishedSequence, Publi
 from capture_app.schema.labels import Labels, Marker
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.library import is_take, read_entry, take_folders
-from capture_app.storage.owned_output import name_some
 from drivers.errors import UserError
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from datetime import date
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from capture_app.core.take_filter import TakeFilter
-from capture_app.gui.widgets.fields import TextField, button
+from capture_app.gui.widgets.fields import TextField, button, row
 from capture_app.storage.library import LibraryEntry
 
 _VERDICTS = {"good": "Good", "warnings": "Good, with warnings", "reshoot": "Reshoot", "none": "No verdict"}
@@ -53,13 +53,9 @@ class FilterBar(QWidget):
         self.verdict, self.choice = _Filter("Any verdict", _VERDICTS), _Filter("Any choice", _CHOICES)
         self.since, self.until = _Filter("From any day"), _Filter("To any day")
         self._filters = self.scene, self.tag, self.verdict, self.choice, self.since, self.until
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.search, stretch=1)
         for box in self._filters:
-            layout.addWidget(box)
             box.currentIndexChanged.connect(self.changed)
-        layout.addWidget(button("Show all", self.clear))
+        row(self.search, *self._filters, button("Show all", self.clear), grow=(self.search,), on=self)
 
     @property
     def filter(self) -> TakeFilter:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QLabel, QWidget
 
+from capture_app.common.wording import counted
 from capture_app.core.capture_core import CaptureCore
 from capture_app.export.formats import EXPORTS
 from capture_app.gui.review.filter_bar import FilterBar
@@ -15,7 +16,7 @@ from capture_app.gui.review.publish_dialog import PublishDialog
 from capture_app.gui.review.take_table import TakeTable, verdict_text
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.dialogs import ask_path, confirm
-from capture_app.gui.widgets.fields import button, row
+from capture_app.gui.widgets.fields import button, column, row
 from capture_app.gui.widgets.pictures import film_strip
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.labels import Choice
@@ -60,15 +61,12 @@ class LibraryPage(QWidget):
         self._make_some = button("Make for the selected…", lambda: self._ask(self.make_selected))
         self._make_all = button("Make for all but the rejected…", lambda: self._ask(self.make_all), "With a manifest")
         self.publish_button = button("Publish…", self.ask_to_publish, "The kept takes, as one data set")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(6, 0, 0, 0)
-        for widget in (
-            *(self.filters, self.table, row(self._strip, self._details, grow=(self._details,))),
-            row(self._actions, *self.fields.widgets, grow=self.fields.widgets),
-            row(self.summary, self.product, self._make_some, self._make_all, self.publish_button, grow=(self.summary,)),
-            jobs,
-        ):
-            layout.addWidget(widget, stretch=widget is self.table)
+        details = row(self._strip, self._details, grow=(self._details,))
+        labels = row(self._actions, *self.fields.widgets, grow=self.fields.widgets)
+        make = self.product, self._make_some, self._make_all, self.publish_button
+        products = row(self.summary, *make, grow=(self.summary,))
+        column(self.filters, self.table, details, labels, products, jobs, grow=(self.table,), on=self)
+        self.setContentsMargins(6, 0, 0, 0)
         self._show_selected()
 
     @property
@@ -121,8 +119,8 @@ class LibraryPage(QWidget):
         kept, undecided = (sum(entry.labels.choice == choice for entry in takes) for choice in ("keep", "undecided"))
         some = f"Showing {shown:,} of " * (shown != len(takes))
         reading = "" if self._core.library.complete else "Reading… "
-        counted = f"{len(takes):,} take{'s' * (len(takes) != 1)}: {kept:,} kept, {undecided:,} undecided"
-        return f"{reading}{some}{counted}, in {self._core.folder}"
+        counts = f"{counted(len(takes), 'take')}: {kept:,} kept, {undecided:,} undecided"
+        return f"{reading}{some}{counts}, in {self._core.folder}"
 
     def _show_takes(self) -> None:
         self.table.show_takes(self.filters.filter.apply(self._listed or []))

@@ -1,10 +1,10 @@
 """Pause and seek, for a replay."""
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QProxyStyle, QPushButton, QSlider, QStyle, QWidget
+from PySide6.QtWidgets import QComboBox, QProxyStyle, QPushButton, QSlider, QStyle, QWidget
 
 from capture_app.core.preview.feeds import ReplayFeed
-from capture_app.gui.widgets.fields import button
+from capture_app.gui.widgets.fields import button, row
 from capture_app.gui.widgets.theme import Text
 
 SLOWINGS = (1, 2, 4, 10)
@@ -42,10 +42,7 @@ class PlaybackControls(QWidget):
             button("◀ Cycle", lambda: self.skip(False), "Page Up"),
             button("Cycle ▶", lambda: self.skip(True), "Page Down"),
         )
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.play, back, onward, self.slider, self._time, self.speed):
-            layout.addWidget(widget)
+        row(self.play, back, onward, self.slider, self._time, self.speed, grow=(self.slider,), on=self)
 
     def toggle(self) -> None:
         if self._feed:

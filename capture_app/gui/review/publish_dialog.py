@@ -9,13 +9,11 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFormLayout,
-    QHBoxLayout,
     QHeaderView,
     QLineEdit,
     QPlainTextEdit,
     QTableWidget,
     QTableWidgetItem,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -77,7 +75,8 @@ class PublishDialog(QDialog):
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.publish_button = buttons.addButton("Publish", QDialogButtonBox.ButtonRole.AcceptRole)
 
-        form = QFormLayout()
+        form = QFormLayout(card := QWidget())
+        form.setContentsMargins(0, 0, 0, 0)
         browse = button("Choose…", lambda: ask_path(self, "Publish into", self.choose, start=self._folder().parent))
         for label, widget in {
             "Folder": row(self.out, browse, grow=(self.out,)),
@@ -91,15 +90,8 @@ class PublishDialog(QDialog):
         }.items():
             form.addRow(label, widget)
         shares = row(Text("Train, validation, test"), *self.shares, grow=tuple(self.shares))
-        sides = QHBoxLayout()
-        sides.addLayout(form, 1)
-        sides.addWidget(
-            column(self.scenes, shares, row(Text("Seed"), self.seed, grow=(self.seed,)), grow=(self.scenes,)), 1
-        )
-        layout = QVBoxLayout(self)
-        layout.addLayout(sides, 1)
-        layout.addWidget(self.summary)
-        layout.addWidget(buttons)
+        splits = column(self.scenes, shares, row(Text("Seed"), self.seed, grow=(self.seed,)), grow=(self.scenes,))
+        column(sides := row(card, splits, grow=(card, splits)), self.summary, buttons, grow=(sides,), on=self)
         self.resize(980, 520)
 
         self.out.editingFinished.connect(self._load)

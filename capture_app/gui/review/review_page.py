@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.review.player import Player
@@ -57,10 +57,8 @@ class ReviewPage(QWidget):
         transport = row(self.play, *steps, self.loop, marker, self.position, self.speed, grow=(self.position,))
         right = scrolling(self.panel)
         right.setFixedWidth(290)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(6, 0, 0, 0)
-        layout.addWidget(column(header, pictures, transport, self.timeline, grow=(pictures,)), stretch=1)
-        layout.addWidget(right)
+        left = column(header, pictures, transport, self.timeline, grow=(pictures,))
+        row(left, right, grow=(left,), on=self).setContentsMargins(6, 0, 0, 0)
         self._shown: dict[PictureView, np.ndarray | None] = {}
         self._drawn: object = None
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from capture_app.acquisition.status import TakeStatus
 from capture_app.core.capture_core import CaptureCore
@@ -48,10 +48,7 @@ class ChoiceButtons(QWidget):
         self._buttons = {
             one: button(title, partial(choose, one), checkable=True) for one, title in self._titles.items()
         }
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for control in self._buttons.values():
-            layout.addWidget(control)
+        row(*self._buttons.values(), on=self)
 
     def show_choice(self, chosen: Choice | None) -> None:
         for choice, control in self._buttons.items():
@@ -73,10 +70,7 @@ class TakeReport(QWidget):
         self._saved = column(
             row(self._strip, self.replay, grow=(self._strip,)), row(self._choices, self.review, grow=(self._choices,))
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.words)
-        layout.addWidget(self._saved)
+        column(self.words, self._saved, on=self)
         self._last: TakeStatus | None = None
         self._shown: LibraryEntry | None = None
         self._refusal = ""

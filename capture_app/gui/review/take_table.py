@@ -18,6 +18,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QTableView
 
+from capture_app.common.wording import counted
 from capture_app.core.take_filter import SortKey, sort_takes
 from capture_app.gui.review.take_report import CHOSEN, verdict_colour
 from capture_app.gui.widgets import theme
@@ -37,15 +38,15 @@ def verdict_text(entry: LibraryEntry) -> str:
 def _length(entry: LibraryEntry) -> str:
     verdict = entry.take and entry.take.verdict
     count = len(verdict.cycles) or max(len(verdict.openings) - 1, 0) if verdict else 0
-    cycles = f"{count} cycle{'s' * (count != 1)}, {verdict.seconds:.1f} s\n" if verdict else ""
+    cycles = f"{counted(count, 'cycle')}, {verdict.seconds:.1f} s\n" if verdict else ""
     return f"{cycles}{entry.size_bytes / 1e6:,.0f} MB"
 
 
 def _choice(entry: LibraryEntry) -> str:
     cycles = entry.take.verdict.cycles if entry.take and entry.take.verdict else []
     kept = sum(map(entry.labels.keeps, cycles))
-    counted = f"Cycles: {kept} of {len(cycles)}" if kept or (cycles and entry.labels.choice == "keep") else ""
-    return "\n".join(filter(None, [CHOSEN[entry.labels.choice], counted]))
+    kept_cycles = f"Cycles: {kept} of {len(cycles)}" if kept or (cycles and entry.labels.choice == "keep") else ""
+    return "\n".join(filter(None, [CHOSEN[entry.labels.choice], kept_cycles]))
 
 
 def _tags_and_notes(entry: LibraryEntry) -> str:

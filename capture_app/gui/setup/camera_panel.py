@@ -4,18 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QSignalBlocker, Signal
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QHBoxLayout, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QWidget
 
 from capture_app.acquisition.status import CaptureStatus
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.dialogs import ask_path
-from capture_app.gui.widgets.fields import NumberField
+from capture_app.gui.widgets.fields import NumberField, button, row
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.provenance import Provenance
 from capture_app.storage.owned_output import OwnedOutput
 from drivers.cameras.base import BIAS_RANGES, TRAIL_RANGE_MS, CameraInfo, CameraSettings
 from drivers.cameras.settings_files import load_settings, save_settings
-from drivers.errors import UserError
+from drivers.errors import UserError, reporting
 from drivers.formats.roi import Roi
 
 _FILES = "Camera settings (*.bias *.json)"
@@ -35,10 +35,8 @@ class CameraPanel(QWidget):
         self.trigger = QCheckBox("Record the trigger input")
         self.note = Text(colour=theme.colours.bad, wrap=True)
         self._facts = Text(colour=theme.colours.faint, wrap=True)
-        load, save = QPushButton("Load…"), QPushButton("Save…")
-        load.clicked.connect(lambda: ask_path(self, "Load camera settings", self.load, _FILES))
-        save.clicked.connect(lambda: ask_path(self, "Save camera settings", self.save, _FILES, new_suffix="bias"))
-
+        load = button("Load…", lambda: ask_path(self, "Load camera settings", self.load, _FILES))
+        save = button("Save…", lambda: ask_path(self, "Save camera settings", self.save, _FILES, new_suffix="bias"))
         self._form = form = QFormLayout(self)
         form.setVerticalSpacing(3)
         for name, field in (*self.biases.items(), ("TRAIL filter", self.trail)):
@@ -47,13 +45,8 @@ class CameraPanel(QWidget):
         form.addRow("Region", self.roi)
         self.roi.editingFinished.connect(self._edited)
         self.trigger.clicked.connect(self._edited)
-        buttons = QHBoxLayout()
-        buttons.addWidget(load)
-        buttons.addWidget(save)
-        form.addRow(self.trigger)
-        form.addRow(buttons)
-        form.addRow(self.note)
-        form.addRow(self._facts)
+        for widget in (self.trigger, row(load, save), self.note, self._facts):
+            form.addRow(widget)
 
     def refresh(self, status: CaptureStatus | None, busy: bool) -> None:
         self.setEnabled(bool(status and not status.fault))
@@ -69,21 +62,17 @@ class CameraPanel(QWidget):
 
     def load(self, path: Path) -> None:
         assert self._info is not None
-        try:
+        with reporting(self._refuse):
             settings, left_off = load_settings(path, self._info.settings)
             self._submit(settings)
             self.note.show_text(f"Left off: {', '.join(left_off)}." if left_off else "", theme.colours.warning)
-        except (UserError, OSError) as error:
-            self.note.show_text(str(error), theme.colours.bad)
 
     def save(self, path: Path) -> None:
         assert self._info is not None
-        try:
+        with reporting(self._refuse):
             with OwnedOutput(path).write(Provenance(), replace=True) as draft:  # The dialog has asked.
                 save_settings(draft.path, self._info.settings)
             self.note.show_text(f"Saved {path.name}.", theme.colours.faint)
-        except (UserError, OSError) as error:
-            self.note.show_text(str(error), theme.colours.bad)
 
     def _edited(self) -> None:
         if self._info is None:
@@ -102,8 +91,11 @@ class CameraPanel(QWidget):
             )
             self.note.clear()
         except UserError as error:
-            self.note.show_text(str(error), theme.colours.bad)
+            self._refuse(str(error))
             self._show(self._info)
+
+    def _refuse(self, reason: str) -> None:
+        self.note.show_text(reason, theme.colours.bad)
 
     def _submit(self, settings: CameraSettings) -> None:
         assert self._info is not None

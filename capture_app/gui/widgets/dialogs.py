@@ -15,12 +15,11 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QMessageBox,
     QPlainTextEdit,
-    QVBoxLayout,
     QWidget,
 )
 
 from capture_app.gui.widgets import theme
-from capture_app.gui.widgets.fields import NumberField, row
+from capture_app.gui.widgets.fields import NumberField, column, row
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.settings import AdaptiveLimits, RigConfig
 from capture_app.storage.shot_list import ShotList
@@ -32,6 +31,12 @@ _CAMERAS: dict[str | None, str] = {
     "sim": "Simulated",
 }
 _LENSES = {None: "The camera's usual one", "lensconnect": "LensConnect", "grbl": "Grbl", "manual": "Manual iris"}
+
+
+def _open(dialog: QDialog) -> QDialog:
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
 
 
 def ask_path(
@@ -50,8 +55,7 @@ def ask_path(
     else:
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile if kinds else QFileDialog.FileMode.Directory)
     dialog.fileSelected.connect(lambda name: then(Path(name)))
-    dialog.finished.connect(dialog.deleteLater)
-    dialog.open()
+    _open(dialog)
 
 
 def ask_rig(parent: QWidget, choice: RigConfig, then: Callable[[RigConfig], object]) -> QDialog:
@@ -102,8 +106,7 @@ def ask_text(parent: QWidget, question: str, then: Callable[[str], object]) -> N
     dialog = QInputDialog(parent)
     dialog.setLabelText(question)
     dialog.textValueSelected.connect(lambda text: text.strip() and then(text.strip()))
-    dialog.finished.connect(dialog.deleteLater)
-    dialog.open()
+    _open(dialog)
 
 
 def show_shot_list(parent: QWidget, found: ShotList) -> QDialog:
@@ -114,16 +117,12 @@ def show_shot_list(parent: QWidget, found: ShotList) -> QDialog:
 def show_lines(parent: QWidget, title: str, lines: list[str], *above: QWidget) -> QDialog:
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
-    layout = QVBoxLayout(dialog)
-    for widget in above:
-        layout.addWidget(widget)
-    layout.addWidget(QPlainTextEdit("\n".join(lines), readOnly=True), stretch=1)
-    layout.addWidget(buttons := QDialogButtonBox(QDialogButtonBox.StandardButton.Ok))
+    text = QPlainTextEdit("\n".join(lines), readOnly=True)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok)
+    column(*above, text, buttons, grow=(text,), on=dialog)
     buttons.accepted.connect(dialog.accept)
     dialog.resize(640, 380)
-    dialog.finished.connect(dialog.deleteLater)
-    dialog.open()
-    return dialog
+    return _open(dialog)
 
 
 def confirm(parent: QWidget, question: str, yes: str, no: str, then: Callable[[], object]) -> None:
@@ -131,8 +130,7 @@ def confirm(parent: QWidget, question: str, yes: str, no: str, then: Callable[[]
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())
     box.setDefaultButton(box.addButton(no, QMessageBox.ButtonRole.RejectRole))
-    box.finished.connect(box.deleteLater)
-    box.open()
+    _open(box)
 
 
 def _ask_form(parent: QWidget, title: str, rows: dict[str, QWidget], verb: str, then: Callable[[], None]) -> QDialog:
@@ -147,6 +145,4 @@ def _ask_form(parent: QWidget, title: str, rows: dict[str, QWidget], verb: str, 
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     dialog.accepted.connect(then)
-    dialog.finished.connect(dialog.deleteLater)
-    dialog.open()
-    return dialog
+    return _open(dialog)

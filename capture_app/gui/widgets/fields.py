@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
-    QBoxLayout,
     QComboBox,
+    QDialog,
     QDoubleSpinBox,
     QHBoxLayout,
     QLineEdit,
@@ -20,6 +20,8 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+
+Parts = tuple[QWidget, ...]
 
 
 class NumberField(QDoubleSpinBox):
@@ -111,18 +113,19 @@ def scrolling(panel: QWidget) -> QScrollArea:
     return area
 
 
-def _stack(kind: Callable[[QWidget], QBoxLayout], parts: tuple[QWidget, ...], grow: tuple[QWidget, ...]) -> QWidget:
-    holder = QWidget()
-    layout = kind(holder)
-    layout.setContentsMargins(0, 0, 0, 0)
+def _stack(kind: type[QHBoxLayout | QVBoxLayout], parts: Parts, grow: Parts, on: QWidget | None) -> QWidget:
+    """Lays them out `on` that widget, or on a new one. Only a dialog has margins."""
+    layout = kind(holder := on or QWidget())
+    if not isinstance(holder, QDialog):
+        layout.setContentsMargins(0, 0, 0, 0)
     for part in parts:
         layout.addWidget(part, stretch=part in grow)
     return holder
 
 
-def row(*parts: QWidget, grow: tuple[QWidget, ...] = ()) -> QWidget:
-    return _stack(QHBoxLayout, parts, grow)
+def row(*parts: QWidget, grow: Parts = (), on: QWidget | None = None) -> QWidget:
+    return _stack(QHBoxLayout, parts, grow, on)
 
 
-def column(*parts: QWidget, grow: tuple[QWidget, ...] = ()) -> QWidget:
-    return _stack(QVBoxLayout, parts, grow)
+def column(*parts: QWidget, grow: Parts = (), on: QWidget | None = None) -> QWidget:
+    return _stack(QVBoxLayout, parts, grow, on)
