@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from itertools import groupby
 from operator import itemgetter
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 from uuid import uuid4
 
 import cv2
@@ -49,7 +49,8 @@ def _thumbnail(keyframe: Keyframe) -> bytes:
 class Analysis(RecordingIndex):
     """An index with the keyframes. Those wait in the cache, and any that have left it are made again."""
 
-    def __init__(self, source: Source, networks: Networks) -> None:
+    def __init__(self, source: Source, networks: Networks, **options: Any) -> None:
+        """The `options` are `pipeline_for`'s, for keyframes of another kind. The `keyframe_digest` must cover them."""
         super().__init__(source)
         self.blind_times: list[tuple[int, int]] = []  # Before each keyframe, and up to it.
         self.whites: list[float] = []  # The brightest `light` of each keyframe.
@@ -59,7 +60,7 @@ class Analysis(RecordingIndex):
         self.run_id = uuid4().hex  # Names its cycles in the cache: a growing take's content is not known yet.
         self._kept = [*self._kept, "openings_made", "cut_short", "pictures", "blind_times", "whites", "thumbnails"]
         self._kept += "flicker_seconds", "end_us", "run_id"
-        self._networks, self._lock = networks, threading.Lock()
+        self._networks, self._options, self._lock = networks, options, threading.Lock()
         self._recent: dict[int, AnalysedCycle] = {}
         self._remade: Iterator[tuple[int, AnalysedCycle]] = iter(())
         self._remade_up_to = END_OF_TIME_US
@@ -125,7 +126,7 @@ class Analysis(RecordingIndex):
 
     def _analyse(self, progress: Progress | None, watch: Callable[[PipelineItem], None]) -> Iterator[AnalysedCycle]:
         """Yields each cycle once it is over."""
-        pipeline, cycle = pipeline_for(self.source, _WATCHED_FPS, self._networks.denoise), None
+        pipeline, cycle = pipeline_for(self.source, _WATCHED_FPS, self._networks.denoise, **self._options), None
         self._follow(segmenter := pipeline.segmenter)
         for item in pipeline.run(self._counted_packets(progress)):
             if isinstance(item, Keyframe):
@@ -157,7 +158,8 @@ class Analysis(RecordingIndex):
                 return self._remember(number, cycle)
             # Each keyframe inherits from those before it, so the way to it is from the start.
             if self._remade_up_to >= number:
-                self._remade = enumerate(Analysis(self.source, self._networks)._analyse(None, lambda _: None))
+                anew = Analysis(self.source, self._networks, **self._options)
+                self._remade = enumerate(anew._analyse(None, lambda _: None))
             for reached, cycle in self._remade:
                 self._keep_cycle(reached, cycle)
                 self._remade_up_to = reached

@@ -71,6 +71,7 @@ class FramePipeline(BasePipeline):
         mark, self._next = self._next, next(self._marks, None)
         if isinstance(mark, Closing):
             self._blind_since_us = mark.t_us
+            self.marks.append((mark.t_us + 1, Phase.CLOSING))  # A frame at its own time still sees motion.
         elif isinstance(mark, ReferenceFrame):
             blind_since_us = mark.t_us if self._blind_since_us is None else self._blind_since_us
             self._blind_since_us = None

@@ -1,10 +1,10 @@
 """Chooses the pipeline for a recording."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from capture_app.analysis.frame_pipeline import FramePipeline, ReferenceFrame
+from capture_app.analysis.frame_pipeline import Closing, FramePipeline, ReferenceFrame
 from capture_app.analysis.keyframes.from_frames import BlankKeyframe
 from capture_app.analysis.keyframes.maker import Denoiser, Keyframe, KeyframeMaker, undenoised
 from capture_app.analysis.pipeline import AperturePipeline, BasePipeline, PipelineItem, check_fps, frame_times
@@ -16,8 +16,14 @@ from drivers.datasets.base import ENCODED
 
 
 def pipeline_for(
-    source: Source, fps: float, denoise: Denoiser = undenoised, history: float = 0.0, linearise: bool = True
+    source: Source,
+    fps: float,
+    denoise: Denoiser = undenoised,
+    history: float = 0.0,
+    linearise: bool = True,
+    degrade: Callable[[Iterator[ReferenceFrame]], Iterator[ReferenceFrame | Closing]] = iter,
 ) -> BasePipeline:
+    """`linearise` is for openings, and `degrade` for a data set's pictures."""
     check_fps(fps)
     if not (dataset := source.dataset):
         maker = KeyframeMaker(denoise, source.drift, linearise)
@@ -31,7 +37,7 @@ def pipeline_for(
         if index % source.keyframe_every == 0 or index == len(times) - 1
     )
     output_times = dataset.output_times or frame_times(fps, times[0], times[-1])
-    return FramePipeline(source.size, dataset.gamma, references, output_times, history)
+    return FramePipeline(source.size, dataset.gamma, degrade(references), output_times, history)
 
 
 def items_without_keyframe(

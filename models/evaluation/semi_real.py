@@ -1,15 +1,19 @@
 """The paper's semi-real protocol: real motion events, with each window's first frame degraded as by an opening."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import count, islice
+from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 
-from capture_app.analysis.frame_pipeline import Closing, FramePipeline, ReferenceFrame
+from capture_app.analysis.analyser import Analysis
+from capture_app.analysis.frame_pipeline import Closing, ReferenceFrame
 from capture_app.analysis.keyframes import denoiser_input
 from capture_app.analysis.keyframes.intensity import EXPONENT
 from capture_app.analysis.keyframes.maker import Denoiser, undenoised
+from capture_app.common.hashing import content_digest
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import Frame, to_grey
 from capture_app.reconstruction.method import Method
@@ -41,23 +45,24 @@ def semi_real_pairs(
     source: Source, model: Method, live: bool, window: int | None, seed: int, progress: Progress
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields each reconstructed frame with the true one, both from 0 to 1."""
-    dataset, rng = source.dataset, np.random.default_rng(seed)
+    dataset = source.dataset
     assert dataset is not None
     if dataset.output_times:
         raise UserError(f"{source.path} has no true frames to score against.")
-    times, window = dataset.frame_times, window or dataset.window
-
+    times = dataset.frame_times
+    source.keyframe_every = window = window or dataset.window
     denoise = undenoised if model.restore and not live else model.denoise  # The keyframes are denoised once.
 
-    def marks() -> Iterator[ReferenceFrame | Closing]:
-        for index, picture in enumerate(dataset.pictures()):
-            if index % window == 0 or index == len(times) - 1:
-                if index and index % window == 0 and window > 2:  # The window's last frame falls in the closing.
-                    yield Closing(times[index - 2])
-                yield ReferenceFrame(times[index], degrade(picture, denoise, rng))
+    def as_openings(references: Iterator[ReferenceFrame]) -> Iterator[ReferenceFrame | Closing]:
+        rng = np.random.default_rng(seed)
+        for index, (t_us, picture) in zip(count(0, window), references):
+            if 0 < index < len(times) and window > 2:  # The window's last frame falls in the closing.
+                yield Closing(times[index - 2])
+            yield ReferenceFrame(t_us, degrade(picture, denoise, rng))
 
-    pipeline = FramePipeline(source.size, dataset.gamma, marks(), times[1:])
-    results = frames_of(pipeline.run(source.packets(progress)), model, live)
-    frames = (result for result in results if isinstance(result, Frame))
-    for frame, truth in zip(frames, islice(dataset.pictures(), 1, None), strict=True):
+    digest = f"{content_digest([Path(__file__)])} {seed} {denoise is undenoised or model.keyframe_digest}"
+    analysis = Analysis(source, SimpleNamespace(keyframe_digest=digest, denoise=denoise), degrade=as_openings).made()
+    frames = (result for result in frames_of(analysis.items(times[1:]), model, live) if isinstance(result, Frame))
+    for done, (frame, truth) in enumerate(zip(frames, islice(dataset.pictures(), 1, None), strict=True), 2):
         yield frame.picture / 255, truth / 255
+        progress(done / len(times))

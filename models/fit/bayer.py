@@ -3,13 +3,6 @@
 import cv2
 import numpy as np
 
-_CONVERSIONS = {
-    "RGGB": cv2.COLOR_BayerRGGB2BGR,
-    "GRBG": cv2.COLOR_BayerGRBG2BGR,
-    "GBRG": cv2.COLOR_BayerGBRG2BGR,
-    "BGGR": cv2.COLOR_BayerBGGR2BGR,
-}
-
 
 def mosaic(picture: np.ndarray, pattern: str) -> np.ndarray:
     """Returns what each pixel itself saw of an RGB picture. A grey one is a mosaic already."""
@@ -23,4 +16,4 @@ def mosaic(picture: np.ndarray, pattern: str) -> np.ndarray:
 
 def demosaic(picture: np.ndarray, pattern: str) -> np.ndarray:
     """Returns BGR."""
-    return cv2.cvtColor(picture, _CONVERSIONS[pattern])
+    return cv2.cvtColor(picture, getattr(cv2, f"COLOR_Bayer{pattern}2BGR"))

@@ -10,7 +10,6 @@ import numpy as np
 from capture_app.analysis.keyframes.gamma import DARK
 from capture_app.analysis.pipeline import check_fps
 from capture_app.common.progress import Progress
-from capture_app.quality.scoring import analysed
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.reconstruction.offline import damaged_spans, no_opening
@@ -20,7 +19,7 @@ from capture_app.storage.source import Source
 from drivers.errors import UserError
 from models.fit.bayer import demosaic, mosaic
 from models.fit.fitting import Fit
-from models.fit.stretches import Stretch, frame_stretches, iris_stretches
+from models.fit.stretches import Stretch, frame_stretches, iris_stretches, untrained_analysis
 
 _MAX_EXPOSURE = 10.0
 _READING, _LEARNING = 0.05, 0.15  # Shares of the whole work.
@@ -43,12 +42,12 @@ def reconstruct_by_fit(
     if bayer and not dataset:
         raise UserError(f"{source.path} has no frames of its own. Leave --bayer out.")
     pattern = bayer or (dataset.bayer if dataset else None)
-    states = FrameStates(causal=False)
+    analysis, states = untrained_analysis(source, lambda share: progress(_READING * share)), FrameStates(causal=False)
     solved = reached = 0.0  # Shares of the recording: up to the present stretch, and with it.
 
     def stretches(read: Progress) -> Iterator[Stretch]:
         if not dataset:
-            return iris_stretches(source, fps, read, states)
+            return iris_stretches(analysis, fps, read, states)
         pictures = (mosaic(picture, pattern) for picture in dataset.originals()) if pattern else dataset.pictures()
         return frame_stretches(dataset, pictures, source.keyframe_every, fps, exposure_us, read)
 
@@ -63,9 +62,7 @@ def reconstruct_by_fit(
         progress(_READING + _LEARNING + (1 - _READING - _LEARNING) * (solved + share * (reached - solved)))
 
     fit, count = Fit(DARK if dataset else 0), 0
-    fit.learn_sensor(
-        stretches(lambda share: progress(_READING * share)), lambda share: progress(_READING + _LEARNING * share)
-    )
+    fit.learn_sensor(stretches(lambda _: None), lambda share: progress(_READING + _LEARNING * share))
     with open_output(out, source.size, fps) as output:
         for stretch in stretches(reading):
             for picture in stretch.keyframes:
@@ -76,7 +73,7 @@ def reconstruct_by_fit(
             solved = reached
         if not count:
             raise no_opening(source)
-        on_damage(output.finish(states, damaged_spans(source, analysed(source))))
+        on_damage(output.finish(states, damaged_spans(source, analysis)))
         if isinstance(output, FolderOutput):
             (output.folder / FIT_REPORT).write_text(json.dumps({"format": 1} | fit.report(), indent=2) + "\n")
     return count, fit.report()

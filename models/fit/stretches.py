@@ -5,23 +5,24 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.keyframes.gamma import CLIPPED
 from capture_app.analysis.keyframes.intensity import sample
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.tone_curve import ToneCurve, match_histogram
 from capture_app.analysis.pipeline import FrameRequest, frame_times
-from capture_app.analysis.source_pipeline import pipeline_for
+from capture_app.common.hashing import content_digest
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import keyframe_picture, to_grey
 from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.storage.source import Source
 from drivers.datasets.base import FrameEventRecording
-from drivers.formats.events import Events
 from models.fit.event_rows import EventRows
 from models.fit.tracks import Pixels
 
@@ -65,14 +66,22 @@ class Stretch:
         return Pixels(owner, (events.t - self.start_us) / 1e6, events.p > 0, exposures, light, clipped, seconds)
 
 
-def plain_denoise(channels: np.ndarray) -> np.ndarray:
-    """Without a network: first events, corrected by the counts, which also saw what moved since."""
-    log_i, _, opening_excess, closing_excess = channels[:4]
-    moved = cv2.blur(np.abs(cv2.blur(opening_excess - closing_excess, (3, 3))), (3, 3))
-    moved = np.clip(5 * moved - 0.6, 0, 1)
-    after = log_i + opening_excess * (0.6 + 0.4 * moved)
-    before = log_i + closing_excess * moved + 0.6 * opening_excess * (1 - moved)
-    return np.stack([cv2.bilateralFilter(log_intensity, 5, 0.25, 1.5) for log_intensity in (after, after, before)])
+class _NoNetworks:
+    keyframe_digest = content_digest([Path(__file__)])
+
+    def denoise(self, channels: np.ndarray) -> np.ndarray:
+        """First events, corrected by the counts, which also saw what moved since."""
+        log_i, _, opening_excess, closing_excess = channels[:4]
+        moved = cv2.blur(np.abs(cv2.blur(opening_excess - closing_excess, (3, 3))), (3, 3))
+        moved = np.clip(5 * moved - 0.6, 0, 1)
+        after = log_i + opening_excess * (0.6 + 0.4 * moved)
+        before = log_i + closing_excess * moved + 0.6 * opening_excess * (1 - moved)
+        return np.stack([cv2.bilateralFilter(picture, 5, 0.25, 1.5) for picture in (after, after, before)])
+
+
+def untrained_analysis(source: Source, progress: Progress) -> Analysis:
+    """No trained network has a part in its keyframes."""
+    return Analysis(source, _NoNetworks(), linearise=False).made(progress)
 
 
 def _window(first: Keyframe, last: Keyframe | None, events: EventRows, times: list[int]) -> Stretch:
@@ -94,24 +103,23 @@ def _window(first: Keyframe, last: Keyframe | None, events: EventRows, times: li
     return Stretch(anchors, events, end_us, times[:seen], show, pictures, (last, times[seen:]))
 
 
-def iris_stretches(
-    source: Source, fps: float, progress: Progress, states: FrameStates | None = None
-) -> Iterator[Stretch]:
+def iris_stretches(analysis: Analysis, fps: float, progress: Progress, states: FrameStates) -> Iterator[Stretch]:
     first: Keyframe | None = None
     times: list[int] = []
-    with closing(EventRows(source.size)) as events:
-        items = pipeline_for(source, fps, plain_denoise, linearise=False).run(source.packets(progress))
-        for item in states.watch(items) if states else items:
+    with closing(EventRows(analysis.source.size)) as events:
+        for item in states.watch(analysis.items(analysis.frame_times(fps))):
             if isinstance(item, Keyframe):
                 if first:
+                    progress(float(np.interp(item.t_us, [analysis.keyframe_times[0], analysis.end_us], [0, 1])))
                     yield _window(first, item, events, times)
                 first, times = item, []
                 events.forget(item.t_us)
-            elif first and isinstance(item, FrameRequest):
+            elif isinstance(item, FrameRequest):
                 times.append(item.t_us)
-            elif first and isinstance(item, Events):
+            else:
                 events.add(item)
         if first:
+            progress(1)
             yield _window(first, None, events, times)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from capture_app.analysis import analyser
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.cli import app
 from capture_app.reconstruction.offline import reconstruct
@@ -125,6 +126,13 @@ def test_evaluate_scores_a_folder_of_both_layouts(benchmarks):
     assert [row["frames"] for row in rows] == [12, 12]
     for row in rows:
         assert 0 < row["mse"] < 0.03 and 0.6 < row["ssim"] < 1 and 0.7 < row["ms_ssim"] < 1
+
+
+def test_evaluate_reads_its_cycles_from_the_cache_unless_the_seed_differs(benchmarks, monkeypatch):
+    command = benchmarks / "clip.h5", "--window", 4, "--mode", "live"
+    first, other = (evaluate(*command, "--seed", seed)["mean"] for seed in (0, 1))
+    monkeypatch.delattr(analyser, "pipeline_for")
+    assert evaluate(*command)["mean"] == first != other
 
 
 def test_evaluate_scores_a_simulated_take_against_its_scene(take):

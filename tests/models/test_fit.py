@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from benchmarks.fit import SENSOR, double_integration, psnr
+from capture_app.analysis import analyser
 from capture_app.analysis.keyframes.gamma import DARK
 from capture_app.export.jobs import Job
 from capture_app.storage.source import Source
@@ -110,8 +111,12 @@ def fitted(path, out, **options):
     return {t: cv2.imread(str(out / f"frames/{index:06d}.png"), 0) for index, t in enumerate(times)}
 
 
-def test_a_take_is_fitted_without_a_hole(take, tmp_path):
+def test_a_take_is_analysed_once_and_fitted_without_a_hole(take, tmp_path, monkeypatch):
+    passes, build = [], analyser.pipeline_for
+    monkeypatch.setattr(stretches._NoNetworks, "keyframe_digest", str(tmp_path))  # So that it is in no cache.
+    monkeypatch.setattr(analyser, "pipeline_for", lambda *given, **named: passes.append(1) or build(*given, **named))
     frames = fitted(take, tmp_path)
+    assert len(passes) == 1
     assert len(frames) > 55 and (np.diff(list(frames)) == 40_000).all()
     assert len(list((tmp_path / "keyframes").iterdir())) == 3
     assert 0.15 < json.loads((tmp_path / "fit.json").read_text())["on_threshold"] < 0.35
