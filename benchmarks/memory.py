@@ -1,7 +1,13 @@
 """A process's peak memory, which each system tells in its own way."""
 
 import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 def peak_bytes() -> int:
@@ -14,3 +20,9 @@ def peak_bytes() -> int:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def in_new_process(work: Callable[..., Result], *arguments: object) -> Result:
+    """So that its peak is its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()

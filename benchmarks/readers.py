@@ -6,25 +6,22 @@ The events are a real recording's, repeated, if AE2VID_TEST_DATA is set, and els
 the next is written. A peer that is not installed is left out.
 """
 
-import argparse
-import json
 import os
-import shutil
 import struct
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import typer
 
 from benchmarks import file_writers as writers
-from benchmarks.memory import peak_bytes
+from benchmarks.memory import in_new_process, peak_bytes
 from drivers.datasets.containers import make_events
 from drivers.datasets.readers import open_recording
 from drivers.formats.events import Events, Size
@@ -58,6 +55,12 @@ def _write_ecf(path: Path, block: Events, repeats: int) -> None:
     shifts = range(0, repeats * (block.t[-1] + 1), block.t[-1] + 1)
     moved = (data[:4] + struct.pack("<Q", t_us + shift) + data[12:] for shift in shifts for t_us, data in chunks)
     writers.write_ecf(path, _SIZE, moved)
+
+
+def _write_dsec(path: Path, block: Events, repeats: int) -> None:
+    """On DSEC's own sensor."""
+    shrunk = make_events(block.t, block.x // 2, block.y * 2 // 3, block.p)
+    writers.write_dsec(path, Size(640, 480), _blocks(shrunk, repeats))
 
 
 def _write_dvs_bag(path: Path, block: Events, repeats: int) -> None:
@@ -140,7 +143,8 @@ _CASES = {
     "events.dat": _Case(_streamed(writers.write_dat), {"expelliarmus": partial(_expelliarmus, "dat")}),
     "metavision.hdf5": _Case(_write_ecf, {}),
     "hqf.h5": _Case(_streamed(writers.write_hqf), {"h5py": _h5py}),
-    "dsec.h5": _Case(_streamed(writers.write_dsec), {"h5py": _h5py}),
+    "dsec.h5": _Case(_write_dsec, {"h5py": _h5py}),
+    "dsec_720p.h5": _Case(_streamed(writers.write_dsec), {"h5py": _h5py}),
     "events.npz": _Case(_streamed(writers.write_npz), {"numpy": _numpy}),
     "events.txt": _Case(_streamed(writers.write_text), {"polars": _polars}, 0.5),
     "events.aedat4": _Case(_streamed(writers.write_aedat), {"aedat": _aedat, "dv": _dv, "faery": _faery}, 0.2),
@@ -151,48 +155,26 @@ _CASES = {
 }
 
 
-def _peak_mb() -> float:
-    return peak_bytes() / 1e6
+def _measure(read: Callable[[Path], int], small: Path, large: Path) -> str:
+    """The small file loads the libraries, and gives the memory at a tenth of the size."""
+    read(small)
+    small_mb, wall, cpu = peak_bytes() / 1e6, time.perf_counter(), time.process_time()
+    events, wall, cpu = read(large) / 1e6, time.perf_counter() - wall, time.process_time() - cpu
+    return f"{events:8.1f}{wall:8.2f}{cpu:8.2f}{events / cpu:16.1f}{small_mb:8.0f}{peak_bytes() / 1e6:6.0f}"
 
 
-def _measure(name: str, reader: str, small: Path, large: Path) -> None:
-    """In a process of its own. The small file loads the libraries, and gives the memory at a tenth of the size."""
-    read = _ours if reader == "ours" else _CASES[name].peers[reader]
-    try:
-        read(small)
-    except ImportError:
-        return
-    small_mb, wall, cpu = _peak_mb(), time.perf_counter(), time.process_time()
-    count = read(large)
-    print(json.dumps([count, time.perf_counter() - wall, time.process_time() - cpu, small_mb, _peak_mb()]))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(_CASES))
-    parser.add_argument("--events", type=int, default=100_000_000)
-    parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.measure:
-        _measure(arguments.names[0], arguments.measure[0], *map(Path, arguments.measure[1:]))
-        return
+def main(names: Annotated[list[str] | None, typer.Argument()] = None, events: int = 100_000_000) -> None:
     block = _block()
     print("file             reader        M events  wall s   CPU s  M events/CPU s  MB at a tenth, and whole")
-    with TemporaryDirectory() as scratch:
-        for name in arguments.names:
-            case, folder = _CASES[name], Path(scratch, "files")
-            repeats, paths = arguments.events * case.share / _BLOCK, [folder / size / name for size in "ab"]
-            for path, count in zip(paths, (repeats / 10, repeats), strict=True):
-                path.parent.mkdir(parents=True)
-                case.write(path, block, max(round(count), 1))
-            for reader in ("ours", *case.peers):
-                command = [sys.executable, "-m", "benchmarks.readers", name, "--measure", reader, *map(str, paths)]
-                if line := subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout:
-                    events, wall, cpu, small_mb, large_mb = json.loads(line)
-                    cells = f"{events / 1e6:8.1f}{wall:8.2f}{cpu:8.2f}{events / 1e6 / cpu:16.1f}"
-                    print(f"{name:17}{reader:14}{cells}{small_mb:8.0f}{large_mb:6.0f}", flush=True)
-            shutil.rmtree(folder)
+    for name in names or _CASES:
+        with TemporaryDirectory() as scratch:
+            case, paths = _CASES[name], [Path(scratch, f"{size}_{name}") for size in ("small", "large")]
+            for path, share in zip(paths, (case.share / 10, case.share), strict=True):
+                case.write(path, block, max(round(events * share / _BLOCK), 1))
+            for reader, read in {"ours": _ours, **case.peers}.items():
+                with suppress(ImportError):
+                    print(f"{name:17}{reader:14}{in_new_process(_measure, read, *paths)}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

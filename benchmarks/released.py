@@ -3,20 +3,20 @@
 python -m benchmarks.released CHECKPOINT BUNDLE [WIDTH HEIGHT]
 """
 
-import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from typer import Argument, run
 
-from benchmarks.memory import peak_bytes
+from benchmarks.memory import in_new_process, peak_bytes
 
 _FRAMES = 3
 
 Frame = Callable[[], object]
+Side = Annotated[int, Argument()]
 
 
 def onnx_frame(bundle: str, channels: np.ndarray) -> Frame:
@@ -63,15 +63,14 @@ def measure(prepare: Callable[[str, np.ndarray], Frame], path: str, width: int, 
     return float(np.median(seconds)), peak_bytes() / 1e9
 
 
-def main(checkpoint: str, bundle: str, width: str = "1280", height: str = "720") -> None:
+def main(checkpoint: str, bundle: str, width: Side = 1280, height: Side = 720) -> None:
     times = []
     for name, prepare, path in (("ONNX Runtime", onnx_frame, bundle), ("PyTorch", torch_frame, checkpoint)):
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            seconds, memory = process.submit(measure, prepare, path, int(width), int(height)).result()
+        seconds, memory = in_new_process(measure, prepare, path, width, height)
         times.append(seconds)
         print(f"{name:<13} {seconds:6.2f} s a frame, {memory:.2f} GB at the peak")
     print(f"ONNX Runtime is {times[1] / times[0]:.2f} times as fast.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(main)

@@ -8,6 +8,7 @@ from typing import Any
 
 import aedat
 import numpy as np
+from numba import njit
 
 from drivers.datasets.base import LINEAR, StoredFrames, with_frames
 from drivers.datasets.containers import (
@@ -15,15 +16,15 @@ from drivers.datasets.containers import (
     ContainerReader,
     ReadOptions,
     Unreadable,
-    make_events,
     make_packet,
     make_triggers,
 )
 from drivers.datasets.pictures import grey_or_rgb
 from drivers.errors import FormatError
-from drivers.formats.events import TRIGGER, EventPacket, Events, Size
+from drivers.formats.events import Columns, EventPacket, Events, Size
 from drivers.formats.reader import Bookmark, EventReader
 
+_EVENT = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])  # As the library gives them.
 # By a trigger's source. The channels are the input, the signal generator, a frame's read-out and its exposure.
 # Source 0 is a reset of the clock, and no edge.
 _RISING = np.array([0, 1, 0, 1, 1, 0, 1, 0, 1, 0])
@@ -69,28 +70,41 @@ class _Aedat(ContainerReader):
             yield from (message for message in aedat.Decoder(self.path) if message["stream_id"] in self._ids.values())
 
     def _packets(self, start: Bookmark) -> Iterator[tuple[EventPacket, int]]:
-        parts: list[Events] = []
-        edges = [np.empty(0, TRIGGER)]
+        messages: list[dict[str, Any]] = []
         count = given = 0
-        failure = None
         try:
             for message in self._messages():
-                if "triggers" in message:
-                    known = message["triggers"][np.isin(message["triggers"]["source"], range(1, len(_RISING)))]
-                    edges.append(make_triggers(known["t"], _RISING[known["source"]], _CHANNEL[known["source"]]))
-                elif "events" in message:
-                    parts.append(make_events(*(message["events"][name] for name in ("t", "x", "y", "on"))))
-                    count += len(parts[-1])
-                if count - given >= CHUNK_EVENTS:
+                messages += [message] * ("frame" not in message)
+                if (count := count + len(message.get("events", ()))) - given >= CHUNK_EVENTS:
                     if count > start.offset:
-                        yield make_packet(Events.join(parts), np.concatenate(edges)), count
-                    parts, edges, given = [], edges[:1], count
-        except Unreadable as error:
-            failure = error
+                        yield _packet(messages), count
+                    messages, given = [], count
+        except Unreadable:
+            yield _packet(messages if count > start.offset else []), count
+            raise
         if count > start.offset or not start.offset:
-            yield make_packet(Events.join(parts), np.concatenate(edges)), count
-        if failure:
-            raise failure
+            yield _packet(messages), count
+
+
+@njit(nogil=True, cache=True)
+def _unpack(records: np.ndarray, out: Columns, first: int) -> None:
+    ts, xs, ys, ps = out[0][first:], out[1][first:], out[2][first:], out[3][first:]
+    for index in range(len(records)):
+        record = records[index]
+        ts[index], xs[index], ys[index], ps[index] = record.t, record.x, record.y, record.p
+
+
+def _packet(messages: list[dict[str, Any]]) -> EventPacket:
+    """The messages are small, so each of their events is copied only once, straight into its column."""
+    events, edges, first = Events.allocate(sum(len(message.get("events", ())) for message in messages)), [], 0
+    for message in messages:
+        if "events" in message:
+            _unpack(message["events"].view(_EVENT), events.columns, first)
+            first += len(message["events"])
+        elif "triggers" in message:
+            known = message["triggers"][np.isin(message["triggers"]["source"], range(1, len(_RISING)))]
+            edges.append(make_triggers(known["t"], _RISING[known["source"]], _CHANNEL[known["source"]]))
+    return make_packet(events, *edges)
 
 
 def open_aedat(path: Path, _options: ReadOptions) -> EventReader:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from drivers.datasets.containers import ContainerReader, make_events, make_packet
+from drivers.datasets.containers import ContainerReader, Unreadable, make_events, make_packet
 from drivers.datasets.time_units import UNIT_NAMES, TimeSample, choose_unit, named_unit, to_us
 from drivers.errors import FormatError
-from drivers.formats.events import Columns, EventPacket, Size
+from drivers.formats.events import TRIGGER, Columns, EventPacket, Size
 from drivers.formats.reader import Bookmark
 
 _NAMES = (
@@ -48,7 +48,10 @@ class Table(ABC):
 
     def sample(self) -> TimeSample:
         """Takes the rest of the file to be as busy as its start."""
-        t, offset = next(((columns[0], offset) for columns, offset in self.chunks() if len(columns[0])), (None, 0))
+        try:
+            t, offset = next(((columns[0], offset) for columns, offset in self.chunks() if len(columns[0])), (None, 0))
+        except Unreadable as error:
+            raise error.refusal(self.path) from None
         if t is None:
             return TimeSample(np.zeros(0), 0, 0)
         # Between percentiles, so that neither stale events nor a corrupt time count.
@@ -56,13 +59,39 @@ class Table(ABC):
         return TimeSample(t, (float(late) - float(early)) / 0.9 * self.end / offset, len(t) * self.end / offset)
 
 
+class ArrayTable(Table):
+    """Four arrays, or one with named fields, or one of N×4."""
+
+    names: list[str]
+    fields: list[str] | None = None
+
+    @abstractmethod
+    def _pieces(self, names: list[str], offset: int) -> Iterator[tuple[Sequence[np.ndarray], int]]:
+        """Yields the same rows of each of those arrays, with the offset of their end."""
+
+    def chunks(self, offset: int = 0) -> Iterator[tuple[Columns, int]]:
+        for parts, end in self._pieces(self.names, offset):
+            if len(parts) == 1:
+                parts = [parts[0][name] for name in self.fields] if self.fields else [*parts[0].reshape(-1, 4).T]
+            t, x, y, p = (part.reshape(-1) for part in parts)
+            if any(column.dtype.kind not in "biuf" or len(column) != len(t) for column in (t, x, y, p)):
+                raise not_a_table(self.path, "it holds a value that is not a number")
+            yield (t, x, y, p), end
+
+    def coordinates(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        if len(self.names) == 1:
+            return super().coordinates()
+        return ((x.ravel(), y.ravel()) for (x, y), _ in self._pieces(self.names[1:3], 0))
+
+
+def not_a_table(path: Path, cause: object) -> FormatError:
+    return FormatError(f"Cannot read {path}: {cause}. It must be a table of t, x, y and p.")
+
+
 def check_polarity(path: Path, p: np.ndarray) -> None:
     """A wrong one shows that the columns are in another order."""
     if p.dtype.kind != "b" and not -1 <= p.min(initial=0) <= p.max(initial=0) <= 1:
-        raise FormatError(
-            f"Cannot read {path}: its last column is not a polarity of 1, and 0 or -1. "
-            "It must be a table of t, x, y and p."
-        )
+        raise not_a_table(path, "its last column is not a polarity of 1, and 0 or -1")
 
 
 class TableReader(ContainerReader):
@@ -77,7 +106,7 @@ class TableReader(ContainerReader):
         """`unit` is the user's word, and `frames` are their times in the table's unit."""
         super().__init__(table.path)
         self.encoding, self.end, self._table = encoding, table.end, table
-        self.triggers: np.ndarray | None = None
+        self.triggers = np.empty(0, TRIGGER)
         sample = table.sample()._replace(frames=frames)
         self._unit = choose_unit(self.path, unit or table.unit, sample)
         if not (unit or table.unit or (len(frames) and self._unit in ("s", "us"))):
@@ -96,12 +125,11 @@ class TableReader(ContainerReader):
 
     def _packets(self, start: Bookmark) -> Iterator[tuple[EventPacket, int]]:
         edges = self.triggers
-        if edges is not None and start.offset:
+        if start.offset:
             edges = edges[(edges["t"] > start.t_us) & (start.offset < self.end)]
         for (t, x, y, p), offset in self._table.chunks(start.offset):
             check_polarity(self.path, p)
-            events, due = make_events(self.to_us(t), x, y, p), None
-            if edges is not None and len(events):
-                later = (edges["t"] > events.t[-1]) & (offset < self.end)
-                due, edges = edges[~later], edges[later]
-            yield make_packet(events, due), offset
+            events = make_events(self.to_us(t), x, y, p)
+            due = (edges["t"] <= events.t[-1]) | (offset >= self.end) if len(events) else np.zeros(len(edges), bool)
+            yield make_packet(events, edges[due]), offset
+            edges = edges[~due]

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numba import njit
@@ -43,6 +44,10 @@ class ReadOptions:
 class Unreadable(Exception):
     """A reader can get no further. What came before is sound."""
 
+    def refusal(self, path: Path) -> FormatError:
+        """For when nothing came before."""
+        return FormatError(f"Cannot read {path}: {self}. Restore it from a copy.")
+
 
 def make_events(t_us: np.ndarray, x: np.ndarray, y: np.ndarray, polarity: np.ndarray) -> Events:
     """Takes columns of any number type, with OFF as 0 or as -1."""
@@ -61,15 +66,19 @@ def make_triggers(t_us: np.ndarray, rising: np.ndarray, channel: np.ndarray) -> 
     return triggers
 
 
-def make_packet(events: Events, triggers: np.ndarray | None = None) -> EventPacket:
-    return EventPacket(events, np.empty(0, TRIGGER) if triggers is None else triggers, -1)
+def make_packet(events: Events, *triggers: np.ndarray) -> EventPacket:
+    return EventPacket(events, np.concatenate([np.empty(0, TRIGGER), *triggers]), -1)
 
 
 @njit(nogil=True, cache=True)
 def _check_times(ts: np.ndarray, previous: int) -> tuple[int, int, int]:
     """Mends a lone corrupt time in place. Returns how many times are usable, how many of those were out of order, and
     the time from which they first stepped back for good, or -1."""
-    jumps, back_from = 0, -1
+    jumps, back_from, steady = 0, -1, True
+    for index in range(1, len(ts)):  # Without a branch, this is several times as quick as the loop below.
+        steady &= (np.uint64(ts[index] - ts[index - 1] + _STEP_BACK_US) <= 2 * _STEP_BACK_US) & (ts[index] >= 0)
+    if steady and len(ts) and previous >= 0 and ts[0] >= 0 and abs(ts[0] - previous) <= _STEP_BACK_US:
+        return len(ts), jumps, back_from
     for index in range(len(ts)):
         t = ts[index]
         if previous >= 0 and not previous - _STEP_BACK_US <= t <= previous + _STEP_BACK_US:
@@ -89,6 +98,7 @@ def _check_times(ts: np.ndarray, previous: int) -> tuple[int, int, int]:
 
 class ContainerReader(EventReader):
     end = 1  # The offset of the last bookmark.
+    usual_size: Size | None = None  # Of its format's sensor. Events that span just this need not all be looked at.
 
     @abstractmethod
     def _packets(self, start: Bookmark) -> Iterator[tuple[EventPacket, int]]:
@@ -108,6 +118,8 @@ class ContainerReader(EventReader):
                 # NO_PIXEL wraps round to nothing.
                 width = max(width, int((x + np.uint16(1)).max(initial=0)))
                 height = max(height, int((y + np.uint16(1)).max(initial=0)))
+                if (width, height) == self.usual_size:
+                    break
         return Size(width, height)
 
     def set_size(self, stated: Size | None) -> None:
@@ -149,13 +161,11 @@ class ContainerReader(EventReader):
                     raise Unreadable(f"its time leaps to {events.t[usable] / 1e6:.6g} s")
         except Unreadable as error:
             if clock_us < 0:
-                raise FormatError(f"Cannot read {self.path}: {error}. Restore it from a copy.") from None
+                raise error.refusal(self.path) from None
             self.note(f"It cannot be read after {clock_us / 1e6:.6f} s: {error}.")
             rest = Loss(LossKind.UNREADABLE, clock_us, clock_us + 1)
-            yield (
-                replace(make_packet(Events.allocate()), until_us=clock_us, losses=(rest,)),
-                Bookmark(self.end, clock_us),
-            )
+            packet = replace(make_packet(Events.allocate()), until_us=clock_us, losses=(rest,))
+            yield packet, Bookmark(self.end, clock_us)
 
     def _on_sensor(self, packet: EventPacket, events: Events) -> EventPacket:
         width, height = self.size

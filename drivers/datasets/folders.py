@@ -23,7 +23,7 @@ from drivers.datasets.tables import table_of
 from drivers.datasets.time_lists import read_time_list
 from drivers.datasets.time_units import UNIT_NAMES, TimeSample, UnknownTimeUnit, choose_unit, to_us
 from drivers.errors import FormatError
-from drivers.formats.events import Columns, EventPacket
+from drivers.formats.events import TRIGGER, Columns, EventPacket
 from drivers.formats.reader import Bookmark, EventReader
 from drivers.limits import MAX_STORED_BYTES, MAX_TABLE_BYTES, check_size
 
@@ -50,7 +50,7 @@ def read_table(path: Path) -> Columns:
     try:
         parts = [columns for columns, _ in table.chunks()] or [(np.zeros(0),) * 4]
     except Unreadable as error:
-        raise FormatError(f"Cannot read {path}: {error}. Restore it from a copy.") from None
+        raise error.refusal(path) from None
     t, x, y, p = map(np.concatenate, zip(*parts, strict=True))
     check_polarity(path, p)
     if not np.isfinite(t).all():
@@ -64,7 +64,7 @@ class _Slices(ContainerReader):
         super().__init__(folder)
         self.encoding, self.unit = encoding, "us"
         self.tables: list[Path] = []
-        self.triggers: np.ndarray | None = None
+        self.triggers = np.empty(0, TRIGGER)
         self._shifts: dict[Path, int] = {}
 
     def series(self, name: str, *kinds: tuple[str, ...]) -> list[Path]:
@@ -113,7 +113,7 @@ class _Slices(ContainerReader):
         for number, path in enumerate(self.tables[start.offset :], start.offset + 1):
             t, x, y, p = read_table(path)
             events = make_events(to_us(t, self.unit) + self._shifts.get(path, 0), x, y, p)
-            yield make_packet(events, self.triggers if number == 1 else None), number
+            yield make_packet(events, self.triggers if number == 1 else self.triggers[:0]), number
 
 
 def _sequence_facts(path: Path) -> _SequenceFacts:

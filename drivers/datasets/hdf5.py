@@ -1,7 +1,7 @@
 """HDF5 files: Metavision's, HQF's, DSEC's, and others with columns named t, x, y and p."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,20 +12,20 @@ import hdf5plugin  # noqa: F401  It gives HDF5 its filters: Blosc, Zstandard, LZ
 import numpy as np
 
 from drivers.datasets.base import LINEAR, StoredFrames, with_frames
-from drivers.datasets.columns import Table, TableReader, find_columns
+from drivers.datasets.columns import ArrayTable, TableReader, find_columns
 from drivers.datasets.containers import CHUNK_EVENTS, ReadOptions, Unreadable, make_triggers
 from drivers.datasets.pictures import grey_or_rgb
 from drivers.datasets.time_units import TimeSample, named_unit
 from drivers.errors import FormatError
 from drivers.formats import ecf
-from drivers.formats.events import Columns, Events, Size
+from drivers.formats.events import TRIGGER, Columns, Events, Size
 from drivers.formats.header import MAX_SIDE, stated_size
 from drivers.formats.reader import EventReader
 
 _ERRORS = OSError, KeyError, IndexError, ValueError, TypeError, RuntimeError, OverflowError, AttributeError
 _METAVISION_EVENTS = "CD/events"
 _UNIT_KEYS = "unit", "units", "time_unit", "time_units", "t_unit", "ts_unit", "timestamp_unit"
-_HQF_WINDOW = 112
+_HQF_WINDOW, _DSEC_SIZE = 112, Size(640, 480)
 _MAX_MEMBERS, _MAX_TRIGGERS, _MAX_CHUNK_BYTES = 32, 1 << 24, 1 << 30
 
 
@@ -61,7 +61,7 @@ def _find_events(group: Any, depth: int = 2) -> list[str] | None:
     return next(filter(None, (_find_events(member, depth - 1) for member in groups)), None)
 
 
-class _Hdf5Table(Table):
+class _Hdf5Table(ArrayTable):
     def __init__(self, path: Path, file: Any) -> None:
         if not (names := _find_events(file)):
             raise FormatError(
@@ -71,23 +71,19 @@ class _Hdf5Table(Table):
         self.path, self.names = path, names
         datasets = [file[name] for name in names]
         first, self.end = datasets[0], len(datasets[0])
-        self._fields = find_columns(first.dtype.names or ())
+        self.fields = find_columns(first.dtype.names or ())
         self._ecf = ecf.FILTER_ID in _filters(first)
         for dataset in datasets:
             self._check(dataset)
         stated = (
             _text(owner.attrs[key]) for owner in (first, first.parent, file) for key in _UNIT_KEYS if key in owner.attrs
         )
-        self.unit = next(filter(None, map(named_unit, stated)), named_unit((self._fields or names)[0]))
+        self.unit = next(filter(None, map(named_unit, stated)), named_unit((self.fields or names)[0]))
 
     def _check(self, dataset: Any) -> None:
         name = f"{dataset.name} in {self.path}"
         if len(dataset) != self.end or (len(self.names) > 1 and dataset.size != self.end):
             raise FormatError(f"{name} has the shape {dataset.shape}, and there are {self.end:,} times.")
-        if any(dataset.dtype[field].kind not in "biuf" for field in self._fields or ()) or (
-            not self._fields and dataset.dtype.kind not in "biuf"
-        ):
-            raise FormatError(f"{name} does not hold numbers.")
         if lacking := [code for code in _filters(dataset) if code != ecf.FILTER_ID and not h5py.h5z.filter_avail(code)]:
             raise FormatError(f"{name} is compressed with HDF5 filter {lacking[0]}, which is not installed.")
         if dataset.chunks and math.prod(dataset.chunks) * dataset.dtype.itemsize > _MAX_CHUNK_BYTES:
@@ -96,63 +92,30 @@ class _Hdf5Table(Table):
         if stored < self.end and not dataset.is_virtual:
             raise FormatError(f"{name} has room for {self.end:,} events, but they were never all written.")
 
-    def chunks(self, offset: int = 0) -> Iterator[tuple[Columns, int]]:
+    def _pieces(self, names: list[str], offset: int) -> Iterator[tuple[Sequence[np.ndarray], int]]:
         with _open(self.path) as file:
-            datasets = [file[name] for name in self.names]
-            for start, end in self._pieces(datasets[0], offset):
-                yield self._columns(datasets, start, end), end
+            datasets = [file[name] for name in names]
+            rows = datasets[0].chunks[0] if datasets[0].chunks else 1
+            step = max(CHUNK_EVENTS // rows, 1) * rows  # Whole chunks, or each would be unpacked many times.
+            for start in range(offset, self.end, step):
+                end = min(start + step, self.end)
+                try:
+                    parts = _ecf_columns(datasets[0], start, end) if self._ecf else [one[start:end] for one in datasets]
+                except _ERRORS:
+                    left = f"{self.end - start:,} of {self.end:,} events"
+                    raise Unreadable(f"a compressed chunk is damaged, with {left} to go") from None
+                yield parts, end
 
-    def coordinates(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        if len(self.names) == 1:
-            yield from super().coordinates()
-            return
-        with _open(self.path) as file:
-            x, y = (file[name] for name in self.names[1:3])
-            yield from ((self._read(x, *piece).ravel(), self._read(y, *piece).ravel()) for piece in self._pieces(x, 0))
 
-    def sample(self) -> TimeSample:
-        try:
-            return super().sample()
-        except Unreadable as error:
-            raise FormatError(f"Cannot read {self.path}: {error}. Restore it from a copy.") from None
-
-    def _pieces(self, dataset: Any, offset: int) -> Iterator[tuple[int, int]]:
-        """They hold whole chunks, or each chunk would be unpacked many times."""
-        rows = dataset.chunks[0] if dataset.chunks else 1
-        step = max(CHUNK_EVENTS // rows, 1) * rows
-        return ((start, min(start + step, self.end)) for start in range(offset, self.end, step))
-
-    def _read(self, dataset: Any, start: int, end: int) -> np.ndarray:
-        try:
-            return dataset[start:end]
-        except _ERRORS:
-            raise self._damaged(start) from None
-
-    def _columns(self, datasets: list[Any], start: int, end: int) -> Columns:
-        if self._ecf:
-            return self._decode_ecf(datasets[0], start, end)
-        parts = [self._read(dataset, start, end) for dataset in datasets]
-        if len(parts) == 1:
-            parts = [parts[0][name] for name in self._fields] if self._fields else list(parts[0].T)
-        t, x, y, p = (part.reshape(-1) for part in parts)
-        return t, x, y, p
-
-    def _decode_ecf(self, dataset: Any, start: int, end: int) -> Columns:
-        """No library has this filter, so HDF5 hands over the chunks as they are stored."""
-        rows = dataset.chunks[0]
-        events = Events.allocate(end - start + rows)
-        for first in range(start, end, rows):
-            try:
-                data = np.frombuffer(dataset.id.read_direct_chunk((first,))[1], np.uint8)
-                count = ecf.decode_chunk(data, events[first - start : first - start + rows].columns)
-            except _ERRORS:
-                raise self._damaged(start) from None
-            if count < min(rows, end - first):
-                raise self._damaged(start)
-        return events[: end - start].columns
-
-    def _damaged(self, start: int) -> Unreadable:
-        return Unreadable(f"a compressed chunk is damaged, with {self.end - start:,} of {self.end:,} events to go")
+def _ecf_columns(dataset: Any, start: int, end: int) -> Columns:
+    """No library has this filter, so HDF5 hands over the chunks as they are stored."""
+    rows = dataset.chunks[0]
+    events = Events.allocate(end - start + rows)
+    for first in range(start, end, rows):
+        data = np.frombuffer(dataset.id.read_direct_chunk((first,))[1], np.uint8)
+        if ecf.decode_chunk(data, events[first - start : first - start + rows].columns) < min(rows, end - first):
+            raise ValueError("it holds too few events")
+    return events[: end - start].columns
 
 
 def _sensor(file: Any, header: dict[str, str]) -> Size | None:
@@ -162,7 +125,7 @@ def _sensor(file: Any, header: dict[str, str]) -> Size | None:
     return stated_size(header)
 
 
-def _triggers(file: Any) -> np.ndarray | None:
+def _triggers(file: Any) -> np.ndarray:
     """Metavision's, or those of this app's export."""
     for name, fields in ("EXT_TRIGGER/events", ("t", "p", "id")), ("triggers", ("t", "rising", "channel")):
         stored = file.get(name)
@@ -170,7 +133,7 @@ def _triggers(file: Any) -> np.ndarray | None:
             if len(stored) > _MAX_TRIGGERS:
                 raise ValueError(f"it claims {len(stored):,} triggers")
             return make_triggers(*(stored[field] for field in fields))
-    return None
+    return np.empty(0, TRIGGER)
 
 
 def _frame_stamps(path: Path, file: Any) -> dict[str, Any]:
@@ -222,6 +185,7 @@ def open_hdf5(path: Path, options: ReadOptions) -> EventReader:
         reader.triggers, sensor = _triggers(file), _sensor(file, header)
         if encoding == "Metavision HDF5":
             reader.header = header
+        reader.usual_size = _DSEC_SIZE if encoding == "DSEC" else None
         gamma = float(header.get("gamma", LINEAR))  # HQF is from a DAVIS.
     frames = StoredFrames(reader.to_us(times).tolist(), load, gamma, window=_HQF_WINDOW)
     return with_frames(reader, sensor, frames)

@@ -3,7 +3,7 @@
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -11,11 +11,10 @@ from typing import IO
 
 import numpy as np
 
-from drivers.datasets.columns import Table, find_columns
+from drivers.datasets.columns import ArrayTable, find_columns, not_a_table
 from drivers.datasets.containers import CHUNK_EVENTS
 from drivers.datasets.time_units import named_unit
-from drivers.errors import FormatError
-from drivers.formats.events import Columns, Size
+from drivers.formats.events import Size
 from drivers.limits import check_size
 
 _ERRORS = (
@@ -53,27 +52,25 @@ class _Array:
         return np.frombuffer(data, self.dtype)
 
 
-class NumpyTable(Table):
-    """Four named arrays, one array with named fields, or one of N×4."""
-
+class NumpyTable(ArrayTable):
     def __init__(self, path: Path, max_bytes: int | None = None) -> None:
         self.path, self._max_bytes = path, max_bytes
         with self._open() as stack:
-            names = self._names(stack)
-            self._members, self._fields = find_columns(names) or [], None
-            if self._members:
-                arrays = [self._array(stack, name) for name in self._members]
-                self.end, self.unit = arrays[0].length, named_unit(self._members[0])
+            names = self._members(stack)
+            self.names = find_columns(names) or []
+            if self.names:
+                arrays = [self._array(stack, name) for name in self.names]
+                self.end, self.unit = arrays[0].length, named_unit(self.names[0])
                 if any(array.length != self.end for array in arrays):
                     raise ValueError(f"its arrays differ in length: {', '.join(f'{a.length:,}' for a in arrays)}")
             else:
-                self._members = [name for name in names if name in ("arr_0", "events")][:1] or names
-                if len(self._members) != 1:
+                self.names = [name for name in names if name in ("arr_0", "events")][:1] or names
+                if len(self.names) != 1:
                     raise ValueError(f"it holds {', '.join(names) or 'nothing'}")
-                array = self._array(stack, self._members[0])
-                self._fields = find_columns(array.dtype.names or ())
-                if self._fields:
-                    self.end, self.unit = array.length, named_unit(self._fields[0])
+                array = self._array(stack, self.names[0])
+                self.fields = find_columns(array.dtype.names or ())
+                if self.fields:
+                    self.end, self.unit = array.length, named_unit(self.fields[0])
                 elif array.length and array.shape[1:] != (4,):
                     raise ValueError(f"its shape is {array.shape}")
                 else:
@@ -83,30 +80,16 @@ class NumpyTable(Table):
             for name in {"unit", "time_unit"} & set(names):
                 self.unit = named_unit(self._array(stack, name).take(1).astype(str)[0])
 
-    def chunks(self, offset: int = 0) -> Iterator[tuple[Columns, int]]:
+    def _pieces(self, names: list[str], offset: int) -> Iterator[tuple[Sequence[np.ndarray], int]]:
         with self._open() as stack:
-            arrays = [self._array(stack, name) for name in self._members]
-            if len(arrays) == 1 and arrays[0].by_columns and not self._fields:
-                arrays = [self._array(stack, self._members[0]).skip(column * self.end) for column in range(4)]
-            width = 4 if len(arrays) == 1 and not self._fields else 1
+            arrays = [self._array(stack, name) for name in names]
+            if len(arrays) == 1 and arrays[0].by_columns and not self.fields:
+                arrays = [self._array(stack, names[0]).skip(column * self.end) for column in range(4)]
+            width = 4 if len(arrays) == 1 and not self.fields else 1
             arrays = [array.skip(offset * width) for array in arrays]
             for start in range(offset, self.end, CHUNK_EVENTS):
                 count = min(CHUNK_EVENTS, self.end - start)
-                parts = [array.take(count * width) for array in arrays]
-                if len(parts) == 1:
-                    parts = [parts[0][name] for name in self._fields] if self._fields else [*parts[0].reshape(-1, 4).T]
-                if any(part.dtype.kind not in "biuf" for part in parts):
-                    raise ValueError("it holds a value that is not a number")
-                yield (parts[0], parts[1], parts[2], parts[3]), start + count
-
-    def coordinates(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        if len(self._members) == 1:
-            yield from super().coordinates()
-            return
-        with self._open() as stack:
-            x, y = (self._array(stack, name) for name in self._members[1:3])
-            for start in range(0, self.end, CHUNK_EVENTS):
-                yield x.take(count := min(CHUNK_EVENTS, self.end - start)), y.take(count)
+                yield [array.take(count * width) for array in arrays], start + count
 
     @contextmanager
     def _open(self) -> Iterator[ExitStack]:
@@ -115,9 +98,9 @@ class NumpyTable(Table):
                 yield stack
         except _ERRORS as error:
             cause = f"it is cut off or damaged ({error})" if isinstance(error, zipfile.BadZipFile) else error
-            raise FormatError(f"Cannot read {self.path}: {cause}. It must be a table of t, x, y and p.") from None
+            raise not_a_table(self.path, cause) from None
 
-    def _names(self, stack: ExitStack) -> list[str]:
+    def _members(self, stack: ExitStack) -> list[str]:
         if self.path.suffix.lower() == ".npy":
             return [""]
         members = stack.enter_context(zipfile.ZipFile(self.path)).infolist()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drivers.datasets.columns import Table, find_columns
+from drivers.datasets.columns import Table, find_columns, not_a_table
 from drivers.datasets.containers import Unreadable
 from drivers.datasets.text_numbers import parse_rows
 from drivers.datasets.time_units import named_unit
@@ -40,12 +40,13 @@ class TextTable(Table):
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
         if b"\0" in head[:256]:
-            raise self._refusal("it is not text in UTF-8")
+            raise not_a_table(self.path, "it is not text in UTF-8")
         self._decimal_comma = bool(re.search(rb"\d,\d+\"?[;\t]|\d,\d+ +\d+ +\d+ ", head[:4096]))
         grouped = re.search(rb"^[1-9]\d{0,2}(\.\d{3})+(?=;)", head[:4096], re.MULTILINE)
         if grouped and not self._decimal_comma:
-            raise self._refusal(
-                f"beside semicolons, {grouped[0].decode()} may be a fraction or thousands. Save it with commas"
+            raise not_a_table(
+                self.path,
+                f"beside semicolons, {grouped[0].decode()} may be a fraction or thousands. Save it with commas",
             )
         self._targets, self._start = np.arange(4), 0
         for raw in head.splitlines(keepends=True):
@@ -60,7 +61,7 @@ class TextTable(Table):
             self._start += len(raw)
         else:
             if self.end > len(head) or (not self.sensor and any(map(is_number, _cells(head.decode(errors="replace"))))):
-                raise self._refusal("no line holds four numbers")
+                raise not_a_table(self.path, "no line holds four numbers")
 
     def chunks(self, offset: int = 0) -> Iterator[tuple[Columns, int]]:
         offset = max(offset, self._start)
@@ -88,7 +89,7 @@ class TextTable(Table):
             self._targets = np.array([named.index(title) if title in named else -1 for title in titles])
             self.unit = named_unit(named[0])
             if np.count_nonzero(self._targets >= 0) > 4:
-                raise self._refusal("two of its columns have the same title")
+                raise not_a_table(self.path, "two of its columns have the same title")
             if len(titles) > 4 and self._targets[-1] < 0:  # A last column of notes may hold many words.
                 self._targets = np.append(self._targets, [-1] * 256)
 
@@ -113,7 +114,4 @@ class TextTable(Table):
             for start in range(0, offset, _BLOCK_BYTES):
                 number += file.read(min(_BLOCK_BYTES, offset - start)).count(b"\n")
         line = " ".join(text[bad : bad + 200].splitlines()[0].decode(errors="replace").split())
-        return self._refusal(f"line {number} is {line[:40]!r}")
-
-    def _refusal(self, cause: str) -> FormatError:
-        return FormatError(f"Cannot read {self.path}: {cause}. It must be a table of t, x, y and p.")
+        return not_a_table(self.path, f"line {number} is {line[:40]!r}")

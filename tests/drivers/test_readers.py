@@ -294,6 +294,19 @@ def test_numpy_tables_as_people_save_them(arrays, tmp_path, small_chunks):
     assert_same(read(path), EVENTS)
 
 
+@pytest.mark.parametrize("size", [Size(640, 480), Size(641, 480), Size(1280, 720)])
+def test_only_dsecs_own_sensor_spares_a_pass_over_the_coordinates(size, tmp_path, small_chunks, monkeypatch):
+    events, ends, pieces = scattered(140_000), [], hdf5._Hdf5Table._pieces
+    events.x[[0, -1]], events.y[[0, -1]] = (size.width - 1, 0), (479, size.height - 1)
+    writers.write_dsec(path := tmp_path / "a.h5", size, [events])
+    monkeypatch.setattr(
+        hdf5._Hdf5Table, "_pieces", lambda *given: (ends.append(one[1]) or one for one in pieces(*given))
+    )
+    assert open_recording(path).size == size
+    assert (len(events) in ends) == (size != (640, 480))
+    assert_same(read(path), events)
+
+
 def test_events_out_of_time_order_are_refused(tmp_path):
     shuffled = EVENTS[np.lexsort((EVENTS.x, EVENTS.y))]
     with pytest.raises(FormatError, match="not in time order"):
