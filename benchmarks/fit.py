@@ -12,12 +12,12 @@ import skimage
 from rich.console import Console
 from rich.table import Table
 
+from benchmarks.davis import SimulatedDavis
 from benchmarks.memory import peak_bytes
 from capture_app.analysis.keyframes.gamma import DARK
 from capture_app.analysis.pipeline import frame_times
 from capture_app.reconstruction.frame import to_grey
-from drivers.formats.events import Events, Size
-from drivers.sim.davis import SimulatedDavis
+from drivers.formats.events import Size
 from drivers.sim.scene import open_scene
 from drivers.sim.sensor import SensorModel
 from models.fit.fitting import Fit, Variant
@@ -38,7 +38,7 @@ def psnr(frames: dict[int, np.ndarray], davis: SimulatedDavis, exposure_us: int)
 
 def double_integration(davis: SimulatedDavis, threshold: float) -> dict[int, np.ndarray]:
     """Each frame comes from the nearest blurry one, by the event-based double integral."""
-    events, frames = Events.join(list(davis.events())), {}
+    events, frames = davis.events, {}
     pictures, (width, height) = list(davis.pictures()), davis.size
 
     def net(start_us: int, end_us: int) -> np.ndarray:
@@ -62,7 +62,7 @@ def main() -> None:
     def stretches(fps: float, exposure_us: int) -> Iterator[Stretch]:
         return frame_stretches(davis, davis.pictures(), 1, fps, exposure_us, lambda _: None)
 
-    title = f"{sum(map(len, davis.events())):,} events; ON, OFF: {SENSOR.on_threshold}, {SENSOR.off_threshold}"
+    title = f"{len(davis.events):,} events; ON, OFF: {SENSOR.on_threshold}, {SENSOR.off_threshold}"
     table = Table("Method", "dB at 0.1 s", "dB at 0.002 s", "ON", "OFF", "Seconds", title=title)
     variants = {
         "Fit": Variant(),

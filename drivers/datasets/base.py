@@ -1,6 +1,5 @@
 """Recordings that hold ordinary frames beside their events."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 from drivers.datasets.containers import MAX_GAMMA, MAX_GAP_US, MIN_GAMMA, ContainerReader
 from drivers.datasets.pictures import to_8_bits, white_level
 from drivers.errors import FormatError, UserError
-from drivers.formats.events import EventPacket, Events, LossKind, Size
+from drivers.formats.events import EventPacket, LossKind, Size
 from drivers.formats.reader import Bookmark, EventReader
 
 LINEAR, ENCODED = 1.0, 2.2  # The gamma of a DAVIS's frames, and of pictures that are made for a screen.
@@ -20,52 +19,21 @@ _WINDOW_US = 5_000_000
 _MAX_APART_US = 1_000_000  # Between the frames and the events, if they do not overlap.
 
 
-class FrameEventRecording(EventReader):
-    """Reads only from its start."""
-
-    gamma: float  # Of its pictures: what the user says, or else the file, or else its format.
-    window: int  # How many frames the paper puts between two keyframes.
-    frame_times: list[int]
-    exposure_spans: list[tuple[int, int]] | None = None
-    output_times: list[int] | None = None  # The times that it asks for frames at, if it has its own.
-    bayer: str | None = None  # Its colour filter, by rows.
-
-    @abstractmethod
-    def originals(self) -> Iterator[np.ndarray]:
-        """Yields one 8-bit picture for each of `frame_times`: RGB where the recording is, else grey."""
-
-    def pictures(self) -> Iterator[np.ndarray]:
-        """The same, all grey."""
-        for pixels in self.originals():
-            yield pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-
-    @property
-    def exposures(self) -> list[tuple[int, int]]:
-        """Each picture's start and end, or its instant twice."""
-        return self.exposure_spans or [(t_us, t_us) for t_us in self.frame_times]
-
-    def events(self) -> Iterator[Events]:
-        return (packet.events for packet, _ in self.read())
-
-    def progress(self, place: Bookmark) -> float:
-        return float(np.interp(place.t_us, [self.frame_times[0], self.frame_times[-1] + 1], [0, 1]))
-
-
 @dataclass(frozen=True)
 class StoredFrames:
     times: list[int]
     load: Callable[[], Iterator[np.ndarray]]  # Grey or RGB, of any depth.
     gamma: float
-    window: int | None = None
+    window: int | None = None  # How many frames the paper puts between two keyframes.
     exposure_spans: list[tuple[int, int]] | None = None
-    output_times: list[int] | None = None
-    bayer: str | None = None
+    output_times: list[int] | None = None  # The times that it asks for frames at, if it has its own.
+    bayer: str | None = None  # Its colour filter, by rows.
 
 
 def with_frames(reader: ContainerReader, sensor: Size | None, frames: StoredFrames | None) -> EventReader:
     """`sensor` is the size that the file states for its events. Without frames, they may hold openings."""
     if frames and len(frames.times) > 1:
-        return _RecordingWithStoredFrames(reader, sensor, frames)
+        return FrameEventRecording(reader, sensor, frames)
     if frames and frames.times:
         reader.note("Its only frame is not used: keyframes from pictures need two or more.")
     reader.set_size(sensor)
@@ -85,17 +53,16 @@ def settle_gamma(reader: EventReader, given: float | None) -> None:
         )
 
 
-class _RecordingWithStoredFrames(FrameEventRecording):
+class FrameEventRecording(EventReader):
+    """Reads only from its start."""
+
     def __init__(self, reader: ContainerReader, sensor: Size | None, frames: StoredFrames) -> None:
         super().__init__(reader.path)
         self._reader, self._load = reader, frames.load
         self.encoding, self.notes = reader.encoding, reader.notes
-        self.frame_times, self.exposure_spans, self.output_times = (
-            frames.times,
-            frames.exposure_spans,
-            frames.output_times,
-        )
-        self.gamma, self.bayer = frames.gamma, frames.bayer
+        self.frame_times, self.output_times, self.bayer = frames.times, frames.output_times, frames.bayer
+        self.exposures = frames.exposure_spans or [(t_us, t_us) for t_us in frames.times]
+        self.gamma = frames.gamma  # What the user says, or else the file, or else its format.
         intervals = np.diff(np.array(frames.times, np.float64))
         if len(wrong := np.flatnonzero((intervals < 0) | (intervals > MAX_GAP_US))):
             before, after = (t_us / 1e6 for t_us in frames.times[wrong[0] : wrong[0] + 2])
@@ -107,10 +74,19 @@ class _RecordingWithStoredFrames(FrameEventRecording):
         reader.set_size(self.size)
 
     def originals(self) -> Iterator[np.ndarray]:
+        """Yields one 8-bit picture for each of `frame_times`: RGB where the recording is, else grey."""
         for index, picture in zip(range(len(self.frame_times)), self._load(), strict=False):
             if (size := Size(*picture.shape[1::-1])) != self.size:
                 raise FormatError(f"Frame {index} of {self.path} is {size}, and the first is {self.size}.")
             yield np.ascontiguousarray(picture if picture.dtype == np.uint8 else to_8_bits(picture, self._white))
+
+    def pictures(self) -> Iterator[np.ndarray]:
+        """The same, all grey."""
+        for pixels in self.originals():
+            yield pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+    def progress(self, place: Bookmark) -> float:
+        return float(np.interp(place.t_us, [self.frame_times[0], self.frame_times[-1] + 1], [0, 1]))
 
     def read(self, start: Bookmark | None = None) -> Iterator[tuple[EventPacket, Bookmark]]:
         last_us = None

@@ -30,14 +30,6 @@ def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation:
     return nn.Sequential(conv(inputs, outputs, kernel, stride, dilation), nn.ReLU())
 
 
-def _head(inputs: int, maps: int, scale: int) -> nn.Sequential:
-    """Makes maps at `scale` times the resolution, all zero before training."""
-    layer = nn.Conv2d(inputs, maps * scale**2, 1)
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return nn.Sequential(layer, nn.PixelShuffle(scale))
-
-
 class Denoise(nn.Module):
     """IDN: from an opening's channels to the log intensities that `denoiser_input.RESULTS` names."""
 
@@ -49,7 +41,7 @@ class Denoise(nn.Module):
         self.middle_more = conv(48, 48)
         self.middle_up = _conv(48, 32)
         self.fine_up = _conv(32, 32)
-        self.head = _head(32, 4 * len(denoiser_input.RESULTS) + 2, 2)
+        self.head = nn.Sequential(head(32, [0] * (4 * len(denoiser_input.RESULTS) + 2)), nn.PixelShuffle(2))
 
     def forward(self, channels: Tensor) -> Tensor:
         log_i, excesses, wrong_way, rise, timed, noise = channels.split([1, 3, 2, 1, 2, 1], 1)

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
+from functools import partial
 from io import StringIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 from onnx.utils import Extractor
-from onnxruntime.quantization import CalibrationDataReader, CalibrationMethod, QuantType, quantize_static
+from onnxruntime.quantization import CalibrationMethod, QuantType, quantize_static
 
 from capture_app.reconstruction.flow_filter.quantised import INPUT_STEP, MAP_STEP, ZERO_CODE
 
@@ -17,14 +19,6 @@ Feeds = Iterable[Mapping[str, np.ndarray]]  # Typical inputs, all of one size.
 
 _BETWEEN_CONVOLUTIONS = {"Relu", "Add", "Resize", "Transpose", "Reshape"}
 _CODED = {"planes": INPUT_STEP, "maps": MAP_STEP}
-
-
-class _Reader(CalibrationDataReader):
-    def __init__(self, feeds: Feeds) -> None:
-        self._feeds = iter(feeds)
-
-    def get_next(self) -> Mapping[str, np.ndarray] | None:
-        return next(self._feeds, None)
 
 
 def quantise(path: Path, feeds: Feeds) -> None:
@@ -47,7 +41,7 @@ def quantise(path: Path, feeds: Feeds) -> None:
             quantize_static(
                 model,
                 path,
-                _Reader(feeds),
+                SimpleNamespace(get_next=partial(next, iter(feeds), None)),
                 op_types_to_quantize=["Conv", *_BETWEEN_CONVOLUTIONS],
                 nodes_to_quantize=nodes,
                 per_channel=True,

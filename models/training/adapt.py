@@ -10,7 +10,7 @@ simulated, from the recordings' own keyframes, noise and thresholds.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -72,6 +72,11 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
     cycles = [cycles[at] for at in np.sort(rng.permutation(len(cycles))[:_MAX_CYCLES])]
     held_out = cycles[_MIN_CYCLES - 1 :: _HELD_OUT_EVERY]
     trained = [cycle for cycle in cycles if cycle not in held_out]
+    analysis_of = lru_cache(1)(lambda path: Analysis(Source(path), model).made())
+
+    def items(path: Path, cycle: int) -> Iterator[PipelineItem]:
+        return analysis_of(path).items(analysis_of(path).frame_times(_FPS), range(cycle, cycle + 1))
+
     with TemporaryDirectory() as scratch:
         clips, rigs = defaultdict[str, list[Path]](list), defaultdict[str, RecordedRig](RecordedRig)  # By step.
         paths_left = (Path(scratch) / f"{number}.npz" for number in count())
@@ -80,7 +85,8 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
             clip.save(path := next(paths_left))
             return path
 
-        for _, window in zip(track(range(len(trained)), "Preparing cycles"), _windows(trained, model), strict=False):
+        for at in track(range(len(trained)), "Preparing cycles"):
+            (window,) = window_items(items(*trained[at]))
             graph = step_for(window.first.filtered, graphs)
             rigs[graph].add(window)
             for clip in _clips(window, with_step(networks, graph), -(-_TILES // len(trained)), rng):
@@ -96,11 +102,11 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
             graphs[graph] = graphs[graph].trained(_train(with_step(networks, graph), sets, steps, rng, track))
     description = f"Compact AE2VID, adapted to {len(trained)} recorded cycles"
     write_bundle(graphs, out, trainable=True, description=description)
-    scores: list[list[float]] = [[], []]
-    for _, window in zip(track(range(len(held_out)), "Scoring"), _windows(held_out, model), strict=False):
-        for own, bundle in zip(scores, (model, load_method(str(out))), strict=True):
-            own += (closure.db for closure in closures(_items(window), bundle))
-    return Adaptation(len(trained), *scores)
+    scores: dict[Method, list[float]] = {model: [], load_method(str(out)): []}
+    for at in track(range(len(held_out)), "Scoring"):
+        for method, own in scores.items():
+            own += (closure.db for closure in closures(items(*held_out[at]), method))
+    return Adaptation(len(trained), *scores.values())
 
 
 def _usable_cycles(path: Path) -> list[int]:
@@ -114,21 +120,6 @@ def _usable_cycles(path: Path) -> list[int]:
         if cycle.good and "reject" not in (labels.choice, labels.cycle(cycle).choice)
         if not labels.cycle(cycle).trimmed  # Its targets come from a pass over the whole hold.
     ]
-
-
-def _windows(cycles: Sequence[tuple[Path, int]], model: Method) -> Iterator[WindowItems]:
-    for path in dict.fromkeys(path for path, _ in cycles):
-        analysis = Analysis(Source(path), model).made()
-        for cycle in sorted(cycle for own, cycle in cycles if own == path):
-            yield from window_items(analysis.items(analysis.frame_times(_FPS), range(cycle, cycle + 1)))
-
-
-def _items(window: WindowItems) -> Iterator[PipelineItem]:
-    yield window.first
-    marks: list[PipelineItem] = [*window.requests, window.last]
-    for parts, mark in zip(window.slices, marks, strict=True):
-        yield from parts
-        yield mark
 
 
 def _clips(window: WindowItems, networks: nn.ModuleDict, number: int, rng: np.random.Generator) -> list[Clip]:

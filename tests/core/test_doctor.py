@@ -148,7 +148,7 @@ def test_doctor_notices_two_builds_of_onnx_runtime(monkeypatch):
 
 def test_an_unused_gpu_is_not_ok(monkeypatch):
     monkeypatch.setattr(providers, "find_gpu", lambda: NvidiaGpu(fault="NVIDIA's driver is not installed"))
-    monkeypatch.setattr(providers, "choose_providers", providers.choose_providers.__wrapped__)
+    monkeypatch.setattr(providers, "default_providers", providers.default_providers.__wrapped__)
     finding = computer.check_onnx()
     assert finding.status == "gpu unused" and "driver" in finding.remedy
 

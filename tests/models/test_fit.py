@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.davis import SimulatedDavis
 from benchmarks.fit import SENSOR, double_integration, psnr
 from capture_app.analysis import analyser
 from capture_app.analysis.keyframes.gamma import DARK
 from capture_app.export.jobs import Job
 from capture_app.storage.source import Source
 from drivers.formats.events import Events, Size
-from drivers.sim.davis import SimulatedDavis
 from drivers.sim.scene import open_scene
 from models.fit import fitting, solver, stretches
 from models.fit.bayer import mosaic
@@ -96,7 +96,7 @@ def test_a_colour_sensor_gives_colour(take, davis, tmp_path, monkeypatch):
     assert mosaic(orange, "GRBG")[:2, :2].tolist() == [[100, 200], [20, 100]]
     monkeypatch.setattr(davis, "bayer", "RGGB")
     monkeypatch.setattr(davis, "originals", lambda: iter([orange] * len(davis.frame_times)))
-    monkeypatch.setattr(davis, "events", lambda: iter([]))
+    monkeypatch.setattr(davis, "read", lambda *_: iter([]))
     source = Source(take)
     source.file, source.dataset, source.size = davis, davis, SMALL
     _, report = reconstruct_by_fit(source, tmp_path / "colour.mp4", 10, 0.01, None, ignore)
@@ -105,7 +105,8 @@ def test_a_colour_sensor_gives_colour(take, davis, tmp_path, monkeypatch):
     assert report["on_threshold"] is None
 
 
-def fitted(path, out, **options):
+def fitted(path, folder, **options):
+    out = folder / "out"  # The cache is in the folder too.
     Job("frames", "fit", 25, **options).run(path, out, False, ignore, ignore)
     times = np.loadtxt(out / "timestamps.txt", np.int64).tolist()
     return {t: cv2.imread(str(out / f"frames/{index:06d}.png"), 0) for index, t in enumerate(times)}
@@ -118,8 +119,8 @@ def test_a_take_is_analysed_once_and_fitted_without_a_hole(take, tmp_path, monke
     frames = fitted(take, tmp_path)
     assert len(passes) == 1
     assert len(frames) > 55 and (np.diff(list(frames)) == 40_000).all()
-    assert len(list((tmp_path / "keyframes").iterdir())) == 3
-    assert 0.15 < json.loads((tmp_path / "fit.json").read_text())["on_threshold"] < 0.35
+    assert len(list((tmp_path / "out/keyframes").iterdir())) == 3
+    assert 0.15 < json.loads((tmp_path / "out/fit.json").read_text())["on_threshold"] < 0.35
 
 
 def test_another_simulators_video_beats_the_best_simple_method(data, tmp_path):
@@ -138,7 +139,7 @@ def test_real_frames_that_were_left_out_are_predicted(data, tmp_path):
         np.float32(list(dataset.pictures())),
         dataset.frame_times,
     )
-    events, errors = Events.join(list(dataset.events())), []
+    events, errors = Events.join([packet.events for packet, _ in dataset.read()]), []
     for index in (index for index in range(56) if index % 4):
         first, share = index // 4 * 4, index % 4 / 4
         since = events.split(times[first])[1].split(times[index])[0]

@@ -17,7 +17,7 @@ SEED = BUILT_IN / "compact/seed.onnx"
 
 def choose(monkeypatch, gpu):
     monkeypatch.setattr(providers, "find_gpu", lambda: gpu)
-    return providers.choose_providers.__wrapped__(SEED.read_bytes())
+    return providers.default_providers.__wrapped__()
 
 
 def driver(start=0, version=13000, capability=(8, 9)):

@@ -35,8 +35,7 @@ class Providers(NamedTuple):
 
 
 @cache
-def choose_providers(trial_graph: bytes) -> Providers:
-    """`trial_graph` is a small network of pictures."""
+def default_providers() -> Providers:
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(_QUIET)
     if not (gpu := find_gpu()):
@@ -49,30 +48,26 @@ def choose_providers(trial_graph: bytes) -> Providers:
     if not getattr(onnxruntime, "cuda_version", None) and CUDA not in onnxruntime.get_available_providers():
         reason = f"the {gpu.name} is unused, as this ONNX Runtime was built without CUDA"
         return Providers([CPU], reason, f"Run: pip uninstall onnxruntime, then {install}")
-    if failure := _version_fault(gpu) or _trial_fault(chain, trial_graph):
+    if failure := _version_fault(gpu) or _trial_fault(chain):
         return Providers([CPU], f"the {gpu.name} is unusable ({failure})", f"Run: {install}")
     return Providers(chain)
-
-
-def default_providers() -> Providers:
-    return choose_providers((BUILT_IN / DEFAULT_MODEL / "seed.onnx").read_bytes())
 
 
 def create_session(
     path: Path, options: onnxruntime.SessionOptions, providers: Providers
 ) -> onnxruntime.InferenceSession:
     try:
-        return _session(str(path), providers.chain, options)
+        return _session(path, providers.chain, options)
     except Exception as error:
         remedy = "Make the bundle again" + ("" if providers.reason else ", or close other programs that use the GPU")
         raise UserError(f"Cannot load {path}: {_first_line(error)}. {remedy}.") from None
 
 
 def _session(
-    graph: str | bytes, chain: list[Any], options: onnxruntime.SessionOptions | None = None
+    graph: Path, chain: list[Any], options: onnxruntime.SessionOptions | None = None
 ) -> onnxruntime.InferenceSession:
     """ONNX Runtime's own fall-back prints to standard output, and would leave the state on the wrong device."""
-    session = onnxruntime.InferenceSession(graph, options, providers=chain, enable_fallback=False)
+    session = onnxruntime.InferenceSession(str(graph), options, providers=chain, enable_fallback=False)
     if chain != [CPU] and session.get_providers()[0] != chain[0][0]:
         raise RuntimeError("its libraries did not load")
     return session
@@ -85,13 +80,13 @@ def _version_fault(gpu: NvidiaGpu) -> str | None:
     return None
 
 
-def _trial_fault(chain: list[Any], graph: bytes) -> str | None:
+def _trial_fault(chain: list[Any]) -> str | None:
     """Really runs a graph: a provider can be listed, and even load, without being able to."""
     printed = StringIO()
     try:
         with redirect_stdout(printed):
             onnxruntime.preload_dlls()  # Finds the libraries that pip installed.
-        session = _session(graph, chain)
+        session = _session(BUILT_IN / DEFAULT_MODEL / "seed.onnx", chain)
         inputs = {slot.name: np.zeros((1, slot.shape[1], 64, 64), np.float32) for slot in session.get_inputs()}
         session.run(None, inputs)
     except Exception as error:
