@@ -30,7 +30,8 @@ class VideoOutput:
         self.times: list[int] = []
         rate = Fraction(fps).limit_denominator(10_000)
         self._stream = self._container.add_stream("libx264", rate, {"preset": "ultrafast", "qp": "17"})
-        self._stream.width, self._stream.height, self._stream.pix_fmt = width, self._height, "yuv420p"
+        codec = self._stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width, self._height, "yuv420p"
         self._planes = np.full((self._height * 3 // 2, width), 128, np.uint8)
 
     def add_frame(self, frame: Frame) -> None:
