@@ -12,9 +12,10 @@ from drivers.formats.events import Size
 from drivers.formats.evt3_writer import Evt3Writer
 from drivers.sim.motor import AXIS_TRAVEL, IN_FOCUS, Motor
 from drivers.sim.optics import Optics
-from drivers.sim.room import Room, SceneInRoom
+from drivers.sim.room import ROOMS, SceneInRoom
 from drivers.sim.scene import Scene
 from drivers.sim.sensor import STEP_US, Sensor, SensorModel
+from drivers.sim.simulation import Simulation
 
 _STEPS_PER_READ = 4
 
@@ -46,23 +47,21 @@ class SimulatedCamera:
 
     def __init__(
         self,
-        size: Size,
+        simulation: Simulation,
         scene: Scene,
         motor: Motor,
+        focus: Motor,
         clock: Clock,
         model: SensorModel,
         optics: Optics,
         settings: CameraSettings,
-        seed: int = 0,
-        start_us: int = 0,
-        focus: Motor | None = None,
-        room: Room | None = None,
     ) -> None:
+        size, seed, start_us = Size(simulation.width, simulation.height), simulation.seed, simulation.start_us
         filters = dict.fromkeys(("rate_control", "trail", "anti_flicker"), False)
         self.info = CameraInfo("sim", "Simulated EVK4", f"SIM{seed:05d}", *size, settings, BIAS_RANGES, filters)
         self.plugged_in = True
         self._motor, self._focus, self._clock, self._model, self.optics = motor, focus, clock, model, optics
-        self._scene = SceneInRoom(scene, room or Room(), lambda t: motor.position((self._started or 0) + t))
+        self._scene = SceneInRoom(scene, ROOMS[simulation.room], lambda t: motor.position((self._started or 0) + t))
         self._sensor = Sensor(size, model, np.random.default_rng(seed))
         self._writer = Evt3Writer(size, start_us)
         self._start_us, self._elapsed_us = start_us, 0
@@ -122,7 +121,7 @@ class SimulatedCamera:
         start_us = self._start_us + self._elapsed_us
         middle = (self._elapsed_us + STEP_US / 2) / 1e6
         self._elapsed_us += STEP_US
-        defocus = (self._focus.position(started + middle) - IN_FOCUS) / AXIS_TRAVEL.closed if self._focus else 0
+        defocus = (self._focus.position(started + middle) - IN_FOCUS) / AXIS_TRAVEL.closed
         scene = self.optics.blur(self._scene.render(middle), self._motor.working_aperture(started + middle), defocus)
         gain = self.optics.gain(self._motor.aperture(started + middle), self.info.width)
         events = self._sensor.step(scene, gain * self.optics.lamp(middle), start_us)

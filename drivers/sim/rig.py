@@ -49,19 +49,8 @@ class SimulatedRig:
         travel = self.lens.info.travel if motor or simulation.uncalibrated else TRAVEL
         self.lens.info = replace(self.lens.info, backend="sim", travel=travel)
         usual = Optics(simulation.light, leak=room.leak, flicker=simulation.flicker, flicker_hz=2 * simulation.mains_hz)
-        self.camera = SimulatedCamera(
-            size,
-            scene,
-            self.motor,
-            self.clock,
-            sensor or SensorModel(),
-            optics or usual,
-            settings or CameraSettings(),
-            simulation.seed,
-            simulation.start_us,
-            self.focus,
-            room,
-        )
+        sensor, optics, settings = sensor or SensorModel(), optics or usual, settings or CameraSettings()
+        self.camera = SimulatedCamera(simulation, scene, self.motor, self.focus, self.clock, sensor, optics, settings)
 
     def follow(self, lens: Lens) -> None:
         """Has the simulated iris copy the moves of a real lens, so that one can be tried without a camera."""

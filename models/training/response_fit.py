@@ -73,7 +73,7 @@ def main(photos: Path, openings: int = 4500) -> None:
     media, rng = (load_photos(photos), load_videos(photos)), np.random.default_rng(0)
     filmed = (film_opening(*media, rng) for _ in range(openings))
     graph, errors = fit(one.sometimes_without_closing(rng) for one in filmed if one)
-    write_graph(graph, draft := response.GRAPH.with_suffix(".new.onnx"))
+    write_graph(graph, draft := response.GRAPH.with_suffix(".new"))
     draft.replace(response.GRAPH)
     print(f"Errors of the curve, the thresholds and their ratio: {errors[0].round(3)} fell to {errors[1].round(3)}.")
 
