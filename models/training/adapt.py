@@ -85,8 +85,8 @@ def adapt(paths: Sequence[Path], out: Path, start: str, steps: int, seed: int, t
             clip.save(path := next(paths_left))
             return path
 
-        for at in track(range(len(trained)), "Preparing cycles"):
-            (window,) = window_items(items(*trained[at]))
+        preparing = track(range(len(trained)), "Preparing cycles")
+        for window in (window for at in preparing for window in window_items(items(*trained[at]))):
             graph = step_for(window.first.filtered, graphs)
             rigs[graph].add(window)
             for clip in _clips(window, with_step(networks, graph), -(-_TILES // len(trained)), rng):

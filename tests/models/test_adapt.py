@@ -77,15 +77,16 @@ def test_adapting_to_filtered_takes_changes_only_their_step(tmp_path, monkeypatc
     assert changed == ["step_filtered"]
 
 
-def test_adapting_refuses_what_it_cannot_use(tmp_path):
-    few, quietly = [recording(tmp_path / "a.raw", 2)], lambda steps, _: steps
+def test_adapting_refuses_what_it_cannot_use(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("takes")  # Apart from the cache.
+    few, quietly = [recording(folder / "a.raw", 2)], lambda steps, _: steps
     with pytest.raises(UserError, match="3 good cycles or more, and there are 2"):
-        adapt.adapt(few, tmp_path / "out", "compact", 1, 0, quietly)
+        adapt.adapt(few, folder / "out", "compact", 1, 0, quietly)
     with pytest.raises(UserError, match="Start from compact"):
-        adapt.adapt(few, tmp_path / "out", str(EARLIER_BUNDLE), 1, 0, quietly)
+        adapt.adapt(few, folder / "out", str(EARLIER_BUNDLE), 1, 0, quietly)
     with pytest.raises(UserError, match="not an empty folder"):
-        adapt.adapt(few, tmp_path, "compact", 1, 0, quietly)
-    assert list(tmp_path.iterdir()) == few
+        adapt.adapt(few, folder, "compact", 1, 0, quietly)
+    assert list(folder.iterdir()) == few
 
 
 def test_a_recordings_noise_and_thresholds_are_measured(model):

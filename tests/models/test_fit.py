@@ -114,7 +114,6 @@ def fitted(path, folder, **options):
 
 def test_a_take_is_analysed_once_and_fitted_without_a_hole(take, tmp_path, monkeypatch):
     passes, build = [], analyser.pipeline_for
-    monkeypatch.setattr(stretches._NoNetworks, "keyframe_digest", str(tmp_path))  # So that it is in no cache.
     monkeypatch.setattr(analyser, "pipeline_for", lambda *given, **named: passes.append(1) or build(*given, **named))
     frames = fitted(take, tmp_path)
     assert len(passes) == 1
