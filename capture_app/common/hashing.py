@@ -6,10 +6,15 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
+_PIECE_BYTES = 4 << 20  # After each piece, a thread must wait for the interpreter.
+
 
 def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest, buffer = hashlib.sha256(), memoryview(bytearray(min(path.stat().st_size + 1, _PIECE_BYTES)))
+    with path.open("rb", buffering=0) as file:
+        while size := file.readinto(buffer):
+            digest.update(buffer[:size])
+    return digest.hexdigest()
 
 
 def content_sha256(path: Path) -> str:

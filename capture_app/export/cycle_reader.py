@@ -1,6 +1,8 @@
 """A recording as whole cycles: the keyframes on one scale, and the motion events between them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -86,6 +88,11 @@ class CycleReader:
             yield number, crop.crop_events(events) if crop and crop.size != self.source.size else events
             reached_us = events.t[-1] if len(events) else spans[number][0]
             self._progress(float(np.interp(reached_us, whole_us, (ANALYSING, 1))))
+
+    def events_between(self, edges: Sequence[int], crop: Roi | None) -> Iterator[list[Events]]:
+        """From each edge to the next, in parts."""
+        groups = groupby(self.events(list(pairwise(edges)), crop), itemgetter(0))
+        return ([events for _, events in group] for _, group in groups)
 
 
 def all_rejected(source: Source) -> UserError:

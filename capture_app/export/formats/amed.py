@@ -1,12 +1,14 @@
 """The layout that the AE2VID authors' program reads: a folder for each whole cycle."""
 
 import json
-from collections.abc import Mapping, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
+from numpy.lib.format import write_array_header_1_0
 from zlib_ng import zlib_ng
 
 from capture_app.analysis.pipeline import frame_times
@@ -27,21 +29,34 @@ PATTERNS = (
 )
 
 
-def write_array(path: Path, array: np.ndarray, compress: bool = True) -> None:
-    """As `np.savez_compressed`, at a level that keeps up with events."""
+@contextmanager
+def _array_file(path: Path, compress: bool) -> Iterator[IO[bytes]]:
+    """As `np.savez_compressed` lays it out, at a level that keeps up with events."""
     with (
         ZipFile(path, "w", ZIP_DEFLATED if compress else ZIP_STORED, compresslevel=1) as archive,
         archive.open("arr_0.npy", "w", force_zip64=True) as file,
     ):
         if compress:  # ZipFile offers no choice of library. This one is nearly twice as quick, and packs tighter.
             vars(file)["_compressor"] = zlib_ng.compressobj(2, wbits=-15)
+        yield file
+
+
+def write_array(path: Path, array: np.ndarray) -> None:
+    with _array_file(path, compress=True) as file:
         np.save(file, array)
 
 
-def write_table(path: Path, events: Events, origin_us: int, compress: bool = True) -> None:
-    """The authors' reader casts to float32, which holds whole microseconds for only 16.7 s: hence the origin."""
-    columns = events.t - origin_us, events.x, events.y, events.p
-    write_array(path, np.stack(columns, axis=1, dtype=np.int32), compress)
+def write_table(path: Path, parts: Sequence[Events], origin_us: int, compress: bool = True) -> int:
+    """The authors' reader casts to float32, which holds whole microseconds for only 16.7 s: hence the origin.
+
+    Returns the number of events.
+    """
+    count = sum(map(len, parts))
+    with _array_file(path, compress) as file:
+        write_array_header_1_0(file, {"descr": "<i4", "fortran_order": False, "shape": (count, 4)})
+        for events in parts:  # Each fits the CPU's cache, where an opening's whole table would take 400 MB.
+            file.write(np.stack((events.t - origin_us, events.x, events.y, events.p), axis=1, dtype="<i4").ravel().data)
+    return count
 
 
 def file_edges(span: tuple[int, int], fps: float) -> list[int]:
@@ -67,13 +82,10 @@ def write_sequence(
             write_picture(folder / name / f"frame_{end}.png", crop.cut(picture) if crop else picture)
     origin_us = edges[0]
 
-    def write_file(file: tuple[int, Events]) -> int:
-        write_table(folder / f"events/{file[0]:06d}.npz", file[1], origin_us, compress)
-        return len(file[1])
+    def write_file(file: tuple[int, list[Events]]) -> int:
+        return write_table(folder / f"events/{file[0]:06d}.npz", file[1], origin_us, compress)
 
-    groups = groupby(reader.events(list(pairwise(edges)), crop), lambda part: part[0])
-    files = ((number, Events.join([part for _, part in group])) for number, group in groups)
-    count = sum(prefetch_map(write_file, files, threads=2))
+    count = sum(prefetch_map(write_file, enumerate(reader.events_between(edges, crop)), threads=2))
     cycles, triggers = reader.cycles[index : index + 2], reader.triggers
     own = triggers[(triggers["t"] >= cycles[0].open_t_us) & (triggers["t"] < cycles[1].open_t_us)]
     facts = {

@@ -38,7 +38,6 @@ from capture_app.storage.owned_output import Draft
 from capture_app.storage.source import Source
 from capture_app.storage.source_files import source_files, watch_for_changes
 from drivers.errors import UserError
-from drivers.formats.events import Events
 from drivers.prefetch import prefetch_map
 
 _NOT_SCORES = {"index", "start_us", "end_us", "damage", "good"}
@@ -151,11 +150,13 @@ class _TakeWriter:
         cycle = self.reader.cycles[index]
         origin_us = cycle.open_t_us
         with self._writing(part, provenance) as draft:
-            parts = self.reader.events([(cycle.blind_since_us, cycle.motion_t_us)], self.crop)
-            before, during = Events.join([events for _, events in parts]).split(origin_us)
+            edges = cycle.blind_since_us, origin_us, cycle.motion_t_us
+            before, during = self.reader.events_between(edges, self.crop)
             tables = (draft.path / "closing.npz", before, origin_us), (draft.path / "events.npz", during, origin_us)
             list(prefetch_map(lambda table: write_table(*table), tables, threads=2))
-            (first_events := FirstEventMap(self.crop.size, origin_us)).add(during)
+            first_events = FirstEventMap(self.crop.size, origin_us)
+            for events in during:
+                first_events.add(events)
             write_array(draft.path / "first_event.npz", first_events.first)
             if drift := self.source.drift:
                 write_array(draft.path / "drift.npz", self.crop.cut(drift(cycle.motion_t_us)).astype(np.float32))
