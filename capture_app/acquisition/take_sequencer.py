@@ -29,9 +29,7 @@ class TakeSequencer:
         if self.end_s is not None:
             return
         if self.start_s is None:
-            if (
-                scheduler.state is IrisState.OPEN
-            ):  # The operator should not wait out a long cycle: a new one starts now.
+            if scheduler.state is IrisState.OPEN:  # A new cycle starts now: the operator should not wait one out.
                 start_s = max(now, scheduler.still_since + _SETTLE)
                 scheduler.restart(start_s + _PRE_ROLL)
                 self._openings_before, self.start_s = scheduler.openings, start_s
