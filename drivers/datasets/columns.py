@@ -118,7 +118,7 @@ class TableReader(ContainerReader):
 
     def to_us(self, times: np.ndarray) -> np.ndarray:
         t_us = to_us(times, self._unit)
-        return t_us + self._shift_us if self._shift_us else t_us
+        return np.add(t_us, self._shift_us, out=None if t_us is times else t_us) if self._shift_us else t_us
 
     def _coordinates(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return (make_events(x[:0], x, y, x[:0]).columns[1:3] for x, y in self._table.coordinates())

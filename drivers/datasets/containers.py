@@ -67,7 +67,7 @@ def make_triggers(t_us: np.ndarray, rising: np.ndarray, channel: np.ndarray) -> 
 
 
 def make_packet(events: Events, *triggers: np.ndarray) -> EventPacket:
-    return EventPacket(events, np.concatenate([np.empty(0, TRIGGER), *triggers]), -1)
+    return EventPacket(events, np.concatenate([np.empty(0, TRIGGER), *triggers], dtype=TRIGGER), -1)
 
 
 @njit(nogil=True, cache=True)

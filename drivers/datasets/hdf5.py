@@ -32,7 +32,8 @@ _MAX_MEMBERS, _MAX_TRIGGERS, _MAX_CHUNK_BYTES = 32, 1 << 24, 1 << 30
 @contextmanager
 def _open(path: Path) -> Iterator[Any]:
     try:
-        with h5py.File(path, locking=False) as file:
+        # A chunk is read only once, so a larger cache than this only pushes the columns out of the CPU's.
+        with h5py.File(path, locking=False, rdcc_nbytes=1 << 20) as file:
             yield file
     except _ERRORS as error:
         raise FormatError(f"Cannot read {path} as HDF5: it is cut off or damaged ({error}).") from None
