@@ -1,6 +1,6 @@
 """Scores models on varied simulated rigs, filming photos and videos that no model was trained on.
 
-python -m benchmarks.quality [MODEL...] [--videos DIR]
+python -m benchmarks.quality [MODEL...] [--videos DIR] [--fps RATE]
 """
 
 from collections import defaultdict
@@ -28,7 +28,7 @@ from models.training.scenes import RandomShot, random_shot
 from models.training.videos import Excerpt, load_videos
 
 SIZE = Size(256, 192)
-FPS = 25
+FPS = 25  # Four frames in five then lie between the steps.
 _SHOTS_PER_VIDEO = 3
 PHOTOS = ("camera.png", "coffee.png", "chelsea.png", "motorcycle_left.png", "rocket.jpg", "brick.png")
 KINDS: dict[str, tuple[int, dict[str, Any]]] = {  # How many shots, and what is not left to chance.
@@ -57,8 +57,10 @@ def shots(video_folder: Path | None) -> Iterator[tuple[str, RandomShot, np.rando
         yield "filmed, wide rigs", replace(shot, scene=Excerpt(videos[seed % len(videos)], SIZE, rng, zoom=0)), rng
 
 
-def scores_of(model: Method, shot: RandomShot, packets: list[EventPacket], size: Size = SIZE) -> dict[str, list[float]]:
-    items = list(AperturePipeline(size, FPS, KeyframeMaker(model.denoise)).run(packets))
+def scores_of(
+    model: Method, shot: RandomShot, packets: list[EventPacket], size: Size = SIZE, fps: float = FPS
+) -> dict[str, list[float]]:
+    items = list(AperturePipeline(size, fps, KeyframeMaker(model.denoise)).run(packets))
     results = {mode: frames_of(items, model, live=mode == "live") for mode in ("live", "full")}
     return {mode: score(dict(one for one in made if isinstance(one, Frame)), shot) for mode, made in results.items()}
 
@@ -83,12 +85,14 @@ def score(frames: dict[int, np.ndarray], shot: RandomShot) -> list[float]:
     return [whole, moved, float(np.mean(similarity)), last - first]
 
 
-def main(names: Annotated[list[str] | None, typer.Argument()] = None, videos: Path | None = None) -> None:
+def main(
+    names: Annotated[list[str] | None, typer.Argument()] = None, videos: Path | None = None, fps: float = FPS
+) -> None:
     models, scores = {name: load_method(name) for name in names or ["compact"]}, defaultdict(list)
     for kind, shot, rng in shots(videos):
         packets = list(shot.film(SIZE, rng))
         for name, model in models.items():
-            for mode, row in scores_of(model, shot, packets).items():
+            for mode, row in scores_of(model, shot, packets, fps=fps).items():
                 scores[kind, name, mode].append(row)
     table = Table("Mean (worst)", "Model", "Mode", "PSNR", "Moving", "SSIM", "Last second")
     for (kind, *labels), rows in scores.items():

@@ -1,7 +1,7 @@
 """python -m benchmarks.speed [window] [files] [rig] [features]
 
-Without a part, it prints the table of targets: the first three. The window's part needs a display. The features need
-one too, and Linux, with 5 GB in /dev/shm.
+Without a part, it prints the table of targets: the first three. The window's part needs a display of 1920×1080. The
+features need one too, and Linux, with 5 GB in /dev/shm.
 """
 
 import sys
@@ -28,7 +28,7 @@ def main(*parts: str) -> None:
             for row in known[name](Path(scratch)):
                 print(*row, sep=" | ", file=sys.stderr)
                 table.add_row(*row)
-    table.caption = f"Three figures in a row are for these scenes: {', '.join(targets.SCENES)}."
+    table.caption = f"Three figures are for {', '.join(targets.SCENES)}. A semicolon parts two windows."
     Console(width=160).print(table)
 
 

@@ -34,7 +34,7 @@ def timed(work: Callable[[], object], runs: int = 1) -> float:
     return min(times)
 
 
-def _scene(name: str) -> Scene:
+def scene_of(name: str) -> Scene:
     if name == "sparse":
         return open_scene("demo", SIZE, pace=0.05)
     if name == "objects":
@@ -47,9 +47,9 @@ def cycle(name: str) -> Path:
     """`name` is objects, sparse or panning."""
     if not (path := cache_folder() / "benchmark" / f"{name}.raw").exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_raw(path.with_suffix(".new"), SIZE, shoot(SIZE, _scene(name), iris_curve([0.3]), SECONDS + 0.02)).rename(
-            path
-        )
+        write_raw(
+            path.with_suffix(".new"), SIZE, shoot(SIZE, scene_of(name), iris_curve([0.3]), SECONDS + 0.02)
+        ).rename(path)
     return path
 
 

@@ -1,18 +1,18 @@
 """The rows of the table of targets."""
 
 import os
+import shutil
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks.speed import files
-from benchmarks.speed.clips import FPS, SIZE, Row, cycle, timed, write_cycles
+from benchmarks.speed.clips import SIZE, Row, cycle, write_cycles
 from benchmarks.speed.files import run_command
-from benchmarks.speed.window import in_own_process
-from capture_app.reconstruction.method import load_method
-from capture_app.reconstruction.offline import reconstruct
+from benchmarks.speed.window import WINDOWS, in_own_process
+from capture_app.common.paths import cache_folder_for
 from capture_app.schema.schedule import Schedule
-from capture_app.storage.source import Source
 from drivers.formats.events import Size
 from drivers.sim.motor import TRAVEL
 from drivers.sim.rig import SimulatedRig, Simulation
@@ -24,26 +24,29 @@ SCENES = "sparse", "objects", "panning"  # The camera is still in the first two.
 _REAL = "openings/evtemmap_hdr.raw", "prophesee/faery_imx636_evt3.raw", "prophesee/expelliarmus_gen41_evt3.raw"
 
 
-def _listed(figures: Iterable[float], form: str) -> str:
+def _listed(figures: Iterable[object], form: str) -> str:
     return ", ".join(format(figure, form) for figure in figures)
 
 
 def window_rows(_: Path) -> Iterator[Row]:
     for scene in SCENES:
         cycle(scene)
-    runs = [in_own_process(scene) for scene in SCENES]
+    runs = {size: [in_own_process(scene, size) for scene in SCENES] for size in WINDOWS}
 
-    def each(name: str, form: str = ".0f") -> str:
-        return _listed((run[name] for run in runs), form)
+    def each(name: str, form: str = ".0f", first: int = 0) -> str:
+        return "; ".join(_listed((run[name] for run in own[first:]), form) for own in runs.values())
 
-    yield (
-        "The window while recording",
-        "30 frames/s on any scene and 60 with a still camera; no gap over 50 ms while the iris is open",
-        f"{each('frames_per_second', '.1f')} frames/s; longest gap {each('gap_ms')} ms, and {each('long_gaps', '.1%')} "
-        f"are over 50 ms; {each('gigabytes', '.2f')} GB; {each('cores', '.2f')} cores",
-    )
-    yield "Event to screen, 95th percentile", "50 ms", f"{each('delay_ms')} ms"
-    yield "Opening's end to keyframe, worst", "200 ms", f"{each('keyframe_ms')} ms, of {each('keyframes')} keyframes"
+    yield "The window: its size; its pane's width", "", f"{'; '.join(map(str, WINDOWS))}. {each('pane')}"
+    yield "The size that it computed", "", each("computed", "")
+    yield "Frames/s while recording", "60", each("frames_per_second", ".1f")
+    yield "Longest gap in a hold, ms", "50", each("gap_ms")
+    yield "Event to screen, 95th percentile, ms", "30", each("delay_ms")
+    yield "Opening's end to its keyframe on the screen, worst, ms", "150", each("keyframe_ms")
+    yield "A take's end to its verdict, s", "2", each("verdict_seconds", ".1f")
+    yield "Memory of all processes, peak, GB", "0.8", each("gigabytes", ".2f")
+    yield "Cores in use", "", each("cores", ".2f")
+    scores = each("window_db", ".1f", first=2), each("live_db", ".1f", first=2)
+    yield "PSNR in the pan: as shown, and of live", "Within 1 dB", ", and ".join(scores)
 
 
 def _compile(scratch: Path) -> None:
@@ -55,30 +58,47 @@ def _compile(scratch: Path) -> None:
 
 
 def file_rows(scratch: Path) -> Iterator[Row]:
+    """Each command starts with an empty cache, unless its row says that the file is analysed."""
+    os.environ["AE2VID_CONFIG"] = str(scratch / "config")
     _compile(scratch)
-    model, peer, path = load_method(offline=True), files.pie_net_seconds(), scratch / "clip.raw"
-    live, full, phases = [], [], []
+    peer, path, rows = files.pie_net_seconds(), scratch / "clip.raw", defaultdict(list)
+
+    def command(*arguments: object, analysed: bool = False) -> float:
+        if not analysed:
+            shutil.rmtree(cache_folder_for("analysis"), ignore_errors=True)
+        return run_command(*arguments)[0]
+
+    def reconstruct(mode: str, fps: int, analysed: bool = False) -> float:
+        options = "--mode", mode, "--fps", fps, "--out", scratch / "video.mp4", "--overwrite"
+        return command("reconstruct", path, *options, analysed=analysed)
+
     for scene in SCENES:
-        frames = FPS * write_cycles(scene, 1, path)
-        live.append(timed(lambda: reconstruct(Source(path), scratch / "live.mp4", model, FPS, True), 2) / frames)
-        phases.append(files.against_evt3(path))
         seconds = write_cycles(scene, 2, path)
-        options = "--mode", "full", "--model", "compact", "--fps", FPS, "--out", scratch / f"{scene}.mp4"
-        full.append(run_command("reconstruct", path, *options)[0] / seconds)
-    ratios = f"{_listed((peer / one for one in live), '.0f')}× its {peer:.2f} s" if peer else "No event-pienet"
-    yield (
-        "One more live frame into an MP4, against PIE-Net's network",
-        "170×",
-        f"{ratios}: {_listed((1000 * one for one in live), '.1f')} ms",
-    )
-    yield "reconstruct --mode full --model compact, at 30 frames/s", "1× the clip", f"{_listed(full, '.2f')}×"
+        rows["phases"].append(files.against_evt3(path))
+        for mode, fps in ("live", 60), ("full", 30):
+            rows[mode].append(reconstruct(mode, fps) / seconds)
+    ratios = f"; {_listed((60 * peer / one for one in rows['live']), '.0f')}× PIE-Net's rate" if peer else ""
+    yield "reconstruct --mode live --fps 60", "1× the clip", f"{_listed(rows['live'], '.2f')}×{ratios}"
+    yield "reconstruct --mode full, at 30 frames/s", "1× the clip", f"{_listed(rows['full'], '.2f')}×"
     data = os.environ.get("AE2VID_TEST_DATA")
     real = f"{_listed((files.against_evt3(Path(data, name)) for name in _REAL), '.1f')}×" if data else "not given"
-    yield "Bytes to phases, against evt3's bare decode", "2× on every file", f"{_listed(phases, '.1f')}×; real: {real}"
+    phases = f"{_listed(rows['phases'], '.1f')}×; small real files: {real}"
+    yield "Bytes to phases, against evt3's bare decode", "2× from 10 M events", phases
     write_cycles("objects", 2, path)
-    amed, h5 = (run_command("export", path, "--format", one, "--out", scratch / one)[0] for one in ("amed", "h5"))
-    yield "export of two cycles", "1.5 s", f"amed {amed:.1f} s, h5 {h5:.1f} s"
-    write_cycles("objects", 1, path)
+    first, second = command("info", path), command("info", path, analysed=True)
+    yield "info, and a second time", "Under a third", f"{first:.1f} s, {second:.1f} s"
+    amed, h5 = (
+        command("export", path, "--format", one, "--out", scratch / one, analysed=True) for one in ("amed", "h5")
+    )
+    yield "export of two analysed cycles", "1.5 s", f"amed {amed:.1f} s, h5 {h5:.1f} s"
+    seconds = write_cycles("objects", 1, path)
+    command("info", path)
+    slow = ((reconstruct(mode, 330, True) - reconstruct(mode, 30, True)) / 300 / seconds for mode in ("live", "full"))
+    yield (
+        "One more frame of slow motion, encoded: live, full",
+        "5 ms, 8 ms",
+        f"{_listed((1000 * s for s in slow), '.1f')} ms",
+    )
     seconds, gigabytes = run_command("reconstruct", path, "--mode", "fit", "--out", scratch / "fit.mp4")
     yield "--mode fit, one cycle", "28 s", f"{seconds:.0f} s in {gigabytes:.2f} GB"
 

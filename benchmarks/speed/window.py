@@ -1,6 +1,6 @@
 """The real window on a camera that replays a clip, while it records. Each run is a process of its own.
 
-python -m benchmarks.speed.window SCENE FOLDER
+python -m benchmarks.speed.window SCENE FOLDER [WIDTH HEIGHT]
 """
 
 import json
@@ -9,24 +9,29 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
-from itertools import pairwise
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import psutil
 
-from benchmarks.speed import replay_camera
+from benchmarks.speed import replay_camera, shown
+from benchmarks.speed.clips import SIZE
 from benchmarks.speed.replay_camera import FLOOD
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.schema.schedule import Schedule
 from capture_app.schema.settings import RigConfig, Settings
 from capture_app.schema.take import EVENTS
+from drivers.formats.events import Size
 
+WINDOWS = Size(1366, 768), Size(1920, 1080)
+
+_KEPT_EVERY = 12  # Frames, for scoring.
 _SECONDS = 17  # Four openings.
 _BALLAST_MB = 3800
-_PATIENCE = 120
+_PATIENCE, _MEMORY_EVERY = 120, 0.3
 
 
 def seconds(length: float) -> Callable[[], bool]:
@@ -34,10 +39,16 @@ def seconds(length: float) -> Callable[[], bool]:
     return lambda: time.perf_counter() > end
 
 
+def _gigabytes(window: psutil.Process, clip_bytes: int) -> float:
+    """Of all processes, less the clip, which a real camera would not hold. Shared pages count once."""
+    sizes = (member.memory_full_info() for member in (window, *window.children()))
+    return (sum(getattr(size, "pss", size.uss) for size in sizes) - clip_bytes) / 1e9
+
+
 class RecordingWindow:
     """Construction returns once a take is being recorded. Close it when done."""
 
-    def __init__(self, scene: str, folder: Path, schedule: Schedule) -> None:
+    def __init__(self, scene: str, folder: Path, schedule: Schedule, size: Size = WINDOWS[0]) -> None:
         # The other processes import this module too, and would hold Qt in their memory.
         from PySide6.QtWidgets import QApplication
 
@@ -51,6 +62,7 @@ class RecordingWindow:
         self.core = core = CaptureCore(settings, RigConfig("metavision", "sim"), "compact")
         core.show_rig()
         self._host = WindowHost(self._app, core)
+        self._host.window.setGeometry(0, 0, *size)
         assert core.link is not None
         self.link, self.pane = core.link, self._host.window.viewer.main
         try:
@@ -81,46 +93,48 @@ class RecordingWindow:
         return [psutil.Process(), *psutil.Process().children()]
 
     def gigabytes(self) -> float:
-        """Of all processes, less the clip, which a real camera would not hold. Shared pages count once."""
-        sizes = (member.memory_full_info() for member in self.family)
-        return (sum(getattr(size, "pss", size.uss) for size in sizes) - self._clip_bytes) / 1e9
+        return _gigabytes(psutil.Process(), self._clip_bytes)
 
     def close(self) -> None:
         self._host.close()
         self.core.close()
 
 
-def watch(scene: str, folder: Path) -> dict[str, float]:
-    with closing(RecordingWindow(scene, folder, Schedule())) as window:
-        frames, delays, keyframe_delays, shown = [], [], [], window.core.snapshot
+def watch(scene: str, folder: Path, size: Size) -> dict[str, Any]:
+    """A frame is a live picture with newer events that the pane takes. Held ones and their time count neither way."""
+    with closing(RecordingWindow(scene, folder, Schedule(), size)) as window:
+        holds: list[list[float]] = []  # When each frame came, from the keyframe on.
+        delays, keyframe_delays, last = [], [], window.core.snapshot
         busy = -sum(sum(member.cpu_times()[:2]) for member in window.family)
         for now in window.turns(seconds(_SECONDS)):
-            if (snapshot := window.core.snapshot).live is window.pane.picture:
-                if snapshot.t_us != shown.t_us:
-                    frames.append(now)
-                    delays.append(now - window.origin - snapshot.t_us / 1e6)
-                if snapshot.keyframe is not shown.keyframe:
-                    keyframe_delays.append(now - window.origin - snapshot.keyframe_us / 1e6)
-                shown = snapshot
+            if (snapshot := window.core.snapshot).live is not window.pane.picture or snapshot.live is last.live:
+                continue
+            if snapshot.keyframe_us != last.keyframe_us:
+                keyframe_delays.append(now - window.origin - snapshot.keyframe_us / 1e6)
+                holds.append([now])
+            elif holds and snapshot.t_us > last.t_us and not snapshot.held:
+                holds[-1].append(now)
+                delays.append(now - window.origin - snapshot.t_us / 1e6)
+                if len(delays) % _KEPT_EVERY == 0:
+                    shown.keep(folder, snapshot.t_us, snapshot.live)
+            last = snapshot
         busy += sum(sum(member.cpu_times()[:2]) for member in window.family)
-        gigabytes, cycles = window.gigabytes(), shown.cycles
+        pane = round(SIZE.width / window.pane.canvas.visible(SIZE)[1])
         window.core.send(CaptureEngine.stop)
-        window.core.send(CaptureEngine.stop)
-
-    def iris_open(now: float) -> bool:
-        t_us = (now - window.origin) * 1e6
-        return any(cycle.motion_t_us <= t_us < (cycle.close_t_us or np.inf) for cycle in cycles)
-
-    gaps = [later - now for now, later in pairwise(frames) if iris_open(later)]
+        window.wait(lambda: not window.link.take)
+        ended = time.perf_counter()
+        window.wait(lambda: not window.link.busy)
+        verdict_seconds = time.perf_counter() - ended
+    gaps = np.concatenate([np.diff(hold) for hold in holds])
     return {
-        "frames_per_second": len(frames) / _SECONDS,
-        "gap_ms": 1000 * max(gaps, default=np.inf),
-        "long_gaps": sum(gap > 0.05 for gap in gaps) / max(len(gaps), 1),
-        "delay_ms": 1000 * float(np.quantile(delays, 0.95)) if delays else np.inf,
-        "keyframe_ms": 1000 * max(keyframe_delays, default=np.inf),
-        "keyframes": len(keyframe_delays),
-        "gigabytes": gigabytes,
+        "frames_per_second": len(gaps) / gaps.sum(),
+        "gap_ms": 1000 * gaps.max(),
+        "delay_ms": 1000 * float(np.quantile(delays, 0.95)),
+        "keyframe_ms": 1000 * max(keyframe_delays),
+        "verdict_seconds": verdict_seconds,
         "cores": busy / _SECONDS,
+        "pane": pane,
+        "computed": str(Size(*last.layers[0].live.shape[::-1])),
     }
 
 
@@ -152,12 +166,21 @@ def flood(folder: Path) -> dict[str, float]:
     }
 
 
-def in_own_process(scene: str) -> dict[str, float]:
+def in_own_process(scene: str, size: Size = WINDOWS[0]) -> dict[str, Any]:
+    clip_bytes, most = replay_camera.clip_of(scene).stat().st_size, 0.0
     with TemporaryDirectory(dir="/dev/shm" if scene == FLOOD else None) as folder:  # Faster than any disk.
-        return json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks.speed.window", scene, folder]))
+        command = sys.executable, "-m", "benchmarks.speed.window", scene, folder, *map(str, size)
+        with psutil.Popen(command, stdout=subprocess.PIPE) as window:
+            while window.poll() is None:
+                with suppress(psutil.Error):
+                    most = max(most, _gigabytes(window, clip_bytes))
+                time.sleep(_MEMORY_EVERY)
+            found = json.loads(window.stdout.read()) | {"gigabytes": most}
+        return found | (shown.scores(scene, Path(folder), found["pane"]) if scene == "panning" else {})
 
 
 if __name__ == "__mp_main__":  # The capture process.
     replay_camera.install()
 elif __name__ == "__main__":
-    print(json.dumps(flood(Path(sys.argv[2])) if sys.argv[1] == FLOOD else watch(sys.argv[1], Path(sys.argv[2]))))
+    scene, folder, size = sys.argv[1], Path(sys.argv[2]), Size(*map(int, sys.argv[3:])) if sys.argv[3:] else WINDOWS[0]
+    print(json.dumps(flood(folder) if scene == FLOOD else watch(scene, folder, size)))

@@ -139,6 +139,8 @@ class IrisScheduler:
             overhead = self.still_since - self._moved_at - self.schedule.ramp(self._lens.info) + _POLL
             self._overhead += 0.3 * (min(max(overhead, 0.0), 0.5) - self._overhead)
         self.state = IrisState.DARK if self.state is IrisState.CLOSING else IrisState.OPEN
-        if self.state is IrisState.OPEN and not self.openings:  # It came to its starting place at top speed.
+        if (
+            self.state is IrisState.OPEN and not self.openings
+        ):  # It has only just come to its starting place, at top speed.
             self._lens.set_speed(self.schedule.pulses_per_second(self._lens.info))
         self._note(self.state.value, self.still_since, {})

@@ -26,6 +26,7 @@ class TakeStatus:
     good_cycles_wanted: int | None = None
     last_hold: bool = False  # No closing is to come.
     t_us: int | None = None  # Now, on the take's own clock, while it is being recorded.
+    clock_offset_us: int = 0  # The camera's running clock minus the take's.
     verdict: Verdict | None = None  # The engine gives none: whoever judges the take fills it in.
 
 

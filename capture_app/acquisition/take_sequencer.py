@@ -29,7 +29,9 @@ class TakeSequencer:
         if self.end_s is not None:
             return
         if self.start_s is None:
-            if scheduler.state is IrisState.OPEN:  # A new cycle starts now: the operator should not wait one out.
+            if (
+                scheduler.state is IrisState.OPEN
+            ):  # The operator should not wait out a long cycle: a new one starts now.
                 start_s = max(now, scheduler.still_since + _SETTLE)
                 scheduler.restart(start_s + _PRE_ROLL)
                 self._openings_before, self.start_s = scheduler.openings, start_s
@@ -73,4 +75,5 @@ class TakeSequencer:
             good_cycles_wanted=take.good_cycles_wanted,
             last_hold=self.end_s is not None,
             t_us=now_us - take.clock_offset_us if recording and recorder.started else None,
+            clock_offset_us=take.clock_offset_us,
         )

@@ -10,7 +10,7 @@ import numpy as np
 from capture_app.analysis.keyframes.contrast_thresholds import ContrastThresholds
 from capture_app.analysis.keyframes.from_frames import FrameKeyframeMaker
 from capture_app.analysis.pipeline import BasePipeline, FrameRequest, PipelineItem
-from capture_app.analysis.segmentation.segmenter import Phase
+from capture_app.analysis.segmentation.segmenter import Phase, Segmenter
 from drivers.formats.events import EventPacket, Events, Size
 
 
@@ -35,7 +35,7 @@ class FramePipeline(BasePipeline):
         history: float = 0.0,
     ) -> None:
         """A request at a reference frame's own time belongs to the window that this frame ends, if there is one."""
-        super().__init__(size, history)
+        super().__init__(size, Segmenter(size, history))
         self._maker = FrameKeyframeMaker(gamma)
         frames = (FrameRequest(t_us, Phase.MOTION) for t_us in output_times)
         marks = iter(marks)

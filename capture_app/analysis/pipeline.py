@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import count, takewhile
 from math import inf
@@ -17,9 +17,8 @@ from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.keyframes.opening_collector import OpeningCollector
 from capture_app.analysis.keyframes.room_light import without_light_change
 from capture_app.analysis.motion_router import MotionRouter
-from capture_app.analysis.segmentation.commands import IrisCommands
 from capture_app.analysis.segmentation.flicker import Flicker
-from capture_app.analysis.segmentation.segmenter import NextOpenings, Phase, PhaseChange, Segmenter
+from capture_app.analysis.segmentation.segmenter import Phase, PhaseChange, Segmenter
 from drivers.errors import UserError
 from drivers.formats.events import EventPacket, Events, Size
 
@@ -36,6 +35,7 @@ class FrameRequest(NamedTuple):
 
 
 PipelineItem = Events | Keyframe | FrameRequest  # The events are motion events.
+Change = tuple[int, PhaseChange | Flicker | None]
 Mark = tuple[int, Phase | Flicker | None]  # From this time on the stream is in this phase, or flickers so.
 
 
@@ -51,16 +51,21 @@ def frame_times(fps: float, after_us: int, until_us: float = inf) -> Iterator[in
     return takewhile(lambda t_us: t_us <= until_us, times)
 
 
+def changes_in(packet: EventPacket, segmenter: Segmenter) -> list[Change]:
+    """Of phase and of flicker, in time order."""
+    changes: list[Change] = [*((one.t_us, one) for one in segmenter.feed(packet)), *segmenter.flicker.changes]
+    segmenter.flicker.changes.clear()
+    return sorted(changes, key=itemgetter(0))
+
+
 class BasePipeline(ABC):
     """Yields items in time order. They are the same however the stream was cut into packets.
 
     Each rests on earlier events only, but for `look_ahead`, which can refuse a doubtful opening.
     """
 
-    def __init__(
-        self, size: Size, history: float, commands: IrisCommands | None = None, look_ahead: NextOpenings | None = None
-    ) -> None:
-        self.segmenter = Segmenter(size, history, commands, look_ahead)
+    def __init__(self, size: Size, segmenter: Segmenter) -> None:
+        self.segmenter = segmenter
         self.router = MotionRouter(size)
         self.marks: list[Mark] = []  # Each keyframe begins a new list.
         self._size = size
@@ -108,12 +113,12 @@ class AperturePipeline(BasePipeline):
         size: Size,
         fps: float,
         maker: KeyframeMaker,
-        history: float = 0.0,
+        segmenter: Segmenter | None = None,
         times: Iterable[int] | None = None,
-        commands: IrisCommands | None = None,
-        look_ahead: NextOpenings | None = None,
     ) -> None:
-        super().__init__(size, history, commands, look_ahead)
+        """Pipelines on different pixels of one sensor may share a `segmenter`, and then `follow` it."""
+        super().__init__(size, segmenter or Segmenter(size))
+        self.router.set_flicker(self.segmenter.flicker.flicker)
         self._fps, self._maker, self._times = fps, maker, times
         self._frames: Iterator[int] | None = None
         self._next_frame_us: int | None = None
@@ -123,8 +128,9 @@ class AperturePipeline(BasePipeline):
         self._blind_since_us = 0
 
     def feed(self, packet: EventPacket) -> Iterator[PipelineItem]:
-        changes = self.segmenter.feed(packet)
-        events = packet.events
+        yield from self.follow(packet.events, changes_in(packet, self.segmenter))
+
+    def follow(self, events: Events, changes: Sequence[Change]) -> Iterator[PipelineItem]:
         if self._frames is None and len(events):
             first_us = int(events.t[0])
             given = (t_us for t_us in self._times or () if t_us > first_us)
@@ -154,12 +160,9 @@ class AperturePipeline(BasePipeline):
         elif not self._keyframe_shown:
             yield self._frame_request(self._next_frame_us)
 
-    def _marks(self, changes: list[PhaseChange]) -> Iterator[tuple[int, PhaseChange | Flicker | int | None]]:
+    def _marks(self, changes: Sequence[Change]) -> Iterator[tuple[int, PhaseChange | Flicker | int | None]]:
         """Merges the changes of phase and of flicker with the frame times that the stream has reached."""
-        flickers = self.segmenter.flicker.changes
-        marks: list[tuple[int, PhaseChange | Flicker | None]] = [*((one.t_us, one) for one in changes), *flickers]
-        pending = deque(sorted(marks, key=itemgetter(0)))
-        flickers.clear()
+        pending = deque(changes)
         while (t_us := self._next_frame_us) is not None and t_us <= self.segmenter.clock_us:
             while pending and pending[0][0] <= t_us:
                 yield pending.popleft()

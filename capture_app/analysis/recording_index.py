@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from itertools import chain, repeat
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,6 +34,12 @@ def _keyframe_failure(scores: OpeningScores, min_fired: float, cut_short: bool) 
         dark = f"{1 - scores.fired:.0%} of the pixels stayed dark in the opening"
         return "the recording ends in the opening" if cut_short else dark
     return "the opening saturated the camera" if scores.saturated and not cut_short else None
+
+
+class ScoredOpening(NamedTuple):
+    cycle: Cycle
+    scores: OpeningScores
+    closure_db: float | None  # Of the hold before.
 
 
 class RecordingIndex:
@@ -202,6 +209,11 @@ class RecordingIndex:
     def openings(self) -> list[OpeningScores]:
         """An opening that the file's end cut short says nothing of the light, and is not among them."""
         return self._all_openings[: len(self._all_openings) - self.cut_short]
+
+    @property
+    def scored_openings(self) -> list[ScoredOpening]:
+        closures = chain([None], (closure.db for closure in self.closures), repeat(None))
+        return list(map(ScoredOpening, self.cycles, self.openings, closures))
 
     @property
     def _all_openings(self) -> list[OpeningScores]:

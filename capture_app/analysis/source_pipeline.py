@@ -10,6 +10,7 @@ from capture_app.analysis.keyframes.maker import Denoiser, Keyframe, KeyframeMak
 from capture_app.analysis.pipeline import AperturePipeline, BasePipeline, PipelineItem, check_fps, frame_times
 from capture_app.analysis.segmentation.commands import commands_of
 from capture_app.analysis.segmentation.look_ahead import LookAhead
+from capture_app.analysis.segmentation.segmenter import Segmenter
 from capture_app.common.progress import Progress
 from capture_app.storage.source import Source
 from drivers.datasets.base import ENCODED
@@ -27,9 +28,8 @@ def pipeline_for(
     check_fps(fps)
     if not (dataset := source.dataset):
         maker = KeyframeMaker(denoise, source.drift, linearise)
-        return AperturePipeline(
-            source.size, fps, maker, history, source.requested_times, commands_of(source), LookAhead(source)
-        )
+        segmenter = Segmenter(source.size, history, commands_of(source), LookAhead(source))
+        return AperturePipeline(source.size, fps, maker, segmenter, source.requested_times)
     times = dataset.frame_times
     references = (
         ReferenceFrame(times[index], picture)

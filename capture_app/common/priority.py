@@ -28,7 +28,7 @@ def lower_process_priority() -> None:
     if sys.platform == "win32":
         ctypes.windll.kernel32.SetPriorityClass(_THIS_PROCESS, _BELOW_NORMAL_CLASS)
     else:
-        os.nice(5)
+        os.nice(15)  # Below the preview's.
 
 
 @contextmanager

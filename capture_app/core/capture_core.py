@@ -11,12 +11,14 @@ import numpy as np
 from capture_app.acquisition.commands import Arguments, Command
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.process import CaptureConfig
+from capture_app.analysis.keyframes.scores import OpeningReport
 from capture_app.calibration.run import Measurement, calibrate
 from capture_app.common.allocator import share_freed_memory
 from capture_app.common.paths import recordings_folder
 from capture_app.core.label_editor import LabelEditor
 from capture_app.core.preview import iris_curve
 from capture_app.core.preview.feeds import ReplayFeed
+from capture_app.core.preview.resolution import Resolution
 from capture_app.core.preview.snapshot import Snapshot
 from capture_app.core.preview.worker import Preview
 from capture_app.core.review.session import ReviewSession
@@ -63,6 +65,7 @@ class CaptureCore:
         self.shot_progress = ShotListProgress(settings, self.library)
         self.recording = TakeControl(settings, self.labels)
         self.review = ReviewSession(model, round(settings.review_cache_gb * 1e9), self.library, self.labels)
+        self.resolution = Resolution()
         self.pinned: PinnedKeyframe | None = None
 
     @property
@@ -84,6 +87,22 @@ class CaptureCore:
         if self.link and not self.replaying and self.link.message:
             return Snapshot(message=self.link.message)
         return self.preview.snapshot if self.preview else Snapshot()
+
+    @property
+    def openings(self) -> list[OpeningReport]:
+        """The preview's. Those of a recording have its analysis's scores, which are from every pixel."""
+        link, offset_us, known = self.link, 0, self.replay.openings if self.replay else ()
+        if not self.replaying and link and link.status and (monitor := link.monitor):
+            takes = (take for take in link.status.takes[::-1] if take.folder == monitor.folder)
+            offset_us, known = next((take.clock_offset_us for take in takes), 0), monitor.openings
+
+        def analysed(report: OpeningReport) -> OpeningReport:
+            for cycle, scores, closure_db in known:
+                if cycle.open_t_us <= report.middle_us - offset_us <= cycle.motion_t_us:
+                    return replace(report, scores=scores, closure_db=closure_db)
+            return report
+
+        return list(map(analysed, self.snapshot.openings))
 
     @property
     def iris(self) -> np.ndarray:
@@ -172,7 +191,7 @@ class CaptureCore:
         self._retire_preview()
         if self.link and not self.link.busy:
             self._release_rig()
-        self.preview = Preview(lambda: ReplayFeed(open_source()), self._model)
+        self.preview = Preview(lambda: ReplayFeed(open_source()), self._model, resolution=self.resolution)
 
     def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         if self.link:
@@ -211,12 +230,15 @@ class CaptureCore:
     def poll(self) -> None:
         link = self.link
         if link and link.status and not (link.lost or self.preview):
-            self.preview, self._awaiting_preview = Preview(link.feed, self._model, lambda: link.status), True
+            self.preview = Preview(link.feed, self._model, lambda: link.status, resolution=self.resolution)
+            self._awaiting_preview = True
         if link and self.preview and self._awaiting_preview and (self.preview.feed or self.preview.failed):
             self._awaiting_preview = False
             link.send(CaptureEngine.set_cycling, True)  # Only now, or the preview would miss the first opening.
         status = link.status if link and not link.lost else None
         self.scheduling.poll(status, None if self.replaying else self.preview)
+        if self.preview:
+            self.preview.focusing = self.scheduling.focusing
         self.shot_progress.poll(status, self.scheduling)
         self.recording.poll(link, can_record=bool(status and not status.fault and not self.scheduling.occupied))
         self.review.poll(self.shooting)

@@ -4,6 +4,8 @@ from capture_app.acquisition.commands import Send
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.analysis.keyframes.maker import Denoiser, Keyframe, undenoised
+from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.subsampling import Sampling
 from capture_app.common.progress import Progress
 from capture_app.core.preview.feeds import Discontinuity, RigFeed
 from capture_app.quality.scoring import ClosureScorer
@@ -26,13 +28,16 @@ class ControllerRunner:
         self._feed = RigFeed(ring, engine.status, engine.calibrations)
         self._scorer = ClosureScorer() if controller.NEEDS_CLOSURES else None
         self._denoise = denoise or (self._scorer.denoise if self._scorer else undenoised)
-        self._pipeline = self._feed.pipeline(1, self._denoise, 0)
+        self._pipeline = self._new_pipeline()
+
+    def _new_pipeline(self) -> AperturePipeline:
+        return self._feed.pipeline(1, self._denoise, self._feed.segmenter(), Sampling.whole(self._feed.size))
 
     def turn(self) -> None:
         """Processes what has arrived, or sleeps briefly."""
         packet = self._feed.read(_MAX_BYTES)
         if isinstance(packet, Discontinuity):
-            self._pipeline = self._feed.pipeline(1, self._denoise, 0)
+            self._pipeline = self._new_pipeline()
             self._controller.events_lost()
             if self._scorer:
                 self._scorer.interrupt()

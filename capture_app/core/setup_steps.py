@@ -1,8 +1,8 @@
 """The steps of the guided set-up. None of them waits: the GUI thread polls the one that runs."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from enum import Enum
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,12 +12,15 @@ from capture_app.acquisition.engine import CaptureEngine
 from capture_app.calibration.run import Measurement
 from capture_app.core.capture_core import CaptureCore
 from capture_app.core.doctor import Finding, examine
-from capture_app.core.measurements import findings_of, new_drift_measurement, new_sweep, simulated_board, use_findings
+from capture_app.core.measurement_results import store_drift, use_setting
 from capture_app.schema.labels import Labels
 from capture_app.schema.settings import RigConfig, camera_key
 from capture_app.tuning.autofocus import Autofocus
+from capture_app.tuning.contact_sheet import contact_sheet, drift_picture
 from capture_app.tuning.controller import ScheduleController
-from drivers.errors import UserError, explain, reporting
+from capture_app.tuning.drift_measurement import DriftMeasurement
+from capture_app.tuning.sweep import Sweep
+from drivers.errors import UserError, explain
 from drivers.formats.roi import Roi
 from drivers.worker import Worker
 
@@ -57,8 +60,10 @@ class SetupStep(ABC):
 
     def poll(self) -> None:
         if self.state is StepState.RUNNING:
-            with reporting(partial(self._finish, False)):
+            try:
                 self._poll()
+            except (UserError, OSError) as error:
+                self._finish(False, explain(error))
 
     def skip(self) -> None:
         """Also stops it. A result that it has stays."""
@@ -186,10 +191,7 @@ class _ControlledStep(SetupStep):
         done = self._controller.done  # Read first, because the controller's own thread sets it.
         self.share, self.message = self._controller.share, self._controller.message
         if done:
-            usable, self.picture, caption = findings_of(self._controller)
-            if usable:
-                self._use()
-            self._finish(usable, caption or self._controller.message)
+            self._finish(self._use_result(), self.message)
 
     def _leave(self) -> None:
         if self._controller:
@@ -198,8 +200,9 @@ class _ControlledStep(SetupStep):
     @abstractmethod
     def _new_controller(self) -> ScheduleController: ...
 
-    def _use(self) -> None:
-        use_findings(self._core, self._controller)
+    @abstractmethod
+    def _use_result(self) -> bool:
+        """Returns whether there is one."""
 
 
 class Focus(_ControlledStep):
@@ -208,7 +211,11 @@ class Focus(_ControlledStep):
     region: Roi | None = None
 
     def _new_controller(self) -> ScheduleController:
-        return Autofocus(self._core.send, self.region)
+        self._autofocus = Autofocus(self._core.send, self.region)
+        return self._autofocus
+
+    def _use_result(self) -> bool:
+        return self._autofocus.position is not None
 
 
 class Tuning(_ControlledStep):
@@ -216,7 +223,16 @@ class Tuning(_ControlledStep):
     GUIDANCE = "Keep the camera still. This tries settings of A_E, v_A and τ for a minute or two, and takes the best."
 
     def _new_controller(self) -> ScheduleController:
-        return new_sweep(self._core)
+        self._sweep = Sweep(self._core.send, self._core.settings.limits.period)
+        return self._sweep
+
+    def _use_result(self) -> bool:
+        if self._sweep.trials:
+            self.picture = contact_sheet(self._sweep.trials, self._sweep.best)
+        if best := self._sweep.best:
+            use_setting(self._core, best.setting, self._sweep.period)
+            self.message = f"Now using {best.setting}, τ {self._core.settings.schedule.period:g} s."
+        return best is not None
 
 
 class Drift(_ControlledStep):
@@ -226,16 +242,21 @@ class Drift(_ControlledStep):
 
     def _start(self) -> None:
         super()._start()
-        if board := simulated_board(self._core):
-            self._reconnect_to = self._core.choice
-            self._core.show_rig(board)
+        choice, link = self._core.choice, self._core.link
+        if link and link.status and link.status.camera.simulated:
+            self._reconnect_to = choice
+            self._core.show_rig(replace(choice, simulation=replace(choice.simulation, scene="white")))
 
     def _new_controller(self) -> ScheduleController:
-        return new_drift_measurement(self._core)
+        self._measurement = DriftMeasurement(self._core.send, self._core.link.calibrations if self._core.link else ())
+        return self._measurement
 
-    def _use(self) -> None:
-        super()._use()
-        self._reconnect_to = self._reconnect_to or self._core.choice
+    def _use_result(self) -> bool:
+        if calibration := self._measurement.calibration:
+            store_drift(self._core, calibration)
+            self.picture, self.message = drift_picture(calibration)
+            self._reconnect_to = self._reconnect_to or self._core.choice
+        return calibration is not None
 
     def _leave(self) -> None:
         super()._leave()

@@ -8,6 +8,7 @@ from numba.core import event
 from capture_app.analysis.keyframes.event_counts import EventCountImage, FirstEventMap
 from capture_app.analysis.keyframes.maker import KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.subsampling import Sampling
 from capture_app.core.preview.event_image import paint
 from capture_app.reconstruction.flow_filter.filter_pass import compile_loops
 from capture_app.reconstruction.pass_start import PassStart
@@ -40,6 +41,7 @@ def warm_up(announce: Callable[[str], None]) -> None:
     with event.install_listener("numba:compile", Announcer()):
         packet = Evt3Decoder(size).feed(Evt3Writer(size).encode(opening, 300_000))
         paint([packet.events], size)
+        Sampling.whole(size, 2).events(packet.events)
         list(AperturePipeline(size, 30, KeyframeMaker()).feed(packet))
         # Segmentation need not take so small a burst for an opening, so the keyframe is made directly.
         (first_events := FirstEventMap(size, 0)).add(packet.events)

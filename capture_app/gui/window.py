@@ -255,8 +255,9 @@ class MainWindow(QMainWindow):
         self._was_focusing = core.scheduling.focusing
         self.playback.refresh(core.replay)
         self.advice.show_text(*advice(snapshot))
-        self.openings.refresh(snapshot.openings)
-        pixels = 0 if snapshot.events is None else snapshot.events.size
+        self.openings.refresh(core.openings)
+        self.viewer.tell_viewports(snapshot.size)
+        pixels = snapshot.size.pixels
         if self.timeline.isVisible():
             self.timeline.refresh(snapshot, pixels, core.iris, core.replay.seconds if core.replay else None)
         if self.library.isVisible():

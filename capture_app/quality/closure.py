@@ -14,15 +14,15 @@ from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.keyframes.tone_curve import match_histogram
 from capture_app.analysis.pipeline import FrameRequest, PipelineItem
 from capture_app.analysis.segmentation.segmenter import Phase
-from capture_app.analysis.subsampling import Subsampler, stride_for
+from capture_app.analysis.subsampling import Sampling, stride_for
+from capture_app.reconstruction import grid
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.method import Method
 from capture_app.reconstruction.render import LiveRenderer
-from capture_app.reconstruction.short_steps import ShortSteps
 from capture_app.schema.scores import Closure
-from drivers.formats.events import Size
+from drivers.formats.events import Events, Size
 
-STEP_US, MAX_PIXELS = 60_000, 40_000
+MAX_PIXELS = 40_000
 
 _ROUNDING = 1 / 12 / 255**2  # The mean square error of 8 bits, which keeps the score finite.
 _QUIET_SHARE, _QUIET_SIDE = 0.25, 7
@@ -33,28 +33,25 @@ def _decibels(square_errors: np.ndarray) -> float:
 
 
 class ClosureMeter:
-    """It steps `live` at a pace of its own, so the score does not depend on the pipeline's frame rate."""
+    """It asks for frames on the live grid, so no method's score depends on the pipeline's frame rate."""
 
     def __init__(self, model: Method, max_pixels: int = MAX_PIXELS) -> None:
         """It looks at an even grid of about `max_pixels` at most."""
-        self._model, self._max_pixels, self._subsampler = model, max_pixels, Subsampler(1)
-        self._steps = ShortSteps(STEP_US, STEP_US)
-        self._live = LiveRenderer(model)
+        self._model, self._max_pixels, self._live = model, max_pixels, LiveRenderer(model)
         self._counts: EventCountImage | None = None  # Of the hold under way.
-        self._start_us = 0
+        self._start_us = self._due_us = 0
 
     def feed(self, item: PipelineItem) -> Closure | None:
         """A keyframe that ends a hold returns its closure."""
         if isinstance(item, Keyframe):
-            self._subsampler = Subsampler(stride_for(Size(*item.anchor.shape[::-1]), self._max_pixels))
-            keyframe = self._subsampler.keyframe(item)
-            self._follow(self._steps.flush())
+            self._sampling = Sampling.whole(size := Size(*item.anchor.shape[::-1]), stride_for(size, self._max_pixels))
+            keyframe = self._sampling.keyframe(item)
             closure = self._compare(keyframe, self._counts) if self._counts else None
             self._begin(keyframe)
             return closure
         if self._counts and not isinstance(item, FrameRequest):
-            self._counts.add(events := self._subsampler.events(item))
-            self._follow(self._steps.feed(events))
+            self._counts.add(events := self._sampling.events(item))
+            self._follow(events)
         return None
 
     def interrupt(self) -> None:
@@ -63,12 +60,17 @@ class ClosureMeter:
 
     def _begin(self, keyframe: Keyframe) -> None:
         self._counts = EventCountImage(Size(*keyframe.log_intensity.shape[::-1]))
-        self._start_us = keyframe.t_us
-        self._follow(self._steps.feed(keyframe))
+        self._start_us, self._due_us = keyframe.t_us, grid.after(keyframe.t_us)
+        self._live.feed(keyframe)
 
-    def _follow(self, items: Iterable[PipelineItem]) -> None:
-        for item in items:
-            self._step(item.t_us) if isinstance(item, FrameRequest) else self._live.feed(item)
+    def _follow(self, events: Events) -> None:
+        while True:
+            earlier, events = events.split(self._due_us)
+            self._live.feed(earlier)
+            if not len(events):
+                return
+            self._step(self._due_us)
+            self._due_us = grid.after(int(events.t[0]))
 
     def _step(self, t_us: int) -> np.ndarray:
         frame = self._live.feed(FrameRequest(t_us, Phase.MOTION))

@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.damage import judge_cycles
 from capture_app.analysis.pipeline import PipelineItem
+from capture_app.analysis.recording_index import ScoredOpening
 from capture_app.analysis.segmentation.segmenter import Cycle
 from capture_app.quality.scoring import scored
 from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict
@@ -18,7 +20,7 @@ from drivers.errors import explain
 from drivers.formats.events import Events
 from drivers.worker import Worker
 
-_POLL = 0.05
+_POLL, _OPENINGS = 0.05, 40
 _OVERDUE = 0.4  # Seconds after its ramp, by which an opening has shown if it ever will.
 
 
@@ -26,6 +28,7 @@ class LiveVerdicts(NamedTuple):
     cycles: tuple[CycleVerdict, ...] = ()  # The whole ones.
     fault: str = ""  # What has already spoilt the cycle under way.
     bad_in_a_row: int = 0  # As commanded, so that it also rises when the iris is stuck.
+    openings: tuple[ScoredOpening, ...] = ()  # The latest few.
     failure: str = ""  # Why there will be no more.
 
 
@@ -43,7 +46,8 @@ def _verdicts_at(analysis: Analysis, now_us: int) -> LiveVerdicts:
         cycle.closure_db = closure.db
     since_us = max((cycle.end_us for cycle in cycles if cycle.good), default=None)
     bad = max(len(commanded) - 1, 0) if since_us is None else sum(t_us > since_us for t_us in commanded)
-    return LiveVerdicts(tuple(cycles), spoilers[0].reason if spoilers else "", bad)
+    openings = tuple(one._replace(cycle=replace(one.cycle)) for one in analysis.scored_openings[-_OPENINGS:])
+    return LiveVerdicts(tuple(cycles), spoilers[0].reason if spoilers else "", bad, openings)
 
 
 class TakeFollower:

@@ -43,7 +43,7 @@ class Mixer(Protocol):
 
 
 class _StoredPass:
-    """Each frame's channels, in 8 bits."""
+    """Each frame's channels. Pictures are kept in 8 bits."""
 
     def __init__(self) -> None:
         self._spool, self._names = ArraySpool(), list[list[str]]()
@@ -52,7 +52,7 @@ class _StoredPass:
         """Yields after each step."""
         for channels in steps:
             self._names.append(list(channels))
-            self._spool.append([to_grey(channel) for channel in channels.values()])
+            self._spool.append([to_grey(one) if one.ndim == 2 else one for one in channels.values()])
             yield len(self._names)
 
     def __getitem__(self, index: int) -> Channels:
@@ -69,7 +69,7 @@ def mixed_pictures(
     start_pass: Callable[[PassStart, np.ndarray], Pass],
     mixer: Mixer,
     side_by_side: bool = False,
-) -> Iterator[np.ndarray]:
+) -> Iterator[tuple[np.ndarray, Channels]]:
     """Both passes step at `times`, which end by the blind time. `start_pass` also gets the other keyframe's picture."""
     start, end = PassStart.after(hold.keyframe, hindsight=following), PassStart.before(following)
     mixer.set({"keyframe_0": start.picture, "keyframe_1": end.picture})
@@ -93,5 +93,6 @@ def mixed_pictures(
         else:
             deque(storing, 0)
         for index, channels in enumerate(forward):
-            mixer.set(channels | backwards[-1 - index] | {"frame_share": np.array(index / max(len(times) - 1, 1))})
-            yield mixer.run()
+            channels = channels | backwards[-1 - index] | {"frame_share": np.array(index / max(len(times) - 1, 1))}
+            mixer.set(channels)
+            yield mixer.run(), channels

@@ -31,14 +31,21 @@ _BAND_PIXELS, _BAND_MARGIN = 320_000, 32
 
 class StepForEachFrame:
     def __init__(self, run: Pass, start: PassStart, keyframe: Keyframe, gamma: float) -> None:
-        self.keyframe = to_grey(start.picture, gamma)
+        self._picture = to_grey(start.picture, gamma)
         self._run, self._thresholds_at, self._gamma = run, keyframe.thresholds_at, gamma
 
     def add(self, events: Events) -> None:
         self._run.add(events)
 
+    def advance(self, t_us: int, shed: bool = False) -> None:
+        """It has no steps but the frames'."""
+
     def picture(self, t_us: int) -> np.ndarray:
-        return to_grey(self._run.step(t_us, self._thresholds_at(t_us)), self._gamma)
+        self._picture = to_grey(self._run.step(t_us, self._thresholds_at(t_us)), self._gamma)
+        return self._picture
+
+    def held(self) -> np.ndarray:
+        return self._picture
 
 
 class NetworkMixer:
@@ -67,7 +74,6 @@ class NetworkMixer:
 class BundleMethod(ABC):
     GRAPHS: ClassVar[Graphs]
     needs_keyframe = True
-    short_steps = False
 
     def __init__(self, bundle: Bundle, threads: int = 0, offline: bool = False) -> None:
         self.name, self.gamma = bundle.folder.resolve().name, bundle.manifest.gamma
@@ -129,7 +135,8 @@ class BundleMethod(ABC):
             yield from self._fill_gap(frame, following, times[seen:])
 
     def _mixed(self, hold: Hold, following: Keyframe, times: Sequence[int]) -> Iterator[np.ndarray]:
-        return mixed_pictures(hold, following, times, self._start_pass, self._mixer(following.log_intensity.shape))
+        mixer = self._mixer(following.log_intensity.shape)
+        return (picture for picture, _ in mixed_pictures(hold, following, times, self._start_pass, mixer))
 
     def _mixer(self, shape: tuple[int, ...]) -> Mixer:
         return NetworkMixer(self.networks, shape)

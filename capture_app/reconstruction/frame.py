@@ -15,14 +15,18 @@ class Frame(NamedTuple):
 
 
 class LivePass(Protocol):
-    """One hold's pictures, from the past alone."""
-
-    keyframe: np.ndarray  # As it is shown.
+    """One hold's pictures, from the past alone. One thread may `advance` it while another adds events and draws."""
 
     def add(self, events: Events) -> None: ...
 
+    def advance(self, t_us: int, shed: bool = False) -> None:
+        """Takes the steps that are due, of which only the last if it must `shed`. All earlier events must be added."""
+
     def picture(self, t_us: int) -> np.ndarray:
-        """After the events added so far."""
+        """From the steps that are finished, and the events since. It never waits for `advance`."""
+
+    def held(self) -> np.ndarray:
+        """The picture to show while the iris is not open."""
 
 
 def to_grey(picture: np.ndarray, gamma: float = 1.0) -> np.ndarray:

@@ -24,7 +24,6 @@ class Method(Protocol):
     name: str  # To show beside its scores.
     gamma: float  # Its frames are the keyframes' display values raised to this power.
     needs_keyframe: bool  # If not, it can also start from a flat grey.
-    short_steps: bool
 
     @property
     def digest(self) -> str:

@@ -11,29 +11,36 @@ from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.reconstruction.frame import Frame, LivePass
 from capture_app.reconstruction.hold import ENDLESS_US, Hold
 from capture_app.reconstruction.method import Method
-from capture_app.reconstruction.short_steps import in_short_steps
 from drivers.formats.events import Events
+
+_LONGEST_STEP_US = 500_000  # Events are kept until a step takes them.
 
 
 class LiveRenderer:
     """The picture from the past alone. It is held from the first sign of a closing until the next keyframe."""
 
-    def __init__(self, method: Method) -> None:
-        self._method, self._picture = method, np.zeros((0, 0), np.uint8)
+    def __init__(self, method: Method, shed: bool = False) -> None:
+        """To `shed`, it takes at most one step for each frame, however far apart they are."""
+        self._method, self._shed = method, shed
         self._pass: LivePass | None = None
+        self._held: np.ndarray | None = None
 
     def feed(self, item: PipelineItem) -> Frame | None:
         """Answers each FrameRequest after the first keyframe. Leaving one out loses no event."""
         if isinstance(item, Keyframe):
-            self._pass = None  # So that the next one can have its memory.
+            self._pass = self._held = None  # So that the next one can have its memory.
             self._pass = self._method.live(item)
-            self._picture = self._pass.keyframe
-        elif self._pass and isinstance(item, Events):
+        elif self._pass and isinstance(item, Events) and len(item):
+            self._held, t_us = None, int(item.t[-1])
             self._pass.add(item)
+            self._pass.advance(t_us - t_us % _LONGEST_STEP_US if self._shed else t_us, self._shed)
         elif self._pass and isinstance(item, FrameRequest):
             if item.phase is Phase.MOTION:
-                self._picture = self._pass.picture(item.t_us)
-            return Frame(item.t_us, self._picture)
+                self._held = None
+                self._pass.advance(item.t_us, self._shed)
+                return Frame(item.t_us, self._pass.picture(item.t_us))
+            self._held = self._pass.held() if self._held is None else self._held
+            return Frame(item.t_us, self._held)
         return None
 
 
@@ -42,10 +49,7 @@ def frames_of(items: Iterable[PipelineItem], method: Method, live: bool) -> Iter
 
     Unless `live`, a hold's frames come after the keyframe that ends it. Those of the last hold are the live ones.
     """
-    unseen: set[int] = set()
-    for result in (_live if live else _full)(in_short_steps(items, unseen) if method.short_steps else items, method):
-        if isinstance(result, Keyframe) or result.t_us not in unseen:
-            yield result
+    return (_live if live else _full)(items, method)
 
 
 def _live(items: Iterable[PipelineItem], method: Method) -> Iterator[Frame | Keyframe]:

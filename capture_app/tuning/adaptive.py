@@ -25,7 +25,7 @@ _CUT_SHORT = 0.35  # Of the scheduled hold. One that the operator ended so soon 
 class AdaptiveController(ScheduleController):
     """Against hunting: wide dead bands, and it does not go back to what has failed until the light has changed."""
 
-    NEEDS_CLOSURES = True
+    NEEDS_CLOSURES, NEEDS_FULL_SIZE = True, False
 
     def __init__(self, send: Send, limits: AdaptiveLimits) -> None:
         super().__init__(send)

@@ -21,7 +21,7 @@ def _sound(keyframe: Keyframe) -> bool:
 class ScheduleController(ABC):
     """For one thread. Others may read `message`, `share` and `done`, and call `cancel`."""
 
-    NEEDS_CLOSURES = False
+    NEEDS_CLOSURES, NEEDS_FULL_SIZE = False, True
 
     def __init__(self, send: Send) -> None:
         self.message, self.share, self.done = "", 0.0, False

@@ -32,6 +32,17 @@ class Roi:
     def size(self) -> Size:
         return Size(self.width, self.height)
 
+    @property
+    def right(self) -> int:
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.y + self.height
+
+    def contains(self, other: "Roi") -> bool:
+        return self.x <= other.x and self.y <= other.y and other.right <= self.right and other.bottom <= self.bottom
+
     def check(self, sensor: Size) -> None:
         inside = 0 <= self.x <= sensor.width - self.width and 0 <= self.y <= sensor.height - self.height
         if not inside or min(self.size) < MIN_SIDE:

@@ -14,6 +14,7 @@ from models.networks.layers import from_codes, to_codes
 from models.training.clips import Clip
 
 _TYPICAL_EVERY = 15
+_MIN_INTERVAL_US = 28_000  # Each step blurs a little. So a frame that comes sooner is made, but nothing rests on it.
 
 
 class PassOptions(NamedTuple):
@@ -82,7 +83,7 @@ class ClipPass:
     def advance(self) -> None:
         self.passes_left, self._repeated = self.passes_left - 1, True
         if not self.passes_left:
-            if self.filter.far_enough:
+            if self.filter.interval_us >= _MIN_INTERVAL_US:
                 self.filter.commit()
             self._next_frame()
 

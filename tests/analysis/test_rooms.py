@@ -10,7 +10,7 @@ from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline, FrameRequest
 from capture_app.analysis.recording_index import RecordingIndex
 from capture_app.analysis.segmentation.commands import IrisCommands
-from capture_app.analysis.segmentation.segmenter import Phase
+from capture_app.analysis.segmentation.segmenter import Phase, Segmenter
 from capture_app.quality.scoring import analysed
 from capture_app.schema.journal import JournalEntry
 from capture_app.schema.schedule import Schedule
@@ -41,7 +41,7 @@ def journal(openings=OPENINGS, ramp=RAMP, late=0.0):
 
 
 def run(packets, commands=None):
-    pipeline = AperturePipeline(SIZE, 50, KeyframeMaker(), commands=commands)
+    pipeline = AperturePipeline(SIZE, 50, KeyframeMaker(), Segmenter(SIZE, commands=commands))
     return list(pipeline.run(packets)), pipeline.segmenter.cycles
 
 

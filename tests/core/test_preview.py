@@ -4,35 +4,43 @@ import threading
 from contextlib import closing
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.analysis.keyframes.maker import KeyframeMaker
 from capture_app.analysis.segmentation.segmenter import Phase
+from capture_app.core.preview import resolution
 from capture_app.core.preview.feeds import RigFeed
+from capture_app.core.preview.resolution import Resolution, Viewport
 from capture_app.core.preview.worker import Preview
 from drivers.cameras.base import CameraSettings
 from drivers.formats.events import Size
 from drivers.formats.evt3_writer import Evt3Writer
+from drivers.formats.roi import Roi
 from drivers.sim.scene import open_scene
 from drivers.sim.shoot import iris_curve, shoot
 from tests.bench import until
 
-SIZE = Size(96, 64)
+SIZE = Size(192, 128)
+WHOLE, HD = Roi(0, 0, *SIZE), Size(1280, 720)
 
 
 @pytest.fixture
-def live():
+def live(monkeypatch):
     """`send` passes on the stream up to a time, 40 ms at once, and waits for a frame of each if it is `watching`."""
-    status = SimpleNamespace(camera=SimpleNamespace(size=SIZE, settings=CameraSettings()), commands=[])
+    monkeypatch.setattr(resolution, "_FEWEST_PIXELS", 1000)
+    monkeypatch.setattr(resolution.Resolution, "timed", lambda *_: None)
+    status = SimpleNamespace(camera=SimpleNamespace(size=SIZE, settings=CameraSettings()), commands=[], takes=[])
     packets, writer, seen = shoot(SIZE, open_scene("demo", SIZE), iris_curve([0.3, 1.2]), 4), Evt3Writer(SIZE), []
 
     def send(end_us, watching=True):
         for earlier, packet in zip(packets, packets, strict=False):
             data = b"".join(writer.encode(one.events, one.until_us) for one in (earlier, packet))
             ring.write(data, packet.until_us >> 12 << 12)
-            until(lambda due_us=packet.until_us - 5000: not watching or preview.snapshot.t_us > due_us)
+            due_us = (packet.until_us - 5000) // 33_333 * 33_333
+            until(lambda due_us=due_us: not watching or preview.snapshot.t_us >= due_us)
             if packet.until_us >= end_us:
                 return
 
@@ -73,3 +81,64 @@ def test_a_preview_that_is_too_far_behind_skips_ahead_and_says_so(live, monkeypa
     live.send(3_000_000, watching=False)
     allowed.set()
     until(lambda: live.preview.snapshot.stale)
+
+
+def likeness(picture, t_us, region=WHOLE):
+    truth = region.cut(open_scene("demo", SIZE).render(t_us / 1e6)) ** (1 / 2.2)
+    return np.corrcoef(picture.ravel(), cv2.resize(truth, picture.shape[::-1]).ravel())[0, 1]
+
+
+def test_it_computes_what_is_shown_and_a_zoom_takes_over_at_the_next_keyframe(live):
+    live.preview.resolution.viewports = [Viewport(WHOLE, 2.1)]
+    live.send(800_000)
+    (layer,) = (snapshot := live.preview.snapshot).layers
+    assert layer.live.shape == (64, 96) and likeness(layer.live, snapshot.t_us) > 0.9
+    assert snapshot.size == SIZE and snapshot.events.shape == SIZE.shape
+    live.preview.resolution.viewports = [Viewport(zoom := Roi(20, 10, 70, 60), 0.5)]
+    live.send(1_000_000)
+    assert len(live.preview.snapshot.layers) == 1 and live.preview.snapshot.live is not layer.live
+    live.send(1_800_000)
+    whole, detail = (snapshot := live.preview.snapshot).layers
+    assert whole.live.shape == (32, 48) and detail.live.shape == detail.region.size.shape
+    assert detail.region.contains(zoom) and likeness(detail.live, snapshot.t_us, detail.region) > 0.9
+    enlarged = detail.region.cut(cv2.resize(whole.live, SIZE))
+    assert abs(float(detail.live.mean()) - enlarged.mean()) < 8 and len(snapshot.openings) == 2
+
+
+def test_focusing_and_measurements_get_every_pixel(live):
+    live.preview.resolution.viewports, live.preview.focusing = [Viewport(WHOLE, 3)], True
+    live.send(600_000)
+    until(lambda: live.preview.snapshot.layers)
+    assert live.preview.snapshot.keyframe.shape == SIZE.shape
+
+
+@pytest.mark.parametrize(("width", "stride"), [(500, 2), (700, 2), (800, 1), (1600, 1), (400, 3), (100, 4)])
+def test_the_stride_follows_the_panes_width(width, stride):
+    chosen = Resolution()
+    chosen.viewports = [Viewport(Roi(0, 0, *HD), HD.width / width)]
+    chosen.timed(HD.pixels, load=0.5)
+    assert [one.stride for one in chosen.samplings(HD)] == [stride] and not chosen.limited
+
+
+def test_resolution_gives_way_when_the_cpu_is_short_and_comes_back():
+    chosen, strides = Resolution(), []
+    assert chosen.samplings(HD)[0].size == HD  # For a script.
+    chosen.viewports = [Viewport(Roi(0, 0, *HD), 1)]
+    chosen.timed(HD.pixels, load=0.5)
+    for whole_load in (3, 3, 6, 6, 4.2, 50, 2, 0.5):
+        pixels = chosen.samplings(HD)[0].size.pixels
+        chosen.timed(pixels, whole_load * pixels / HD.pixels)
+        strides.append(chosen.samplings(HD)[0].stride)
+        assert chosen.limited == (strides[-1] > 1)
+    assert strides == [2, 2, 3, 3, 3, 4, 2, 1]
+
+
+def test_a_small_move_keeps_the_zoomed_region():
+    chosen, regions = Resolution(), []
+    for left in (0, 10, 900):
+        chosen.viewports = [Viewport(Roi(left, 500, 380, 220), 0.6)]
+        whole, detail = chosen.samplings(HD)
+        assert (whole.stride, detail.stride) == (4, 1) and Roi(0, 0, *HD).contains(detail.region)
+        assert detail.region.contains(chosen.viewports[0].region)
+        regions.append(detail.region)
+    assert regions[0] == regions[1] != regions[2]

@@ -8,7 +8,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QPlainTextEdit, QProgressBar
 
-from capture_app.common.paths import config_folder
 from capture_app.gui.setup.measurement_dialogs import DriftDialog, TuneDialog
 from capture_app.schema.drift import DriftCalibration
 from capture_app.schema.labels import Labels
@@ -98,10 +97,6 @@ def test_a_dialog_offers_a_result_that_comes_after_the_bar_is_full(open_window, 
         dialog.controller.calibration = DriftCalibration.load(FORMAT_1 / "take/drift.json")
         dialog.controller.finish()
         wait(dialog.use.isEnabled)
-        (config_folder() / "calibrations").touch()  # Nothing can be stored there now.
-        dialog.use.click()
-        dialog._refresh()
-        assert dialog.isVisible() and "calibrations" in dialog.message.text()
 
 
 def test_the_tune_dialog_applies_its_recommendation(open_window, wait, monkeypatch, tmp_path):

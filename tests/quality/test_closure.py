@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
-from capture_app.analysis.subsampling import Subsampler, stride_for
+from capture_app.analysis.subsampling import Sampling, stride_for
 from capture_app.api import open_take
 from capture_app.cli import app
 from capture_app.quality.closure import ClosureMeter, closures
@@ -70,9 +70,9 @@ def test_an_interrupted_hold_has_no_score(items, model):
 
 def test_subsampling_keeps_events_and_keyframes_on_one_grid(items, model):
     x, y = (part.ravel().astype(np.uint16) for part in np.meshgrid(np.arange(160), np.arange(96)))
-    small = Subsampler(3).events(Events(np.arange(len(x)), x, y, np.ones(len(x), np.uint8)))
+    small = Sampling.whole(Size(160, 96), 3).events(Events(np.arange(len(x)), x, y, np.ones(len(x), np.uint8)))
     keyframe = next(item for item in items if isinstance(item, Keyframe))
-    picture = Subsampler(3).keyframe(keyframe).anchor
+    picture = Sampling.whole(Size(160, 96), 3).keyframe(keyframe).anchor
     assert len(small) == picture.size and np.all(picture[small.y, small.x] == keyframe.anchor.ravel()[small.t])
     assert scores(items, model, max_pixels=4000) == pytest.approx(scores(items, model), abs=3)
     assert [stride_for(Size(*size), 40_000) for size in ((160, 96), (1280, 720), (1280, 48))] == [1, 5, 1]

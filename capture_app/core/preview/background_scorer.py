@@ -19,14 +19,14 @@ class BackgroundScorer:
         self._waiting: deque[tuple[Future[Closure | None], int]] = deque()  # Each with its number of events.
         self._given_up = False
 
-    def add(self, item: PipelineItem, patient: bool) -> None:
-        """If scoring falls behind, a `patient` caller waits for it. For any other, this hold gets no score."""
+    def add(self, item: PipelineItem, wait: bool) -> None:
+        """If scoring falls behind, this hold gets no score, unless the caller can `wait`."""
         if not self._given_up:
             self._batch.append(item)
         if isinstance(item, Events) or not self._batch:
             return
         self._submit()
-        while self._waiting and (self._waiting[0][0].done() or (patient and self._behind)):
+        while self._waiting and (self._waiting[0][0].done() or (wait and self._behind)):
             self._waiting.popleft()[0].result()
         if self._behind:
             self.interrupt()

@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
-from typing import Protocol
 
 from capture_app.acquisition.ring_buffer import RingBuffer
 from capture_app.acquisition.status import CaptureStatus
 from capture_app.analysis.keyframes.maker import Denoiser, KeyframeMaker
-from capture_app.analysis.pipeline import AperturePipeline, BasePipeline
-from capture_app.analysis.recording_index import RecordingIndex
+from capture_app.analysis.pipeline import AperturePipeline
+from capture_app.analysis.recording_index import RecordingIndex, ScoredOpening
 from capture_app.analysis.segmentation.commands import IrisCommands
-from capture_app.analysis.source_pipeline import pipeline_for
+from capture_app.analysis.segmentation.segmenter import Segmenter
+from capture_app.analysis.subsampling import Sampling
 from capture_app.quality.scoring import scored
 from capture_app.quality.verdict import current_verdict
 from capture_app.schema.damage import CycleVerdict
@@ -21,7 +21,7 @@ from capture_app.schema.drift import DriftCalibration
 from capture_app.storage.drift_selector import DriftSelector
 from capture_app.storage.source import Source
 from drivers.errors import UserError
-from drivers.formats.events import EventPacket, Size
+from drivers.formats.events import EventPacket
 from drivers.formats.evt3 import Evt3Decoder
 from drivers.formats.files import CHUNK_BYTES, Bookmark
 from drivers.worker import Worker
@@ -38,22 +38,6 @@ class Discontinuity(Enum):
     END = "end"
 
 
-class Feed(Protocol):
-    size: Size
-    speed: float  # Below 1 in slow motion.
-    seeking: bool  # Hurrying towards a place that the user chose.
-
-    def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline: ...
-
-    def read(self) -> EventPacket | Discontinuity | None:
-        """Sleeps briefly and returns None if there is nothing yet."""
-
-    def lag_us(self, t_us: int) -> int | None:
-        """How long ago `t_us` was due on screen: negative if it is not yet. None if it is no longer wanted."""
-
-    def close(self) -> None: ...
-
-
 class RigFeed:
     """Skips ahead rather than fall ever further behind."""
 
@@ -68,21 +52,20 @@ class RigFeed:
             if calibrations
             else None
         )
-        self.speed, self.seeking = 1.0, False
         self._ring = ring
         self._decoder: Evt3Decoder | None = None
         self._read_us = -1
 
-    def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline:
-        return AperturePipeline(
-            self.size,
-            fps,
-            KeyframeMaker(denoise, self._drift),
-            history,
-            commands=IrisCommands(lambda: self._status().commands),
-        )
+    def segmenter(self, history: float = 0.0) -> Segmenter:
+        return Segmenter(self.size, history, IrisCommands(lambda: self._status().commands))
+
+    def pipeline(self, fps: float, denoise: Denoiser, segmenter: Segmenter, sampling: Sampling) -> AperturePipeline:
+        drift = self._drift
+        maker = KeyframeMaker(denoise, (lambda t_us: sampling.picture(drift(t_us))) if drift else None)
+        return AperturePipeline(sampling.size, fps, maker, segmenter)
 
     def read(self, max_bytes: int = CHUNK_BYTES) -> EventPacket | Discontinuity | None:
+        """Sleeps briefly and returns None if there is nothing yet."""
         if self._decoder is None:
             self._read_us = self._ring.skip()
             self._decoder = Evt3Decoder(self._sensor, self._read_us)
@@ -118,20 +101,18 @@ class ReplayFeed:
         self.index = RecordingIndex(source)  # Fills in while the replay starts.
         self.verdict = source.take.verdict if source.take else None  # The stored one, until the file has been checked.
         self.cycle_verdicts: list[CycleVerdict] | None = None
+        self.openings: Sequence[ScoredOpening] = ()
         self.paused = self.ended = False
-        self.speed = 1.0
+        self.speed = 1.0  # Below 1 in slow motion.
         self._lock = threading.Lock()
         self._position_us: int | None = None
         self._position_at = 0.0
-        self.seeking = True
+        self.seeking = True  # Hurrying towards a place that the user chose.
         self._jump: Bookmark | None = None
         self._packets: Iterator[tuple[EventPacket, Bookmark]] = source.read()
         self._closed = False
         self._failures: list[BaseException] = []
         self._indexer = Worker("index", self._index, self._failures.append)
-
-    def pipeline(self, fps: float, denoise: Denoiser, history: float) -> BasePipeline:
-        return pipeline_for(self.source, fps, denoise, history)
 
     @property
     def position_us(self) -> int | None:
@@ -191,6 +172,7 @@ class ReplayFeed:
         return Discontinuity.END
 
     def lag_us(self, t_us: int) -> int | None:
+        """How long ago `t_us` was due on screen: negative if it is not yet. None if it is no longer wanted."""
         with self._lock:
             if self._jump:
                 return None
@@ -223,3 +205,4 @@ class ReplayFeed:
             self.index.run(check)  # Quicker, so seeking and the bar come first.
             index = scored(self.source, check)
             self.verdict, self.cycle_verdicts = current_verdict(index), index.cycle_verdicts
+            self.openings = index.scored_openings

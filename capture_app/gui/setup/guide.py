@@ -76,7 +76,8 @@ class SetupGuide(QDialog):
         self._show_overview(running)
         self._guidance.show_text(step.GUIDANCE)
         live = snapshot.events if snapshot.live is None else snapshot.live
-        self.picture.show_picture(live if step.picture is None else step.picture, isinstance(step, Focus))
+        picture, size = (live, snapshot.size) if step.picture is None else (step.picture, None)
+        self.picture.show_picture(picture, isinstance(step, Focus), size)
         self.picture.setVisible(not isinstance(step, Checks))
         self.report.setMaximumHeight(self.height() if isinstance(step, Checks) else _RESULT_HEIGHT)
         if (text := step.message or obstacle) != self.report.toPlainText():

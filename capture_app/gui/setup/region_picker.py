@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.pictures import pixmap
+from drivers.formats.events import Size
 from drivers.formats.roi import MIN_SIDE, Roi
 
 
@@ -21,12 +22,13 @@ class RegionPicker(QWidget):
         self._pixmap, self._picking = QPixmap(), False
         self._corner = QPointF()
 
-    def show_picture(self, picture: np.ndarray | None, picking: bool = False) -> None:
+    def show_picture(self, picture: np.ndarray | None, picking: bool = False, size: Size | None = None) -> None:
+        """It is stretched to `size`, in whose pixels the region is."""
         if picking != self._picking or (picture is not None and picture is not self.picture):
             self._picking = picking
             self.setCursor(Qt.CursorShape.CrossCursor if picking else Qt.CursorShape.ArrowCursor)
             if picture is not None:
-                self.picture, self._pixmap = picture, pixmap(picture)
+                self.picture, self._pixmap = picture, pixmap(picture).scaled(*(size or picture.shape[1::-1]))
             self.update()
 
     def paintEvent(self, _: QPaintEvent) -> None:

@@ -13,7 +13,7 @@ from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.fields import column
 from capture_app.gui.widgets.pictures import pixmap
 from capture_app.gui.widgets.theme import Text
-from capture_app.schema.scores import OpeningScores
+from capture_app.schema.scores import CLOSURE_METHOD, OpeningScores
 
 _ROWS = 5
 _COLUMNS: dict[str, tuple[str, Callable[[OpeningScores], str]]] = {
@@ -25,7 +25,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[OpeningScores], str]]] = {
     "Moved": ("The share of the view that changed in the blind time", lambda s: f"{s.motion:.0%}"),
     "Sharp": ("Higher is sharper, for one scene", lambda s: f"{s.sharpness:.1f}"),
 }
-_CLOSURE = "Closure", "How near the live picture came to this keyframe, at the end of the hold before. Higher is better"
+_CLOSURE = (
+    f"Closure\n({CLOSURE_METHOD})",
+    f"How near the live picture of {CLOSURE_METHOD} came to this keyframe at the end of the hold. Higher is better",
+)
 
 
 def advice(snapshot: Snapshot) -> tuple[str, str]:
@@ -72,12 +75,14 @@ class OpeningsPanel(QWidget):
         layout.addWidget(self.table, 19)
         for title, part in (("First events, ms", times), ("Silent pixels, in white", self._map), ("Sharpness", trace)):
             layout.addWidget(column(Text(title, theme.colours.faint), part, grow=(part,)), 6)
-        self._shown: tuple[OpeningReport, ...] | None = None
+        self._shown: object = None
 
-    def refresh(self, openings: tuple[OpeningReport, ...]) -> None:
-        if openings is self._shown or not self.isVisible():
+    def refresh(self, openings: list[OpeningReport]) -> None:
+        if (
+            shown := [(one.middle_us, one.scores, one.closure_db) for one in openings]
+        ) == self._shown or not self.isVisible():
             return
-        self._shown = openings
+        self._shown = shown
         self.table.clearContents()
         for age, opening in enumerate(openings[: -_ROWS - 1 : -1]):
             closure = "–" if opening.closure_db is None else f"{opening.closure_db:.1f} dB"

@@ -1,6 +1,7 @@
 """One picture with zoom, and the choice of what it shows."""
 
 import time
+from math import ceil
 from typing import cast
 
 import numpy as np
@@ -8,11 +9,14 @@ from PySide6.QtCore import QPointF, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from capture_app.core.capture_core import CaptureCore
+from capture_app.core.preview.resolution import Viewport
 from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.picture_view import EVENT_COLOURS, EVENT_LEGEND, PictureView
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.settings import View
+from drivers.formats.events import Size
+from drivers.formats.roi import Roi
 
 VIEWS: dict[View, str] = {
     "live": "Reconstruction",
@@ -52,6 +56,7 @@ class Pane(QWidget):
         self.picture: np.ndarray | None = None
         self._lut: np.ndarray | None = None
         self._spot: QPointF | None = None
+        self._in_view: Roi | None = None
 
         header = QHBoxLayout()
         for widget in (self._chooser, self._again, self.caption, fit):
@@ -74,6 +79,14 @@ class Pane(QWidget):
     def magnify(self, spot: QPointF) -> None:
         self._spot, self._lut = spot, None
 
+    def viewport(self, sensor: Size) -> Viewport | None:
+        """What the preview must compute for it."""
+        region, scale = self.canvas.visible(sensor)
+        if self.view == "magnifier":
+            region, scale = self._magnified(sensor), scale / _MAGNIFICATION
+        self._in_view = region
+        return None if self.view in ("events", "pinned") else Viewport(region, scale)
+
     def refresh(self, core: CaptureCore, snapshot: Snapshot, lut: np.ndarray) -> None:
         """`lut` maps grey levels to what is shown."""
         picture, caption, colour = self._content(core, snapshot)
@@ -84,16 +97,22 @@ class Pane(QWidget):
             self.canvas.show_message(message)
             picture = None
         elif picture is not self.picture or lut is not self._lut:
-            shown = self._magnified(picture) if self.view == "magnifier" else picture
-            self.canvas.show_picture(shown, EVENT_COLOURS if picture is snapshot.events else lut, picture.shape)
+            self._show(picture, EVENT_COLOURS if picture is snapshot.events else lut, snapshot)
         self.picture, self._lut = picture, lut
 
-    def _magnified(self, picture: np.ndarray) -> np.ndarray:
-        shape = np.array(picture.shape)
-        sides = np.maximum(shape // _MAGNIFICATION, 1)
-        middle = np.array([self._spot.y(), self._spot.x()], int) if self._spot else shape // 2
-        top, left = np.clip(middle - sides // 2, 0, shape - sides)
-        return picture[top : top + sides[0], left : left + sides[1]].copy()
+    def _show(self, picture: np.ndarray, lut: np.ndarray, snapshot: Snapshot) -> None:
+        layers = (layer for layer in snapshot.layers if picture is layer.live or picture is layer.keyframe)
+        region = next((layer.region for layer in layers), Roi(0, 0, *snapshot.size))
+        if self.view == "magnifier":
+            part, scale = self._magnified(snapshot.size), picture.shape[1] / region.width
+            left, top = (int(scale * side) for side in (part.x - region.x, part.y - region.y))
+            picture = picture[top : top + ceil(scale * part.height), left : left + ceil(scale * part.width)].copy()
+        self.canvas.show_picture(picture, lut, snapshot.size, None if self.view == "magnifier" else region)
+
+    def _magnified(self, sensor: Size) -> Roi:
+        sides = np.maximum(np.array(sensor) // _MAGNIFICATION, 1)
+        middle = np.array([self._spot.x(), self._spot.y()], int) if self._spot else np.array(sensor) // 2
+        return Roi(*np.clip(middle - sides // 2, 0, sensor - sides).tolist(), *sides.tolist())
 
     def _content(self, core: CaptureCore, snapshot: Snapshot) -> tuple[np.ndarray | None, str, str]:
         faint = theme.colours.faint
@@ -108,15 +127,17 @@ class Pane(QWidget):
             share = time.monotonic() * 1e6 / max(frames[-1].t_us - frames[0].t_us, 1) % 1
             frame = frames[int(share * len(frames))]
             return frame.picture, message or f"In a loop: {frame.t_us / 1e6:.2f} s", faint
-        if snapshot.keyframe is None or snapshot.live is None:
+        if not snapshot.layers:
             return snapshot.events, _NO_KEYFRAME, theme.colours.warning
+        wanted = self._magnified(snapshot.size) if self.view == "magnifier" else self._in_view
+        layer = snapshot.layers[-1 if wanted and snapshot.layers[-1].region.contains(wanted) else 0]
         if self.view == "keyframe":
-            return snapshot.keyframe, core.keyframe_caption, faint
+            return layer.keyframe, core.keyframe_caption, faint
         if self.view == "magnifier":
-            return snapshot.keyframe, "Click the other picture to move it", faint
+            return layer.keyframe, "Click the other picture to move it", faint
         if snapshot.stale:
-            return snapshot.live, "Stale until the next keyframe: the preview lost events", theme.colours.warning
-        return snapshot.live, "Held while the iris moves" if snapshot.held else "", faint
+            return layer.live, "Stale until the next keyframe: the preview lost events", theme.colours.warning
+        return layer.live, "Held while the iris moves" if snapshot.held else "", faint
 
     def _request(self) -> None:
         self._lut = None

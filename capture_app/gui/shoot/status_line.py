@@ -8,9 +8,16 @@ from PySide6.QtWidgets import QStatusBar
 from capture_app.acquisition.take_files import RESERVE_BYTES
 from capture_app.core.preview.snapshot import Snapshot
 from capture_app.gui.widgets.theme import Text
+from drivers.formats.events import Size
 
 _SECOND_OF_TICKS = 500
 _ANNOUNCE_MS = 6000
+
+
+def _size(snapshot: Snapshot) -> str:
+    """That which is computed."""
+    sizes = " and ".join(str(Size(*layer.live.shape[::-1])) for layer in snapshot.layers)
+    return f" at {sizes}" + ", CPU-limited" * snapshot.cpu_limited if sizes else ""
 
 
 class StatusLine(QStatusBar):
@@ -38,7 +45,7 @@ class StatusLine(QStatusBar):
         texts = {
             "events": f"Events {rate / 1e6:.2f} Mev/s"
             + f", {snapshot.triggers:,} trigger edges" * bool(snapshot.triggers),
-            "frames": f"Preview {sum(drawn > since for drawn in self._drawn)} frames/s",
+            "frames": f"Preview {sum(drawn > since for drawn in self._drawn)} frames/s{_size(snapshot)}",
             "delay": f"Delay {(snapshot.delay_us + backlog_us) / 1000:.0f} ms",
             "dropped": f"Preview frames dropped {snapshot.dropped_frames}",
             "disk": "Disk –"

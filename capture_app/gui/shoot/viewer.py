@@ -12,6 +12,7 @@ from capture_app.gui.shoot.pane import Pane
 from capture_app.gui.widgets.fields import button, row
 from capture_app.gui.widgets.theme import Text
 from capture_app.schema.settings import View
+from drivers.formats.events import Size
 
 _STEPS_PER_STOP = 3
 
@@ -65,6 +66,12 @@ class Viewer(QWidget):
         for pane in (self.main, self.side):
             if pane.isVisible():
                 pane.refresh(self._core, snapshot, self._lut)
+
+    def tell_viewports(self, sensor: Size) -> None:
+        """Out of sight, the last ones stand."""
+        if self.isVisible() and sensor.pixels:
+            viewports = (pane.viewport(sensor) for pane in (self.main, self.side) if pane.isVisible())
+            self._core.resolution.viewports = tuple(filter(None, viewports))
 
     def _show(self, main: View, side: View | None) -> None:
         self.main.choose(main)

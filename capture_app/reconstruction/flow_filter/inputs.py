@@ -44,7 +44,7 @@ FLAGS = ("backward", "hindsight", "repeated", "unkeyed", "filtered")
 CONTEXT = (*SOLUTIONS, "flow_x", "flow_y", "interval", "threshold", *FLAGS)  # For each cell.
 ZERO, QUARTER, HALF, ONE = np.float32(0), np.float32(0.25), np.float32(0.5), np.float32(1)
 _SHADE_BELOW, _SHADE_SLOPE = np.float32(SHADE_BELOW), np.float32(SHADE_SLOPE)
-_MAX_CHANGE, _BUSY_VARIATION, _HOT = np.float32(4), np.float32(10), np.float32(3)
+_MAX_CHANGE, _BUSY_VARIATION, HOT = np.float32(4), np.float32(10), np.float32(3)
 
 
 class Scales(NamedTuple):
@@ -89,7 +89,7 @@ def _sum_events(
     for x in range(len(new)):
         # Motion moves neighbours too. A pixel far busier than all of them is hot, or noisy.
         busiest = max(max(above[x + 1], below[x + 1]), max(number[x], number[x + 2]))
-        counted[x] = np.float32(number[x + 1] <= _HOT * busiest)
+        counted[x] = np.float32(number[x + 1] <= HOT * busiest)
     for x in range(len(new)):
         new_off, new_on = event_slice.counts(new[x])
         up, down = counted[x] * new_on * on_step, counted[x] * new_off * off_step

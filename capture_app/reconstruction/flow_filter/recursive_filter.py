@@ -16,15 +16,15 @@ from capture_app.reconstruction.flow_filter import event_slice, lucas_kanade
 from capture_app.reconstruction.flow_filter.active_regions import Box, reduced
 from capture_app.reconstruction.flow_filter.bands import Bands
 from capture_app.reconstruction.flow_filter.event_slice import EventSlice
+from capture_app.reconstruction.flow_filter.extrapolation import add_gain_sums
 from capture_app.reconstruction.flow_filter.inputs import CHANNELS, CONTEXT, Scales, measure, move_counts
 from capture_app.reconstruction.flow_filter.lucas_kanade import CELL
 from capture_app.reconstruction.flow_filter.memory import UNKNOWN_ERROR, move_memory
 from capture_app.reconstruction.flow_filter.update import fuse
-from capture_app.reconstruction.flow_filter.warp import BLOCK, warp
+from capture_app.reconstruction.flow_filter.warp import by_block, warp
 from capture_app.reconstruction.frame import to_grey
 from capture_app.reconstruction.pass_start import PassStart, pad
 
-_MIN_INTERVAL_US = 28_000  # Each step blurs a little. So a frame that comes sooner is made, but nothing rests on it.
 _USUAL_INTERVAL_US, _KNOWN_INTERVALS_US = 33_000, (6000, 200_000)
 _FIRST_PASSES = 2  # The first frame's flow is not known at all.
 _USUAL_THRESHOLD, _KEYFRAME_ERROR, _WHITE = 0.3, 0.35, 0.97
@@ -46,7 +46,7 @@ class RecursiveFilter:
         self.state = np.zeros((2, *shape), np.float32)  # The scene, and the reference's offset.
         self._memory = np.zeros((4, height // 2, width // 2), np.float32)
         self.state[0], self._memory[:2] = self.fixed[2], _KEYFRAME_ERROR if start.keyed else UNKNOWN_ERROR
-        self._velocity = np.zeros((2, height // CELL, width // CELL), np.float32)  # As flow for each µs.
+        self.next_velocity = np.zeros((2, height // CELL, width // CELL), np.float32)  # As flow for each µs.
         self._make_room()
         self.channels[_ACTIVITY], self._velocities[:] = _NO_ACTIVITY, 0
 
@@ -56,14 +56,17 @@ class RecursiveFilter:
         part.fixed, part._totals, part.state = (
             planes[:, *box].copy() for planes in (self.fixed, self._totals, self.state)
         )
-        part._memory, part._velocity = self._memory[:, *reduced(box, 2)].copy(), self._velocity[:, *reduced(box, CELL)]
+        part._memory, part.next_velocity = (
+            self._memory[:, *reduced(box, 2)].copy(),
+            self.next_velocity[:, *reduced(box, CELL)],
+        )
         part.events = copy(self.events)
         part.events.records = self.events.records[box].copy()
         part._make_room()
         return part
 
     def _make_room(self) -> None:
-        half, cells = self._memory.shape[1:], self._velocity.shape[1:]
+        half, cells = self._memory.shape[1:], self.next_velocity.shape[1:]
         self.new_state, self._new_memory, self.moved = map(np.empty_like, (self.state, self._memory, self._memory))
         self.errors = self._memory[:2]  # The latest that the network has forecast.
         self.work = np.empty((3, *self.state.shape[1:]), np.float32)  # The prediction, innovation and events' change.
@@ -76,11 +79,6 @@ class RecursiveFilter:
     def interval_us(self) -> int:
         """From the last frame that was committed to this one."""
         return max(abs(self.t_us - self.events.from_us), 1)
-
-    @property
-    def far_enough(self) -> bool:
-        """Whether this frame should be committed."""
-        return self.interval_us >= _MIN_INTERVAL_US
 
     @property
     def velocity(self) -> np.ndarray:
@@ -99,18 +97,18 @@ class RecursiveFilter:
         per_time_unit = 1 / min(max(interval / event_slice.TIME_UNIT_US, 1), event_slice.LAST_TIME + 1)
         values = *thresholds, threshold, -1 if start.backward else 1, start.opened, self.white, per_time_unit
         self.scales = Scales(*np.array(values, np.float32))
-        velocity, flow = self.velocity if repeated else self._velocity, self.context[_FLOW : _FLOW + 2]
+        velocity, flow = self.velocity if repeated else self.next_velocity, self.context[_FLOW : _FLOW + 2]
         np.minimum(np.maximum(velocity * np.float32(interval), -_MAX_FLOW), _MAX_FLOW, out=flow)
         known_interval = min(max(interval, _KNOWN_INTERVALS_US[0]), _KNOWN_INTERVALS_US[1])
         sizes = np.log([known_interval / _USUAL_INTERVAL_US, threshold / _USUAL_THRESHOLD])
         flags = start.backward, start.hindsight, repeated, not start.keyed, start.filtered
         self.context[_FLOW + 2 :] = np.array([*sizes, *flags])[:, None, None]
-        blocks = np.array([cv2.resize(part, (width // BLOCK, height // BLOCK)) for part in flow])
+        blocks = by_block(flow, (height, width))
         known = self.fixed, self._totals, self.events.records, self.state, self.moved, self.scales
 
         def compare(top: int, bottom: int) -> None:
             for rows in pairwise([*range(top, bottom, CELL * max(_STRIP_PIXELS // width // CELL, 1)), bottom]):
-                warp(self.state[0], blocks, self.work[0], *rows)
+                warp(self.state[0], blocks, self.work[0, rows[0] :], *rows)
                 move_memory(self._memory, blocks, self.moved, *rows)
                 measure(*known, (self.work, self.channels, self._pair), *rows)
 
@@ -126,6 +124,11 @@ class RecursiveFilter:
         known = self.fixed, self.events.records, self.state, self.moved, self.work, self.scales, kept
         self._in_bands(lambda *rows: fuse(maps, *known, (self.new_state, self._new_memory), *rows))
 
+    def gain_sums(self) -> np.ndarray:
+        """Of the update that has not been committed yet."""
+        add_gain_sums(self._pair[1], self.work[0], self.new_state[0], sums := np.empty_like(self.velocity))
+        return sums
+
     def picture(self) -> np.ndarray:
         """In 8 bits, of the update that has not been committed yet."""
         return self.start.tone.grey(self.new_state[0])
@@ -139,10 +142,12 @@ class RecursiveFilter:
         if parts is None:
             self.state, self.new_state = self.new_state, self.state
             self._memory, self._new_memory = self._new_memory, self._memory
-        self._velocity = self._velocities[1] if parts is None else np.zeros_like(self._velocity)
+        else:
+            self._velocities = np.zeros_like(self._velocities)
         for box, part in parts or ():
             self.state[:, *box], self._memory[:, *reduced(box, 2)] = part.new_state, part._new_memory
-            self._velocity[:, *reduced(box, CELL)] = part._velocities[1]
+            self._velocities[:, :, *reduced(box, CELL)] = part._velocities
+        self.next_velocity = self._velocities[1]
         self._in_bands(lambda *rows: move_counts(self.events.records, self._totals, *rows))
         self.events.from_us, self._moving_on = self.t_us, True
 

@@ -1,13 +1,51 @@
 """Moves a picture along its optical flow, frame after frame, with little loss of sharpness."""
 
+from typing import Any
+
+import cv2
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 BLOCK = 4  # Pixels a side that share one displacement.
 _TAPS = BLOCK + 3
 _STILL = np.float32(0.02)  # In pixels.
 _HALF, _ONE, _TWO, _THREE = np.float32(0.5), np.float32(1), np.float32(2), np.float32(3)
 compiled = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+
+
+def by_block(flow: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Enlarges a coarser flow to what `warp` takes for a picture of this shape."""
+    return np.array([cv2.resize(part, (shape[1] // BLOCK, shape[0] // BLOCK)) for part in flow])
+
+
+def _vector_code(_: Any, source: Any, at: Any, stride: Any, weights: Any, target: Any, to: Any) -> Any:
+    """Sets a block's row at `to` to the weighted sum of the rows at `at`, `at + stride` and so on.
+
+    It is written in vector instructions, since numba makes none of so short a loop.
+    """
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, given: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), BLOCK)
+
+        def row(argument: int, index: ir.Value) -> ir.Value:
+            data = context.make_array(signature.args[argument])(context, builder, given[argument]).data
+            return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+        total, index = vector(None), given[1]
+        for tap in range(len(weights)):
+            weight = vector(None)
+            for lane in range(BLOCK):
+                weight = builder.insert_element(weight, builder.extract_value(given[3], tap), ir.IntType(32)(lane))
+            total = builder.fadd(total, builder.fmul(weight, builder.load(row(0, index), align=4)))
+            index = builder.add(index, given[2])
+        builder.store(total, row(4, given[5]), align=4)
+
+    return types.void(source, types.intp, types.intp, weights, target, types.intp), generate
+
+
+_weigh_rows: Any = intrinsic(_vector_code)
 
 
 @compiled
@@ -21,38 +59,29 @@ def _catmull_rom(share: np.float32) -> tuple[np.float32, np.float32, np.float32,
 
 @compiled
 def warp(source: np.ndarray, flow: np.ndarray, target: np.ndarray, top: int, bottom: int) -> None:
-    """Fills these rows of `target`. `flow` holds, for each block, the x and y by which its source lies off."""
+    """Fills `target` with these rows. `flow` holds, for each block, the x and y by which its source lies off."""
     height, width = source.shape
-    pixels, out, across = source.reshape(-1), target.reshape(-1), np.empty(_TAPS * BLOCK, np.float32)
-    patch = np.empty(_TAPS, np.float32)
+    across, patch = np.empty(_TAPS * BLOCK, np.float32), np.empty((_TAPS, _TAPS), np.float32)
     for y in range(top, bottom, BLOCK):
-        for x in range(0, width, BLOCK):
-            dx, dy = flow[0, y // BLOCK, x // BLOCK], flow[1, y // BLOCK, x // BLOCK]
+        flow_x, flow_y = flow[0, y // BLOCK], flow[1, y // BLOCK]
+        for block in range(width // BLOCK):
+            x, dx, dy = BLOCK * block, flow_x[block], flow_y[block]
+            to = (y - top) * width + x
             if abs(dx) + abs(dy) < _STILL:
                 for row in range(BLOCK):
-                    for column in range(BLOCK):
-                        at = np.uint64((y + row) * width + x + column)  # Unsigned, it needs no range check.
-                        out[at] = pixels[at]
+                    _weigh_rows(source, (y + row) * width + x, 0, (_ONE,), target, to + row * width)
                 continue
             left, up = x + int(np.floor(dx)) - 1, y + int(np.floor(dy)) - 1
-            a, b, c, d = _catmull_rom(dx - np.floor(dx))
-            inside = 0 <= left <= width - _TAPS
-            for row in range(_TAPS):
-                line = min(max(up + row, 0), height - 1) * width
-                if inside:
+            weights = _catmull_rom(dx - np.floor(dx))
+            if 0 <= left <= width - _TAPS and 0 <= up <= height - _TAPS:
+                for row in range(_TAPS):
+                    _weigh_rows(source, (up + row) * width + left, 1, weights, across, row * BLOCK)
+            else:
+                for row in range(_TAPS):
                     for column in range(_TAPS):
-                        patch[column] = pixels[np.uint64(line + left + column)]
-                else:
-                    for column in range(_TAPS):
-                        patch[column] = pixels[np.uint64(line + min(max(left + column, 0), width - 1))]
-                for column in range(BLOCK):
-                    value = a * patch[column] + b * patch[column + 1] + c * patch[column + 2] + d * patch[column + 3]
-                    across[row * BLOCK + column] = value
-            a, b, c, d = _catmull_rom(dy - np.floor(dy))
+                        inside = min(max(up + row, 0), height - 1), min(max(left + column, 0), width - 1)
+                        patch[row, column] = source[inside]
+                    _weigh_rows(patch, row * _TAPS, 1, weights, across, row * BLOCK)
+            weights = _catmull_rom(dy - np.floor(dy))
             for row in range(BLOCK):
-                for column in range(BLOCK):
-                    k = row * BLOCK + column
-                    value = (
-                        a * across[k] + b * across[k + BLOCK] + c * across[k + 2 * BLOCK] + d * across[k + 3 * BLOCK]
-                    )
-                    out[np.uint64((y + row) * width + x + column)] = value
+                _weigh_rows(across, row * BLOCK, BLOCK, weights, target, to + row * width)
