@@ -23,7 +23,7 @@ def _psnr(pictures: np.ndarray, truth: np.ndarray) -> float:
 
 
 def scores(scene_name: str, folder: Path, pane_width: int) -> dict[str, float]:
-    """Both are PSNRs at the pane's size. The window's pictures get there as it draws them, by the nearest pixel."""
+    """Both are PSNRs at the pane's size. The window's pictures get there as it draws them, by interpolation."""
     from capture_app.api import open_take  # Not in the capture process.
 
     (take,) = (path.parent for path in folder.glob(f"*/{METADATA}"))
@@ -34,7 +34,7 @@ def scores(scene_name: str, folder: Path, pane_width: int) -> dict[str, float]:
     for frame in open_take(take).frames(mode="live", at=times):
         part, rest_us = divmod(t_us := frame.t_us + offset_us, HIGH_US)
         truth = np.minimum(scene.render((played[part] * HIGH_US + rest_us) / 1e6), 1) ** (1 / GAMMA)
-        window = cv2.resize(np.load(folder / f"shown_{t_us}.npy"), pane, interpolation=cv2.INTER_NEAREST_EXACT)
+        window = cv2.resize(np.load(folder / f"shown_{t_us}.npy"), pane)
         rows.append([window, *(cv2.resize(one, pane, interpolation=cv2.INTER_AREA) for one in (frame.picture, truth))])
     window, live, truth = map(np.array, zip(*rows, strict=True))
     return {"window_db": _psnr(window, truth), "live_db": _psnr(live, truth)}

@@ -96,7 +96,18 @@ class Analysis(RecordingIndex):
         showing_last_us = next(frame_times(fps, keyframes[-1] - 1))
         return list(frame_times(fps, keyframes[0] - 1, max(self.end_us, showing_last_us)))
 
-    def items(self, times: Sequence[int], cycles: range | None = None) -> Iterator[PipelineItem]:
+    def items_by_cycle(self, times: Sequence[int]) -> Iterator[Iterator[PipelineItem]]:
+        """Other threads may go through them in any order. The keyframes are loaded here, in theirs."""
+        for number in range(count := len(self.blind_times)):
+            ends = {end: self._cycle(end) for end in range(number, min(number + 2, count))}
+            yield self.items(times, range(number, number + 1), ends.get)
+
+    def items(
+        self,
+        times: Sequence[int],
+        cycles: range | None = None,
+        loaded: Callable[[int], AnalysedCycle | None] = lambda _: None,
+    ) -> Iterator[PipelineItem]:
         """What the pipeline would give for frames at these rising times: the `cycles`, and the keyframe after them.
 
         The events of a cycle without frames are not read.
@@ -114,7 +125,7 @@ class Analysis(RecordingIndex):
         spans = [(self.blind_times[number][1], ends[number][0]) for number in own_times]
         holds = groupby(self.events_in(spans), itemgetter(0))
         for number in range(cycles.start, min(cycles.stop + 1, count)):
-            yield (cycle := self._cycle(number)).keyframe
+            yield (cycle := loaded(number) or self._cycle(number)).keyframe
             if number in own_times:
                 yield from cycle.items(map(itemgetter(1), next(holds)[1]), own_times[number])
 
@@ -170,7 +181,8 @@ class Analysis(RecordingIndex):
     def _keep_cycle(self, number: int, cycle: AnalysedCycle) -> None:
         if not self.source.changed():
             cache.store(cycle, self.run_id, number)
-        self._remember(number, cycle)
+        if not self.source.growing:  # Nothing asks for it during a take.
+            self._remember(number, cycle)
 
     def _remember(self, number: int, cycle: AnalysedCycle) -> AnalysedCycle:
         self._recent = dict([*self._recent.items(), (number, cycle)][-_CYCLES_IN_MEMORY:])

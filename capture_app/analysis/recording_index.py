@@ -83,12 +83,16 @@ class RecordingIndex:
         vars(self).update({name: getattr(analysis, name) for name in self._kept})
         self._store(self.source.digest())
 
+    @property
+    def seeks_quickly(self) -> bool:
+        return isinstance(self.source.file, EventFile)
+
     def events_in(self, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[int, Events]]:
         """Yields the events of each span in parts, at least one, with the span's number. Spans exclude their ends."""
-        packets, rest, clock_us, seeks_quickly = None, Events.allocate(), 0, isinstance(self.source.file, EventFile)
+        packets, rest, clock_us = None, Events.allocate(), 0
         for number, (start_us, end_us) in enumerate(spans):
             place = self.bookmark_before(start_us - _MARGIN_US)
-            if packets is None or (seeks_quickly and place.t_us > clock_us):
+            if packets is None or (self.seeks_quickly and place.t_us > clock_us):
                 packets, rest = (packet for packet, _ in self.source.read(start=place)), Events.allocate()
             while True:
                 inside, rest = rest.split(start_us)[1].split(end_us)

@@ -21,7 +21,7 @@ from capture_app.quality.scoring import analysed, scored
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import NO_KEYFRAME, frames_without_keyframe
-from capture_app.reconstruction.render import frames_of
+from capture_app.reconstruction.parallel import rendered
 from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict, Damage
 from capture_app.schema.labels import Choice, Labels
 from capture_app.schema.scores import Closure
@@ -168,7 +168,7 @@ class Recording:
 
         def frames() -> Iterator[Frame]:
             if (analysis := self._warned(made())).keyframe_times:
-                results = frames_of(analysis.items(analysis.frame_times(fps)), method, mode == "live")
+                results = rendered(analysis, analysis.frame_times(fps), method, mode == "live")
                 yield from (result for result in results if isinstance(result, Frame))
             else:
                 warnings.warn(f"{self.path}: {NO_KEYFRAME}", stacklevel=2)

@@ -1,5 +1,6 @@
 """What the window is showing: the rig or a recording, with the threads that serve it."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -36,6 +37,8 @@ from drivers.datasets.containers import ReadOptions
 from drivers.errors import UserError
 from drivers.worker import Worker
 
+_SWITCH_SECONDS = 0.001  # A frame takes the interpreter a dozen times, and by default may wait 5 ms for each.
+
 
 class PinnedKeyframe(NamedTuple):
     picture: np.ndarray
@@ -47,6 +50,7 @@ class CaptureCore:
 
     def __init__(self, settings: Settings, choice: RigConfig, model: str) -> None:
         share_freed_memory()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self.settings, self.choice, self._model = settings, choice, model
         # Settings from the command line are for the first camera that opens, and are not stored.
         self._unclaimed_settings: CameraSettings | None = choice.settings

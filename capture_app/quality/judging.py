@@ -13,6 +13,7 @@ from pathlib import Path
 
 from capture_app.acquisition.recorder import RecordedTake
 from capture_app.acquisition.status import TakeStatus
+from capture_app.common.allocator import share_freed_memory
 from capture_app.common.child_process import CONTEXT, Connection, start_child
 from capture_app.common.priority import lower_process_priority
 from capture_app.quality.live_verdicts import LiveVerdicts, TakeFollower
@@ -56,6 +57,7 @@ def _serve(owner: Connection, takes: Connection) -> None:
 
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # The capture process may yet have a last take to hand over.
     lower_process_priority()
+    share_freed_memory()
     telling, pipes, followers = threading.Lock(), [owner, takes], dict[Path, TakeFollower]()
     while takes in pipes:
         pipe = owner if owner in wait(pipes) else takes

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -106,6 +106,9 @@ class BundleMethod(ABC):
         """A first run is slow, on a GPU above all, so it is made here at the size that later ones will have."""
         self.denoise(np.zeros((len(denoiser_input.CHANNELS), *size.shape), np.float32))
         return self._try_steps(PassStart.flat(size))
+
+    def shared(self, holds: int) -> tuple[Self, int]:
+        return self, 1
 
     def denoise(self, channels: np.ndarray) -> np.ndarray:
         manifest, (height, width) = self._denoiser.manifest, channels.shape[1:]

@@ -20,7 +20,7 @@ class LivePass(Protocol):
     def add(self, events: Events) -> None: ...
 
     def advance(self, t_us: int, shed: bool = False) -> None:
-        """Takes the steps that are due, of which only the last if it must `shed`. All earlier events must be added."""
+        """Takes the steps that are due, or fewer and longer ones if it may `shed`. All earlier events must be added."""
 
     def picture(self, t_us: int) -> np.ndarray:
         """From the steps that are finished, and the events since. It never waits for `advance`."""

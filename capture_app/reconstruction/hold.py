@@ -1,7 +1,7 @@
 """A keyframe and the motion events that follow it, set aside until the next keyframe is known."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.reconstruction.spool import ArraySpool
@@ -14,8 +14,9 @@ _PIECE = 100_000  # A piece is read whole, however few of its events are wanted.
 class Hold:
     """Close it when done. Several threads may read at once."""
 
-    def __init__(self, keyframe: Keyframe) -> None:
-        self.keyframe, self._spool = keyframe, ArraySpool()
+    def __init__(self, keyframe: Keyframe, heed: Callable[[], None]) -> None:
+        """`heed` is called at each reading."""
+        self.keyframe, self._spool, self._heed = keyframe, ArraySpool(), heed
         self._last_us: list[int] = []  # Of each piece.
 
     def add(self, events: Events) -> None:
@@ -24,6 +25,7 @@ class Hold:
             self._last_us.append(int(piece.t[-1]))
 
     def events(self, from_us: int = -ENDLESS_US, before_us: int = ENDLESS_US) -> Iterator[Events]:
+        self._heed()
         for index in range(bisect_left(self._last_us, from_us), len(self._last_us)):
             if len(inside := Events(*self._spool[index]).split(from_us)[1].split(before_us)[0]):
                 yield inside

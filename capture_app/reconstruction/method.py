@@ -43,6 +43,9 @@ class Method(Protocol):
     def prepare(self, size: Size) -> int:
         """Gets `live` ready for a preview. Returns by how much it will divide the size to keep up."""
 
+    def shared(self, holds: int) -> tuple["Method", int]:
+        """How many of so many holds to render at once, after the method that does so on its share of the cores."""
+
     def denoise(self, channels: np.ndarray) -> np.ndarray:
         """For the `KeyframeMaker`."""
 

@@ -1,7 +1,8 @@
 """Reconstructs a recording."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from capture_app.analysis.analyser import Analysis
@@ -13,6 +14,7 @@ from capture_app.reconstruction.frame import Frame, keyframe_picture
 from capture_app.reconstruction.frame_states import FrameStates
 from capture_app.reconstruction.method import Method
 from capture_app.reconstruction.output import open_output
+from capture_app.reconstruction.parallel import rendered
 from capture_app.reconstruction.render import frames_of
 from capture_app.schema.damage import DamagedSpan
 from capture_app.storage.damage_marks import merge_spans
@@ -26,7 +28,7 @@ _ITEMS_AHEAD = 16
 
 def frames_without_keyframe(
     index: RecordingIndex, model: Method, fps: float, progress: Progress | None = None
-) -> Iterator[Frame]:
+) -> Generator[Frame, None, None]:
     """The index must be finished. There are none if it has keyframes, or if the model cannot draw without them."""
     first_us, last_us = index.first_t_us, index.last_t_us
     if not (model.needs_keyframe or index.cycles or index.source.dataset or first_us is None or last_us is None):
@@ -53,13 +55,17 @@ def reconstruct(
     source, times = analysis.source, analysis.frame_times(fps)
     if hdr and source.dataset:
         raise UserError(f"The keyframes of {source.path} are 8-bit pictures. Leave --hdr out.")
+    if progress:
+        progress(0)
     states = FrameStates(causal=live or not times, keyed=bool(times))
-    results: Iterable[Frame | Keyframe] = ()
+    if hdr and not times:
+        raise no_opening(source)
+    results: Generator[Frame | Keyframe, None, None]
     if times:
-        results = frames_of(prefetch(states.watch(analysis.items(times)), _ITEMS_AHEAD), model, live)
-    elif not hdr:
+        results = rendered(analysis, times, model, live, states.watch)
+    else:
         results = frames_without_keyframe(analysis, model, fps, progress)
-    with open_output(out, source.size, fps, hdr) as output:
+    with open_output(out, source.size, fps, hdr) as output, closing(results):
 
         def write(result: Frame | Keyframe) -> int | None:
             if isinstance(result, Keyframe):
@@ -68,7 +74,6 @@ def reconstruct(
                 output.add_frame(result)
             return result.t_us if isinstance(result, Frame) else None
 
-        # The networks stay on this thread. A pass can take minutes, and only here can Ctrl-C break into it.
         for t_us in prefetch_map(write, results):
             if progress and times and t_us:
                 progress(bisect_right(times, t_us) / len(times))

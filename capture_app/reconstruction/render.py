@@ -1,6 +1,6 @@
 """Turns the pipeline's items into frames. A hold's frames rest on its own items and the next keyframe."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -13,15 +13,12 @@ from capture_app.reconstruction.hold import ENDLESS_US, Hold
 from capture_app.reconstruction.method import Method
 from drivers.formats.events import Events
 
-_LONGEST_STEP_US = 500_000  # Events are kept until a step takes them.
-
 
 class LiveRenderer:
     """The picture from the past alone. It is held from the first sign of a closing until the next keyframe."""
 
-    def __init__(self, method: Method, shed: bool = False) -> None:
-        """To `shed`, it takes at most one step for each frame, however far apart they are."""
-        self._method, self._shed = method, shed
+    def __init__(self, method: Method) -> None:
+        self._method = method
         self._pass: LivePass | None = None
         self._held: np.ndarray | None = None
 
@@ -31,25 +28,28 @@ class LiveRenderer:
             self._pass = self._held = None  # So that the next one can have its memory.
             self._pass = self._method.live(item)
         elif self._pass and isinstance(item, Events) and len(item):
-            self._held, t_us = None, int(item.t[-1])
+            self._held = None
             self._pass.add(item)
-            self._pass.advance(t_us - t_us % _LONGEST_STEP_US if self._shed else t_us, self._shed)
+            self._pass.advance(int(item.t[-1]))
         elif self._pass and isinstance(item, FrameRequest):
             if item.phase is Phase.MOTION:
                 self._held = None
-                self._pass.advance(item.t_us, self._shed)
+                self._pass.advance(item.t_us)
                 return Frame(item.t_us, self._pass.picture(item.t_us))
             self._held = self._pass.held() if self._held is None else self._held
             return Frame(item.t_us, self._held)
         return None
 
 
-def frames_of(items: Iterable[PipelineItem], method: Method, live: bool) -> Iterator[Frame | Keyframe]:
+def frames_of(
+    items: Iterable[PipelineItem], method: Method, live: bool, heed: Callable[[], None] = lambda: None
+) -> Generator[Frame | Keyframe, None, None]:
     """Yields the frames in order, and each keyframe as it is used.
 
     Unless `live`, a hold's frames come after the keyframe that ends it. Those of the last hold are the live ones.
+    `heed` is called between its steps, and may raise to call the work off.
     """
-    return (_live if live else _full)(items, method)
+    yield from _live(items, method) if live else _full(items, method, heed)
 
 
 def _live(items: Iterable[PipelineItem], method: Method) -> Iterator[Frame | Keyframe]:
@@ -61,13 +61,13 @@ def _live(items: Iterable[PipelineItem], method: Method) -> Iterator[Frame | Key
             yield frame
 
 
-def _full(items: Iterable[PipelineItem], method: Method) -> Iterator[Frame | Keyframe]:
+def _full(items: Iterable[PipelineItem], method: Method, heed: Callable[[], None]) -> Iterator[Frame | Keyframe]:
     items, restore = iter(items), method.restore or (lambda keyframe: keyframe)
     if not (first := next((item for item in items if isinstance(item, Keyframe)), None)):
         return
     yield (keyframe := restore(first))
     while True:
-        with closing(Hold(keyframe)) as hold:
+        with closing(Hold(keyframe, heed)) as hold:
             requests: list[FrameRequest] = []
             for item in items:
                 if isinstance(item, Keyframe):

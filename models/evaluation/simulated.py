@@ -9,7 +9,7 @@ from capture_app.analysis.analyser import Analysis
 from capture_app.common.progress import Progress
 from capture_app.reconstruction.frame import Frame
 from capture_app.reconstruction.method import Method
-from capture_app.reconstruction.render import frames_of
+from capture_app.reconstruction.parallel import rendered
 from capture_app.reconstruction.spool import ArraySpool
 from capture_app.storage.source import Source
 from drivers.errors import UserError
@@ -33,7 +33,7 @@ def simulated_pairs(
     histograms = np.zeros((2, 256))
     with closing(ArraySpool()) as pairs:
         analysis = Analysis(source, model).made()
-        for frame in frames_of(analysis.items(times := analysis.frame_times(_FPS)), model, live):
+        for frame in rendered(analysis, times := analysis.frame_times(_FPS), model, live):
             if isinstance(frame, Frame):
                 progress(len(pairs) / len(times))
                 t = (frame.t_us + take.clock_offset_us - take.simulation.start_us) / 1e6

@@ -116,7 +116,7 @@ def test_frames_are_drawn_while_another_thread_is_in_the_middle_of_a_step(model,
     np.testing.assert_array_equal(live.picture(720_000), alone.picture(720_000))
 
 
-def test_shedding_takes_one_step_however_far_behind_it_is(model, hold, monkeypatch):
+def test_shedding_catches_up_in_fewer_steps(model, hold, monkeypatch):
     (keyframe, events), calls, run = hold, [], Networks.run
     live = model.live(keyframe)
     live.add(events)
@@ -124,7 +124,7 @@ def test_shedding_takes_one_step_however_far_behind_it_is(model, hold, monkeypat
     monkeypatch.setattr(Networks, "run", lambda *given: calls.append(given[1]) or run(*given))
     live.advance(820_000, shed=True)
     live.advance(830_000)
-    assert calls == ["step"]
+    assert calls == ["step"] * 3  # Of six.
 
 
 def test_noise_and_a_hot_pixel_do_not_sparkle_between_steps(model, hold):

@@ -1,17 +1,22 @@
+from threading import active_count, current_thread
+
 import av
 import cv2
 import numpy as np
 import pytest
 
+from capture_app.analysis.analyser import Analysis
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.export.jobs import Job
+from capture_app.reconstruction import parallel
 from capture_app.reconstruction.frame import Frame, keyframe_picture, to_grey
 from capture_app.reconstruction.gap import follow_flow
 from capture_app.reconstruction.method import load_method
 from capture_app.reconstruction.offline import reconstruct
 from capture_app.reconstruction.output import FolderOutput
 from capture_app.reconstruction.render import frames_of
+from capture_app.reconstruction.runtime.networks import Networks
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.events import Events, Size
@@ -60,13 +65,9 @@ def test_frames_have_no_hole_and_never_flash(live, model, take):
 
 def test_passes_side_by_side_give_the_frames_of_one_after_the_other(take):
     models = load_method(threads=1), load_method(threads=2)
-    serial, parallel = (render(FULL, one, packets_of(take)) for one in models)
-    assert (
-        not models[0].networks.halved
-        and (models[1].networks.halved or models[1].provider != "CPU")
-        and list(serial) == list(parallel)
-    )
-    np.testing.assert_allclose(list(serial.values()), list(parallel.values()), atol=1)
+    serial, beside = (render(FULL, one, packets_of(take)) for one in models)
+    assert models[1].networks.shared(2).cores == models[0].networks.cores == 1 and list(serial) == list(beside)
+    np.testing.assert_allclose(list(serial.values()), list(beside.values()), atol=1)
 
 
 def test_live_uses_only_the_past(model, take):
@@ -173,7 +174,7 @@ def test_without_an_opening_an_export_or_an_earlier_model_writes_nothing(job, tm
     path = write_raw(tmp_path / "plain.raw", SIZE, shoot(SIZE, open_scene("demo", SIZE), iris_curve([]), 0.3))
     with pytest.raises(UserError, match="no iris opening"):
         job.run(path, tmp_path / f"out{job.suffix}", False, print, print)
-    assert list(tmp_path.iterdir()) == [path]
+    assert set(tmp_path.iterdir()) - {tmp_path / "config"} == {path}  # That holds the cache.
 
 
 def test_hdr_keyframes_are_linear_and_share_one_scale(model, take, tmp_path):
@@ -202,3 +203,27 @@ def test_progress_follows_the_frames_and_not_only_the_reading(model, take, tmp_p
     monkeypatch.setattr(FolderOutput, "add_frame", lambda *_: at_frames.append(shares[-1]))
     reconstruct(Source(take), tmp_path, model, progress=shares.append)
     assert at_frames[0] < 0.4 and at_frames[len(at_frames) // 2] < 0.8 < shares[-1] <= 1
+
+
+@pytest.mark.parametrize("live", [LIVE, FULL])
+def test_cycles_side_by_side_give_the_results_of_one_stream(live, take, monkeypatch):
+    model = load_method(threads=2)
+    analysis, run, threads = Analysis(Source(take), model).made(), Networks.run, set()
+    serial = list(frames_of(analysis.items(times := analysis.frame_times(25)), model, live))
+    monkeypatch.setattr(parallel, "_WAITING_BYTES", 3 * SIZE.pixels)
+    monkeypatch.setattr(Networks, "run", lambda *given: threads.add(current_thread()) or run(*given))
+    beside = list(parallel.rendered(analysis, times, model, live))
+    assert [(type(one), one.t_us) for one in beside] == [(type(one), one.t_us) for one in serial]
+    np.testing.assert_allclose(*([one[1] for one in run if isinstance(one, Frame)] for run in (beside, serial)), atol=1)
+    assert len(threads) == 2 or model.provider != "CPU"
+
+
+def test_cycles_side_by_side_stop_when_abandoned_and_pass_on_a_failure(take, monkeypatch):
+    model, before = load_method(threads=2), active_count()
+    analysis = Analysis(Source(take), model).made()
+    next(results := parallel.rendered(analysis, analysis.frame_times(25), model, FULL))
+    results.close()
+    assert active_count() <= before
+    monkeypatch.setattr(Networks, "run", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        list(parallel.rendered(analysis, analysis.frame_times(25), model, FULL))

@@ -40,11 +40,12 @@ class DenoiserInput:
     level: np.ndarray  # From the first events' times, without the response curve.
 
 
-def medians_by(key: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the curve of `values` against `key`, as the middles of equally full bins."""
-    groups = np.array_split(np.argsort(key, kind="stable"), min(_BINS, len(key)))
-    middles = [np.sort(values[group])[len(group) // 4 : len(group) - len(group) // 4].mean() for group in groups]
-    return np.array([key[group[len(group) // 2]] for group in groups]), np.array(middles)
+def medians_by(key: np.ndarray, values: np.ndarray, order: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the curve of `values` against `key`, as the middles of equally full bins. `order` sorts the key."""
+    order = np.argsort(key, kind="stable") if order is None else order
+    size = max(len(order) // _BINS, 1)
+    groups = order[len(order) % size // 2 :][: len(order) // size * size].reshape(-1, size)
+    return key[groups[:, size // 2]], np.sort(values[groups])[:, size // 4 : size - size // 4].mean(axis=1)
 
 
 class OpeningLevels:
@@ -84,22 +85,23 @@ def make_denoiser_input(
     def looked_up(values: np.ndarray) -> np.ndarray:
         return cv2.LUT(entry, values.astype(np.float32))
 
-    def usual(values: np.ndarray, known: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return looked_up(np.interp(table, *medians_by(levels.values[0, known], values[known])))
+    def usual(values: np.ndarray, order: np.ndarray | None, key: np.ndarray = levels.values[0]) -> np.ndarray:
+        return looked_up(np.interp(table, *medians_by(key, values, order)))
 
+    by_level = np.argsort(levels.values[0], kind="stable")
     opened, closed = opening.counts.astype(np.float32), closing.counts.astype(np.float32)
     rise, fall = thresholds.change(opened), -thresholds.change(closed)
     channels = np.zeros((len(CHANNELS), *level.shape), np.float32)
     channels[0] = level + looked_up(response.curve(table) - table)
     for channel, later, silent in zip(_LATER_CHANNELS, levels.timed[1:], levels.silent[1:], strict=True):
         if (known := ~sample(silent)).mean() > 0.05:
-            np.multiply(later - usual(sample(later), known), ~silent, out=channels[channel])
-    channels[6] = usual(sample(rise))
+            np.multiply(later - usual(sample(later), by_level[known[by_level]]), ~silent, out=channels[channel])
+    channels[6] = usual(sample(rise), by_level)
     channels[2] = rise - channels[6]
-    channels[3] = fall - usual(sample(fall))
+    channels[3] = fall - usual(sample(fall), by_level)
     channels[4] = opened[0] * thresholds.off
     channels[5] = closed[1] * thresholds.on
-    channels[9] = looked_up(np.interp(table, *medians_by(levels.key, levels.noise)))
+    channels[9] = usual(levels.noise, None, levels.key)
     for excesses in channels[1:6], channels[7:9]:
         np.clip(excesses, -_MAX_EXCESS, _MAX_EXCESS, out=excesses)
     variation = thresholds.variation(opened + closed) if sample(fall).mean() > 0.5 * sample(rise).mean() else None

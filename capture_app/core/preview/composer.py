@@ -11,7 +11,6 @@ import numpy as np
 from capture_app.analysis.keyframes.maker import Keyframe
 from capture_app.analysis.pipeline import PipelineItem
 from capture_app.analysis.segmentation.segmenter import Phase, Segmenter
-from capture_app.common.allocator import release_freed_memory
 from capture_app.core.preview.event_image import EventPainter
 from capture_app.core.preview.last_cycle import LastCycle
 from capture_app.core.preview.layer import Layer
@@ -58,11 +57,14 @@ class Composer:
 
     def take(self, layer: Layer, item: PipelineItem) -> None:
         """The whole view must get each keyframe first."""
+        before = layer.pictures
         layer.feed(item, whole := self.layers[0])
         if layer is whole:
             self._last_cycle.add(item)
-        if isinstance(item, Keyframe):
-            self._begin(item) if layer is whole else self._out.publish(**self._pictures())
+        if isinstance(item, Keyframe) and layer is whole:
+            self._begin(item)
+        elif layer.pictures is not before:
+            self._out.publish(**self._pictures())
 
     def advance(self, t_us: int) -> None:
         for layer in self.layers:
@@ -94,4 +96,3 @@ class Composer:
             openings = (*self._out.snapshot.openings, keyframe.opening)[-_OPENINGS_KEPT:] if keyframe.opening else ()
             changes = {"keyframe_us": keyframe.t_us, "tone": keyframe.tone, "openings": openings, "stale": False}
             self._out.publish(**changes, **self._pictures())
-        release_freed_memory()

@@ -6,7 +6,8 @@ import numpy as np
 
 from capture_app.analysis.keyframes.intensity import sample
 from capture_app.analysis.keyframes.maker import Keyframe
-from capture_app.analysis.pipeline import PipelineItem
+from capture_app.analysis.pipeline import FrameRequest, PipelineItem
+from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.analysis.subsampling import Sampling
 from capture_app.core.preview.snapshot import Pictures
 from capture_app.reconstruction.frame import LivePass, keyframe_picture
@@ -22,6 +23,7 @@ class Layer:
         self.keyframe: Keyframe | None = None
         self.pictures: Pictures | None = None
         self._pass: LivePass | None = None
+        self._held = False
 
     def feed(self, item: PipelineItem, whole: "Layer") -> None:
         if isinstance(item, Keyframe):
@@ -31,9 +33,13 @@ class Layer:
         elif isinstance(item, Events) and len(item) and self.keyframe:
             self._pass = self._pass or self._method.live(self.keyframe)
             self._pass.add(item)
+            self._held = False
+        elif isinstance(item, FrameRequest) and item.phase is not Phase.MOTION and not self._held:
+            self._held = True
+            if self._pass and self.pictures:
+                self.pictures = self.pictures._replace(live=self._pass.held())
 
     def advance(self, t_us: int) -> None:
-        """Takes at most one step."""
         if live := self._pass:
             live.advance(t_us, shed=True)
 

@@ -22,7 +22,7 @@ from drivers.formats.events import EventPacket
 _FRAME_US, _LIVE_FRAME_US = 1_000_000 // FPS, 16_000  # A little under a screen's 1/60 s, so that none is missed.
 _CAUGHT_UP_US = 9000  # Two of the sensor's coarse steps of time.
 _MAX_PENDING_EVENTS, _FEW_PENDING = 3_000_000, 3
-_STEPPING_SHARE, _KEYFRAME_SECONDS = 0.85, 0.3  # More than these, and there are too many pixels.
+_STEPPING_SHARE, _KEYFRAME_SECONDS = 0.7, 0.3  # More than these, and there are too many pixels.
 
 
 class RigPreview:

@@ -5,7 +5,7 @@ from dataclasses import astuple
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QPen
+from PySide6.QtGui import QPainter, QPen
 from PySide6.QtWidgets import QGraphicsRectItem, QGridLayout, QWidget
 
 from capture_app.gui.widgets import theme
@@ -16,6 +16,8 @@ from drivers.formats.roi import Roi
 EVENT_COLOURS = np.zeros((256, 3), np.uint8)
 EVENT_COLOURS[:3] = [pg.mkColor(colour).getRgb()[:3] for colour in ("#000000", theme.DARK.off, theme.DARK.on)]
 EVENT_LEGEND = "Orange is ON, blue is OFF"
+
+_BLOCKS = 3  # From this enlargement on, single pixels show as squares.
 
 
 class PictureView(QWidget):
@@ -30,7 +32,7 @@ class PictureView(QWidget):
         self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
         self.box.addItem(self._frame)
         self.box.addItem(self._image, ignoreBounds=True)
-        canvas = pg.GraphicsView(background=theme.colours.background)
+        self._canvas = canvas = pg.GraphicsView(background=theme.colours.background)
         canvas.setCentralItem(self.box)
         canvas.scene().sigMouseClicked.connect(
             lambda click: self.clicked.emit(self.box.mapSceneToView(click.scenePos()))
@@ -66,6 +68,8 @@ class PictureView(QWidget):
         self.message.hide()
         self._image.setLookupTable(lut, update=False)
         self._image.setImage(picture, autoLevels=False, levels=(0, 255))
+        enlarged = self.box.width() > _BLOCKS * self.box.viewRect().width()
+        self._canvas.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, not enlarged)
         self._image.setRect(*astuple(region or Roi(0, 0, *size)))
         if size != self._size:
             self._size = size

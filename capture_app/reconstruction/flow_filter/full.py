@@ -32,10 +32,10 @@ def _step_times(hold: Hold, following: Keyframe) -> list[int]:
 
 def full_pictures(networks: Networks, hold: Hold, following: Keyframe, times: Sequence[int]) -> Iterator[np.ndarray]:
     """The `times` end by the blind time."""
-    steps, wanted, halved = _step_times(hold, following), deque(times), networks.halved
+    steps, wanted, beside = _step_times(hold, following), deque(times), networks.cores > 1 and networks.on_cpu
     (height, width), tone = following.log_intensity.shape, PassStart.after(hold.keyframe, following).tone
-    start_pass, mixer = partial(FilterPass, halved or networks), WeightedMixer(networks, (height, width))
-    mixed, to_scene = mixed_pictures(hold, following, steps, start_pass, mixer, bool(halved)), tone.inverse(_GREYS)
+    start_pass, mixer = partial(FilterPass, networks.shared(1 + beside)), WeightedMixer(networks, (height, width))
+    mixed, to_scene = mixed_pictures(hold, following, steps, start_pass, mixer, beside), tone.inverse(_GREYS)
 
     def scene(picture: np.ndarray) -> np.ndarray:
         return cv2.LUT(pad(picture, networks.manifest.multiple), to_scene)

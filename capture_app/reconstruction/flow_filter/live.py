@@ -13,6 +13,8 @@ from capture_app.reconstruction.pass_start import PassStart, earlier_picture
 from capture_app.reconstruction.runtime.networks import Networks
 from drivers.formats.events import Events
 
+_UNNOTICED_US = 20_000  # A closing darkens the picture for about this long before it is recognised.
+
 
 class LiveFilter:
     def __init__(self, networks: Networks, keyframe: Keyframe) -> None:
@@ -41,7 +43,8 @@ class LiveFilter:
             due_us = grid.after(max(int(first.t[0]), soonest_us))
             if due_us > t_us:
                 return
-            due_us = grid.latest(t_us) if shed else due_us
+            if shed:  # Two steps in one lose little. A longer backlog goes in shares, since the flow must be found.
+                due_us = min(grid.latest(due_us + max((t_us - due_us) // 4, grid.INTERVAL_US + 1)), grid.latest(t_us))
             for part in _between(events, last.t_us, due_us):
                 self._pass.add(part)
             self._pass.advance(due_us, self._thresholds_at(due_us))
@@ -57,7 +60,7 @@ class LiveFilter:
         return to_grey(self._tone.grey(scene[self._inside]), self._gamma)
 
     def held(self) -> np.ndarray:
-        return self.picture(self._last_event_us + 1)
+        return self.picture(max(self._last_event_us - _UNNOTICED_US, self._estimates[0].t_us))
 
 
 def _between(parts: list[Events], from_us: int, before_us: int) -> Iterator[Events]:

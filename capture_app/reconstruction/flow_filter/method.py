@@ -1,7 +1,8 @@
 """The filter's passes and its mixer, as a method."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from copy import copy
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from capture_app.reconstruction.frame import Frame, LivePass
 from capture_app.reconstruction.hold import Hold
 from capture_app.reconstruction.pass_start import PassStart
 
+_MAX_HOLDS = 8
+
 
 class FlowFilter(BundleMethod):
     GRAPHS: ClassVar[Graphs] = {
@@ -26,6 +29,13 @@ class FlowFilter(BundleMethod):
         "mix": [mixing.CHANNELS],
     }
     needs_keyframe = False
+
+    def shared(self, holds: int) -> tuple[Self, int]:
+        """Where there are many cores, each hold gets two, which takes half the memory."""
+        share, cores = copy(self), self.networks.cores
+        workers = min(holds, cores, max(cores // 2, 2), _MAX_HOLDS) if holds > 1 and self.networks.on_cpu else 1
+        share.networks = self.networks.shared(workers)
+        return share, workers
 
     def live(self, keyframe: Keyframe) -> LivePass:
         return LiveFilter(self.networks, keyframe)

@@ -29,7 +29,8 @@ def open_session(path: Path, threads: int = 0, offline: bool = False) -> onnxrun
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False
-    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.enable_cpu_mem_arena = path.stem != "denoise"  # It is large and seldom run, and others need that memory.
+    options.add_session_config_entry("session.use_env_allocators", str(int(options.enable_cpu_mem_arena)))
     # Waking a thread for each of a graph's many small nodes is slow, but beside a rig, idle cores belong to capture.
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(offline)))
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -44,7 +45,8 @@ class Networks:
     def __init__(self, bundle: Bundle, threads: int = 0, offline: bool = False) -> None:
         self.bundle, self.manifest, self.threads, self._offline = bundle, bundle.manifest, threads, offline
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
-        self._loading = threading.Lock()
+        self._loading, self._shares = threading.Lock(), dict[int, Networks]()
+        self.cores = threads or os.cpu_count() or 1
 
     @cached_property
     def provider(self) -> str:
@@ -99,11 +101,11 @@ class Networks:
         outputs = dict(zip(names, binding.get_outputs(), strict=True))
         return outputs.pop("picture").numpy()[0, 0] if "picture" in outputs else None, list(outputs.values())
 
-    @cached_property
-    def halved(self) -> "Networks | None":
-        """The same on half of its cores, for two passes at once. None if they would not gain."""
-        threads = (self.threads or os.cpu_count() or 1) // 2
-        return Networks(self.bundle, threads, self._offline) if threads and self.on_cpu else None
+    def shared(self, users: int) -> "Networks":
+        """The same, for so many threads that each run it on their share of its cores."""
+        if users > 1 and users not in self._shares:
+            self._shares[users] = Networks(self.bundle, max(self.cores // users, 1), self._offline)
+        return self._shares.get(users, self)
 
     def _session(self, graph: str) -> onnxruntime.InferenceSession:
         with self._loading:
