@@ -50,9 +50,9 @@ class RigOptions:
         for name, value in vars(self).items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise UserError(f"--{name.replace('_', '-')} must be a finite number, not {value}.")
-        for kind, value in ((CameraKind, self.camera), (LensKind, self.lens)):  # Scripts pass any text.
-            if value not in (None, *get_args(kind)):
-                raise UserError(f"There is no device '{value}'. Give one of: {', '.join(get_args(kind))}.")
+        for kind, value in ((("sim", *BACKENDS), self.camera), (get_args(LensKind), self.lens)):  # Scripts pass any.
+            if value not in (None, *kind):
+                raise UserError(f"There is no device '{value}'. Give one of: {', '.join(kind)}.")
 
     @property
     def changes_camera_settings(self) -> bool:
