@@ -33,13 +33,14 @@ SMALL = ("--camera", "sim", "--size", "96x64")
 QUICK = Schedule(period=0.8)
 
 
-def strike(folder, fault):
-    """The fault comes 1.55 s into the take."""
+def strike(folder, fault, noticed=False):
+    """The fault comes 1.55 s into the take. The virtual clock can wait until the recorder's thread has `noticed` it."""
     with Bench(QUICK) as bench:
         take = bench.engine.record(folder, 3)
         bench.run(1.7)
         until(lambda: len(RecordingIndex(Source(take)).run().cycles) == 2)
         fault(bench, take)
+        until(lambda: not noticed or bench.engine._takes.sequencer.recorder.failure)
         status = bench.finish_take()
     assert bench.rig.motor.aperture(bench.clock.now()) == 0.25 and not bench.rig.motor.busy(bench.clock.now())
     return status
@@ -84,7 +85,7 @@ def test_a_disk_that_stays_behind_ends_the_take_without_a_hole(tmp_path, monkeyp
 
 @posix_only
 def test_a_deleted_folder_is_written_again(tmp_path):
-    take = strike(tmp_path / "takes", lambda *_: shutil.rmtree(tmp_path / "takes"))
+    take = strike(tmp_path / "takes", lambda *_: shutil.rmtree(tmp_path / "takes"), noticed=True)
     verdict = Source(take.folder).take.verdict
     assert "deleted" in verdict.faults[0] and len(verdict.faults) == 1 and verdict.seconds > 1.5
 
