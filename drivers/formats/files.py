@@ -59,26 +59,25 @@ class EventFile(EventReader):
             with path.open("rb") as file:
                 self.header = read_header(file)
                 self.encoding, self._decoder = self._identify(file)
-                self._data_start = file.tell()
+                self._data_start, stated = file.tell(), stated_size(self.header)
+                self.size = stated or Size(MAX_SIDE, MAX_SIDE)
                 if not self.checksums.blocks:  # The recorder lets nothing stale into a take.
                     self._find_stale(file.read(MAX_STALE_BYTES))
             self._triggers = read_dat_triggers(path) if self.encoding == "DAT" else None
             self.data_bytes = path.stat().st_size - self._data_start
-            self.size = stated_size(self.header) or self._measure_size()
+            if not stated:
+                self.size = self._measure_size()
         except FormatError as error:
             raise FormatError(f"Cannot read {path}: {error}.") from None
-
-    def read(
-        self, start: Bookmark | None = None, chunk_bytes: int = CHUNK_BYTES
-    ) -> Iterator[tuple[EventPacket, Bookmark]]:
-        """Yields each chunk's events, with the place that follows them."""
-        return self._read(self.size, start or Bookmark(), chunk_bytes)
 
     def progress(self, place: Bookmark) -> float:
         return place.offset / max(self.data_bytes, 1)
 
-    def _read(self, size: Size, start: Bookmark, chunk_bytes: int) -> Iterator[tuple[EventPacket, Bookmark]]:
-        decoder, stale = self._decoder(size, start.t_us), 0 if start.offset else self._stale_events
+    def read(
+        self, start: Bookmark | None = None, chunk_bytes: int = CHUNK_BYTES
+    ) -> Iterator[tuple[EventPacket, Bookmark]]:
+        start = start or Bookmark()
+        decoder, stale = self._decoder(self.size, start.t_us), 0 if start.offset else self._stale_events
         edges = self._triggers if self._triggers is None else self._triggers[self._triggers["t"] > start.t_us]
         inherited = () if start.offset else stated_losses(self.header)
 
@@ -99,7 +98,7 @@ class EventFile(EventReader):
             elif damaged:
                 astray = damaged.size % 2 or not loss.start_us <= packet.until_us < loss.end_us
                 if offset + self._data_start == damaged.end and (astray or damaged.crc is None):
-                    decoder = self._decoder(size, damaged.end_us)
+                    decoder = self._decoder(self.size, damaged.end_us)
                 packet = _confined(packet, damaged)
             elif packet.time_jumps > _MAX_JUMPS and len(packet.events) and np.ptp(packet.events.t) > _HOUR_US:
                 raise FormatError(f"{self.path} is damaged before byte {offset:,}: its times are in disorder there.")
@@ -150,18 +149,13 @@ class EventFile(EventReader):
             stale = words[: stale_evt3_words(words)]
             self._stale_bytes, count = stale.nbytes, count_evt3_events(stale) if len(stale) else 0
         else:
-            size = stated_size(self.header) or Size(MAX_SIDE, MAX_SIDE)
-            self._stale_events = count = stale_events(self._decoder(size).feed(start, last=True).events.t)
+            self._stale_events = count = stale_events(self._decoder(self.size).feed(start, last=True).events.t)
         if count:
             self.note(stale_note(count))
 
     def _measure_size(self) -> Size:
         """Without a size in the header, the sensor is taken to end where the events do."""
-        width = height = 0
-        for packet, _ in self._read(Size(MAX_SIDE, MAX_SIDE), Bookmark(), CHUNK_BYTES):
-            if len(packet.events):
-                width = max(width, int(packet.events.x.max()) + 1)
-                height = max(height, int(packet.events.y.max()) + 1)
-        if not width:
+        parts = (packet.events for packet, _ in self.read() if len(packet.events))
+        if not (corners := [(int(part.x.max()) + 1, int(part.y.max()) + 1) for part in parts]):
             raise FormatError("it holds neither events nor a sensor size")
-        return Size(width, height)
+        return Size(*map(max, zip(*corners, strict=True)))
