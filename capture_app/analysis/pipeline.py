@@ -61,7 +61,7 @@ def changes_in(packet: EventPacket, segmenter: Segmenter) -> list[Change]:
 class BasePipeline(ABC):
     """Yields items in time order. They are the same however the stream was cut into packets.
 
-    Each rests on earlier events only, but for `look_ahead`, which can refuse a doubtful opening.
+    Each rests on earlier events only, but for `look_ahead`, which settles a doubtful opening.
     """
 
     def __init__(self, size: Size, segmenter: Segmenter) -> None:

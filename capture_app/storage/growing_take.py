@@ -48,8 +48,6 @@ class GrowingTake(Source):
     ) -> Iterator[tuple[EventPacket, Bookmark]]:
         if not self.growing:
             yield from super().read(progress, start)
-        elif start:  # There is no reading ahead.
-            self._astray = True
         else:
             for packet, place in self._follow():
                 yield self.roi.crop(packet) if self.roi else packet, place

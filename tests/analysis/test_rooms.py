@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.random_rooms import counted_room
+from benchmarks.segmentation import as_file, faults, segment
 from capture_app.analysis.keyframes.event_counts import EventCountImage
 from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
 from capture_app.analysis.pipeline import AperturePipeline, FrameRequest
@@ -109,18 +111,18 @@ def cycles_in_file(packets, folder):
 
 
 @pytest.mark.parametrize(
-    ("changes", "trail_us"),
+    ("changes", "trail_us", "found_live"),
     [
-        pytest.param(((0.3, 1), (0.42, 0.35), (0.54, 1)), 0, id="a dip as quick as the iris comes first"),
-        pytest.param(((0.3, 1), (0.36, 0.05), (0.6, 0.05), (0.66, 1)), 0, id="a lamp is switched off and on first"),
-        pytest.param(((0.3, 0.12), (0.4, 1)), 0, id="a lamp comes on first"),
-        pytest.param(((1.8, 0.45), (1.93, 1)), 100_000, id="a cloud lifts under the TRAIL filter"),
+        pytest.param(((0.3, 1), (0.42, 0.35), (0.54, 1)), 0, 4, id="a dip as quick as the iris comes first"),
+        pytest.param(((0.3, 1), (0.36, 0.05), (0.6, 0.05), (0.66, 1)), 0, 4, id="a lamp is switched off and on first"),
+        pytest.param(((0.3, 0.12), (0.4, 1)), 0, 4, id="a lamp comes on first"),
+        pytest.param(((1.8, 0.45), (1.93, 1)), 100_000, 3, id="a cloud lifts under the TRAIL filter"),
     ],
 )
-def test_later_openings_refute_a_doubtful_one(changes, trail_us, tmp_path):
+def test_later_openings_refute_a_doubtful_one(changes, trail_us, found_live, tmp_path):
     openings = [1.3, 2.8, 4.3]
     packets = film(Room(changes), openings=openings, sensor=SensorModel(trail_us=trail_us))
-    assert len(run(packets)[1]) == 4
+    assert len(run(packets)[1]) == found_live
     assert [cycle.open_t_us / 1e6 for cycle in cycles_in_file(packets, tmp_path)] == pytest.approx(openings, abs=0.06)
 
 
@@ -150,6 +152,19 @@ def test_slow_pixels_do_not_drag_an_opening_out():
     packets = film(Room(((0, 0.015),)), sensor=SensorModel(lowpass=True))
     ends = [cycle.motion_t_us / 1e6 for cycle in run(packets)[1]]
     assert ends == pytest.approx(np.add(OPENINGS, RAMP), abs=0.2)
+
+
+def test_a_lamp_before_the_first_command_is_no_opening():
+    openings = [1.3, 2.8]
+    packets = film(Room(((0.3, 1), (0.36, 0.05), (0.6, 0.05), (0.66, 1))), openings=openings)
+    assert len(run(packets)[1]) == 3
+    assert_true_cycles(run(packets, journal(openings))[1], openings)
+
+
+def test_openings_that_are_each_too_weak_bear_each_other_out():
+    room = counted_room("quick", 6012)
+    assert len(segment(room).cycles) == 2 and len(segment(room).passed_over) == 1
+    assert not faults(as_file(room).cycles, room)
 
 
 def test_a_journal_on_the_wrong_clock_loses_no_opening():

@@ -29,6 +29,9 @@ class IrisCommands:
                 return entry if t_us < entry.t_us + seconds * 1e6 + LATEST_US else None
         return None
 
+    def none_before(self, t_us: int) -> bool:
+        return t_us < min([self.complete_until_us, *(entry.t_us for entry in self._entries()[:1])])
+
 
 def commands_of(source: Source) -> IrisCommands:
     """A hand on a manual iris follows its cues too loosely to rule anything out."""
@@ -40,7 +43,7 @@ def commands_of(source: Source) -> IrisCommands:
     def moves() -> list[JournalEntry]:
         return moves_among(len(source.journal))
 
-    if not source.take or source.take.lens.manual or not (source.growing or moves()):
+    if not source.take or source.take.lens.manual:
         return IrisCommands(moves)
     ended = source.growing or any(entry.kind == "end" for entry in source.journal)
-    return IrisCommands(moves, END_OF_TIME_US if ended else moves()[-1].t_us)
+    return IrisCommands(moves, END_OF_TIME_US if ended else max((one.t_us for one in moves()), default=-1))

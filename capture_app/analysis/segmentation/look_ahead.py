@@ -1,11 +1,9 @@
-"""Reads on in a file, so that a doubtful opening can be compared with those that follow it."""
+"""Reads on in a bare file, so that a doubtful opening can be compared with those that follow it."""
 
-from bisect import bisect_right
 from contextlib import suppress
 
-from capture_app.analysis.segmentation.commands import commands_of
+from capture_app.analysis.segmentation.evidence import Rise
 from capture_app.analysis.segmentation.segmenter import Segmenter
-from capture_app.analysis.segmentation.signature import Signature
 from capture_app.storage.source import Source
 from drivers.errors import UserError
 from drivers.formats.reader import Bookmark
@@ -16,14 +14,16 @@ _SAME_US = 50_000
 
 
 class LookAhead:
-    """It goes through the file at most once, and no further than it is asked to."""
+    """It goes through the file at most once, and no further than it is asked to.
+
+    It never reads a take, which has its journal instead, and must be segmented alike while it grows and afterwards.
+    """
 
     def __init__(self, source: Source) -> None:
-        self._source = source
-        self._segmenter = Segmenter(source.size, commands=commands_of(source))
-        self._place: Bookmark | None = Bookmark()
+        self._source, self._segmenter = source, Segmenter(source.size)
+        self._place = None if source.take else Bookmark()
 
-    def __call__(self, t_us: int) -> list[Signature]:
+    def __call__(self, t_us: int) -> list[Rise]:
         if self._place and not self._knows(t_us):
             start, self._place = self._place, None
             with suppress(UserError):  # The pass that asks reports damage when it gets there.
@@ -36,10 +36,8 @@ class LookAhead:
                     self._segmenter.finish()
         return self._after(t_us)
 
-    def _after(self, t_us: int) -> list[Signature]:
-        found = self._segmenter.signatures
-        first = bisect_right(found, t_us + _SAME_US, key=lambda one: one.t_us)
-        return [one for one in found[first : first + _OPENINGS] if one.t_us < t_us + _REACH_US]
+    def _after(self, t_us: int) -> list[Rise]:
+        return [one for one in self._segmenter.openings if _SAME_US < one.t_us - t_us < _REACH_US][:_OPENINGS]
 
     def _knows(self, t_us: int) -> bool:
         return len(self._after(t_us)) == _OPENINGS or self._segmenter.clock_us > t_us + _REACH_US

@@ -4,38 +4,30 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from capture_app.analysis.segmentation.burst import DOMINANCE, Burst
-from capture_app.analysis.segmentation.closing import MAX_DARK_US, Closing
+from capture_app.analysis.segmentation.burst import DENSE, DOMINANCE, Burst
 from capture_app.analysis.segmentation.commands import EARLIEST_US, IrisCommands
+from capture_app.analysis.segmentation.darkening import MAX_DARK_US, Darkening
+from capture_app.analysis.segmentation.evidence import Rise, measure
 from capture_app.analysis.segmentation.flicker import WINDOW_TICKS, FlickerMeter
-from capture_app.analysis.segmentation.signature import (
-    USUAL_DARK_US,
-    Signature,
-    beyond_doubt,
-    made_by_iris,
-    stands_out,
-)
 from capture_app.analysis.segmentation.ticks import TICK, TICK_US, TickCounter
-from drivers.formats.events import EventPacket, Events, Size
+from capture_app.schema.journal import JournalEntry
+from drivers.formats.events import EventPacket, Size
 
 _OFF, _ON = 0, 1
-_MOVES: tuple[Literal["closing"], Literal["opening"]] = ("closing", "opening")
 _LOOK_BACK_TICKS = 100
 _LEAD_US = 12_000  # No event marks the iris's start: the brightest pixels follow it by 5 to 40 ms.
-_FIRST_US = 500
-_MIN_RATE = 0.15
-_MIN_DEPTH = 0.015
-_MIN_BREADTH = 0.3
-_MIN_CLOSING = 0.016
+_MIN_RATE, _MIN_DEPTH, _MIN_BREADTH = 0.15, 0.015, 0.3
 _MIN_PACE = 0.1  # Of the last closing's mean rate. Anything slower is a cloud.
-_GRACE_US = 40_000
+_USUAL_DARK, _GRACE_US = 0.25, 40_000
+_COMMANDED, _CLOSING_COMMANDED, _BEFORE_COMMANDS = 10.0, 4.0, -5.0  # The journal's part of a rise's log odds.
+_DOUBTFUL = 4.0  # Log odds that are nearer to 0 than this.
+_WORTH_NAMING = -10.0  # Below these odds, a rise is plainly a hand or a pan.
 
-NextOpenings = Callable[[int], Sequence[Signature]]  # Those that follow a time.
+NextOpenings = Callable[[int], Sequence[Rise]]  # Those that follow a time.
 
 
 class Phase(Enum):
@@ -77,11 +69,9 @@ class PassedOver(NamedTuple):
         return f"A possible opening at {self.t_us / 1e6:.3f} s was passed over: {self.reason}."
 
 
-def _settle(background: float, surplus: float) -> float:
-    return background + TICK * (1.5 * surplus - background)
-
-
 class Segmenter:
+    """It holds the picture from the first sign of a burst, and judges a rise by its `Rise.log_odds` once it is over."""
+
     def __init__(
         self,
         size: Size,
@@ -94,26 +84,26 @@ class Segmenter:
         `look_ahead` is asked only about a doubtful opening.
         """
         self.cycles: list[Cycle] = []
-        self.signatures: list[Signature] = []  # One for each cycle.
+        self.openings: list[Rise] = []  # One for each cycle.
         self.passed_over: list[PassedOver] = []
-        self._look_ahead = look_ahead
         self.phase = Phase.MOTION
         self.rates: deque[tuple[int, float, float]] = deque(maxlen=max(round(history / TICK), _LOOK_BACK_TICKS))
         self.flicker = FlickerMeter()
         self.light_changes: deque[int] = deque(maxlen=256)  # When the whole picture changed one way, iris or not.
-        self._ticks = TickCounter(size)
-        self._pixels = size.pixels
-        self._window = np.zeros((WINDOW_TICKS - 1, 2, len(self._ticks.grid.pixels)), np.int32)
+        self._commands, self._look_ahead = commands or IrisCommands(), look_ahead
+        self._near_misses: deque[Rise] = deque(maxlen=1)
+        self._obeyed: JournalEntry | None = None  # The command that the latest opening followed, if any did.
+        self._ticks, self._pixels = TickCounter(size), size.pixels
+        self._areas = self._ticks.cell_pixels.ravel() / size.pixels
+        self._window = np.zeros((WINDOW_TICKS - 1, 2, len(self._areas)), np.int32)
+        self._start_us, self._first_on_rate = -1, 0.0
+        self._flickering = False
         self._bursts: list[Burst | None] = [None, None]
         self._background = [0.0, 0.0]  # Each polarity's usual surplus, from leak, hot pixels or slow pixels settling.
         self._open_t_us: int | None = None
-        self._closing: Closing | None = None  # The latest fall that no rise has followed yet.
-        self._dark = False  # Whether it is taken for the iris.
-        self._dark_until_us = 0  # For how long the picture is held for it.
-        self._earlier: deque[Signature] = deque(maxlen=3)
-        self._commands, self._borne_out = commands or IrisCommands(), False
-        self._first_on_rate = 0.0
-        self._flickering = False
+        self._fall: Darkening | None = None  # The latest that no rise has followed yet.
+        self._closed = False  # Whether it is taken for the iris.
+        self._held_until_us = 0
 
     @property
     def clock_us(self) -> int:
@@ -128,249 +118,216 @@ class Segmenter:
 
     def feed(self, packet: EventPacket) -> list[PhaseChange]:
         """Puts the packet's times in order, in place."""
+        return [change for block in self._ticks.feed(packet) for change in self.feed_counts(*block)]
+
+    def feed_counts(self, start_us: int, counts: np.ndarray) -> list[PhaseChange]:
+        """Takes a block from a `TickCounter`, in place of the events."""
         changes: list[PhaseChange] = []
-        self._note_first_rate(packet.events)
-        for start_us, counts in self._ticks.feed(packet):
-            padded = np.concatenate([self._window, counts])
-            self._window = padded[len(counts) :]
-            raw = counts.sum(axis=2, dtype=np.int32) / (self._pixels * TICK)
-            for run in self.flicker.feed(start_us, raw):
-                times = range(start_us + run.start * TICK_US, start_us + run.stop * TICK_US, TICK_US)
-                history = list(zip(times, *raw[run].T.tolist(), strict=True))
-                changes += self._follow(history, padded[run.start : run.stop + WINDOW_TICKS - 1])
+        padded = np.concatenate([self._window, counts])
+        self._window = padded[len(counts) :]
+        raw = counts.sum(axis=2, dtype=np.int32) / (self._pixels * TICK)
+        if self._start_us < 0:
+            self._start_us = max(self._ticks.start_us, start_us)
+            self._first_on_rate = raw[0, _ON] * TICK_US / (start_us + TICK_US - self._start_us)
+        for run in self.flicker.feed(start_us, raw):
+            times = range(start_us + run.start * TICK_US, start_us + run.stop * TICK_US, TICK_US)
+            history = list(zip(times, *raw[run].T.tolist(), strict=True))
+            changes += self._follow(history, padded[run.start : run.stop + WINDOW_TICKS - 1])
         return changes
 
     def finish(self) -> list[PhaseChange]:
         """Accepts an opening that the stream's end cut short, if enough of it is there."""
         rise = self._bursts[_ON]
-        opened = self._end_rise(rise, self.clock_us + 1) if rise else None
+        opened = self._end_rise(rise, max(self.clock_us, self.rates[-1][0]) + 1) if rise else None
         return [PhaseChange(opened.motion_t_us, Phase.MOTION, opened.motion_t_us, opened)] if opened else []
 
     def _follow(self, history: list[tuple[int, float, float]], padded: np.ndarray) -> Iterator[PhaseChange]:
         """`padded` has the counts for these ticks, after those that fill the first one's window."""
-
-        def smoothed(counts: np.ndarray) -> np.ndarray:
-            return sum(
-                (weight * counts[shift : shift + len(history)] for shift, weight in enumerate(weights)), np.zeros(())
-            )
-
         flicker = self.flicker.flicker
         if flicker and not self._flickering:  # Whatever seemed to be under way was its ripple.
-            self._bursts, self._background, self._open_t_us = [None, None], [0.0, 0.0], None
-            self._closing, self._dark_until_us = None, 0
-            self._mark_closing(None)
+            self._bursts[_ON], self._background[_ON], self._open_t_us = None, 0.0, None
+            self._forget_fall()
         self._flickering = flicker is not None
-        weights = flicker.window() if flicker else np.full(WINDOW_TICKS, 1 / WINDOW_TICKS)
-        cells = flicker.cancelled(smoothed(padded)) if flicker else None
-        totals = smoothed(padded.sum(axis=2, dtype=np.int32)) if cells is None else cells.sum(axis=2)
-        smooth = totals / (self._pixels * TICK)
-        if self._pass_calmly(smooth):
-            self.rates.extend(history)
+        per_pixel = None  # Most ticks are calm, and need no more than their rates.
+        totals = self._smoothed(padded if flicker else padded.sum(axis=2, dtype=np.int32, keepdims=True)).sum(axis=2)
+        for tick, rates in enumerate((totals / (self._pixels * TICK)).tolist()):
+            self.rates.append(history[tick])
+            now_us, opened = history[tick][0] + TICK_US, None
+            if self._fall:
+                self._fall.add(rates[_OFF] - rates[_ON])
+            for polarity in (_OFF, _ON):
+                own, other, burst = rates[polarity], rates[1 - polarity], self._bursts[polarity]
+                surplus, background = max(own - DOMINANCE * other, 0.0), self._background[polarity]
+                if burst is None and surplus <= _MIN_RATE + background:
+                    self._background[polarity] += TICK * (1.5 * surplus - background)
+                    continue
+                if burst is None or (polarity == _OFF and burst.overtaken):
+                    burst = self._bursts[polarity] = Burst(now_us - 2 * TICK_US, self._areas)
+                cells, net, breadths = per_pixel = per_pixel or self._per_pixel(self._smoothed(padded))
+                burst.add(own, other, cells[tick], net[tick, polarity], breadths[tick][polarity])
+                yield from self._follow_burst(burst, polarity, now_us)
+                if burst.idle or burst.over(other, polarity == _ON and self._overdue(now_us)):
+                    self._bursts[polarity] = None
+                    self._background[polarity] = max(1.5 * surplus, min(own - other, own / 2))
+                    if polarity == _ON:
+                        opened, self._open_t_us = self._end_rise(burst, now_us), None
+            if change := self._change(now_us, opened):
+                yield change
+
+    def _smoothed(self, padded: np.ndarray) -> np.ndarray:
+        shifted = [padded[shift : shift + len(padded) - WINDOW_TICKS + 1] for shift in range(WINDOW_TICKS)]
+        if flicker := self.flicker.flicker:
+            return flicker.cancelled(sum(map(np.multiply, flicker.window(), shifted), np.zeros(())))
+        return sum(shifted[1:], shifted[0]) / WINDOW_TICKS
+
+    def _per_pixel(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[list[float]]]:
+        """By tick and polarity: each cell's events and net events, and the share of the picture that takes part."""
+        cells = counts / self._ticks.cell_pixels.ravel()
+        net = cells - cells[:, ::-1]
+        means = (np.maximum(net, 0) * self._areas).sum(axis=2, keepdims=True)
+        return cells, net, ((net > 0.2 * means) * self._areas).sum(axis=2).tolist()
+
+    def _follow_burst(self, burst: Burst, polarity: int, now_us: int) -> Iterator[PhaseChange]:
+        noted = self.light_changes and self.light_changes[-1] > burst.start_us
+        if burst.depth > 0.5 and burst.breadth > 0.7 and not noted:
+            self.light_changes.append(now_us)
+        if self._open_t_us is not None or not self._may_be_iris(burst, polarity, now_us):
             return
-        for latest, rates, counts in zip(
-            history, smooth.tolist(), smoothed(padded) if cells is None else cells, strict=True
-        ):
-            self.rates.append(latest)
-            yield from self._step(latest[0] + TICK_US, rates, counts)
+        if polarity == _ON:
+            self._open_t_us = self._find_start(burst)
+        elif burst.share >= 0.3:
+            yield from self._follow_fall(burst, now_us)
 
-    def _pass_calmly(self, rates: np.ndarray) -> bool:
-        """Takes a whole block of ticks at once, if nothing can begin or end in it."""
-        if self.phase is not Phase.MOTION or any(self._bursts) or self._closing:
-            return False
-        surplus = np.maximum(rates - DOMINANCE * rates[:, ::-1], 0)
-        if (surplus > _MIN_RATE).any():
-            return False
-        for polarity in (_OFF, _ON):
-            self._background[polarity] = reduce(_settle, surplus[:, polarity].tolist(), self._background[polarity])
-        return True
-
-    def _note_first_rate(self, events: Events) -> None:
-        if len(events):
-            end_us = (self._ticks.start_us if self.clock_us >= 0 else events.t[0]) + _FIRST_US
-            if self.clock_us < end_us:
-                self._first_on_rate += events.p[events.t < end_us].sum() / self._pixels / (_FIRST_US / 1e6)
-
-    def _step(self, now_us: int, rates: list[float], cells: np.ndarray) -> Iterator[PhaseChange]:
-        opened = None
-        if self._closing:
-            self._closing.add(rates[_OFF] - rates[_ON])
-        for polarity in (_OFF, _ON):
-            own, other = rates[polarity], rates[1 - polarity]
-            surplus = max(own - DOMINANCE * other, 0.0)
-            burst = self._bursts[polarity]
-            if burst is None and surplus <= _MIN_RATE + self._background[polarity]:
-                self._background[polarity] = _settle(self._background[polarity], surplus)
-                continue
-            if burst is None or (polarity == _OFF and burst.overtaken):
-                burst = self._bursts[polarity] = Burst(now_us - 2 * TICK_US, self._ticks.grid)
-            burst.add(cells[polarity], cells[1 - polarity], own, other)
-            if (
-                burst.depth > 0.5
-                and burst.breadth > 0.7
-                and not (self.light_changes and self.light_changes[-1] > burst.start_us)
-            ):
-                self.light_changes.append(now_us)
-            if polarity == _OFF:
-                yield from self._follow_fall(burst, now_us)
-            elif self._open_t_us is None and self._noticeable(burst, _ON) and self._plausible(burst, _ON, now_us):
-                self._open_t_us = self._find_start(burst)
-                if self._closing:
-                    self._closing.end(self._open_t_us)
-            if (
-                burst.breadth > 0.7
-                and burst.depth >= self._min_depth(polarity)
-                and not self._noticeable(burst, polarity)
-            ):
-                self._bursts[polarity] = None  # It began as local motion, and now the iris may have joined in.
-            elif (
-                burst.over(other, polarity == _ON and self._overdue(now_us))
-                or (polarity == _ON and burst.steady)
-                or self._stale(burst)
-            ):
-                self._bursts[polarity] = None
-                self._background[polarity] = max(1.5 * surplus, min(own - other, own / 2))
-                if polarity == _ON:
-                    opened = None if burst.steady else self._end_rise(burst, now_us)
-                    self._open_t_us = None
-        yield from self._change(now_us, opened)
-
-    def _change(self, now_us: int, opened: Cycle | None) -> Iterator[PhaseChange]:
-        fall, closing = self._bursts[_OFF], self._closing
-        if closing and self._open_t_us is None and now_us >= self._dark_until_us:
-            if not self._believed(closing):
+    def _change(self, now_us: int, opened: Cycle | None) -> PhaseChange | None:
+        burst, fall = self._bursts[_OFF], self._fall
+        if fall and self._open_t_us is None and now_us >= self._held_until_us:
+            if not self._like_a_closing(fall):
                 self._mark_closing(None)  # The light only dimmed.
-            if now_us >= self._dark_until_us + MAX_DARK_US and not self._dark:
-                self._closing = None
+            if now_us >= self._held_until_us + MAX_DARK_US and not self._closed:
+                self._fall = None
         if self._open_t_us is not None:
             phase, since_us = Phase.OPENING, self._open_t_us
-        elif closing and now_us < self._dark_until_us:
-            phase, since_us = Phase.CLOSING, closing.since_us
-        elif not opened and fall and self._noticeable(fall, _OFF) and self._plausible(fall, _OFF, now_us):
-            phase, since_us = Phase.CLOSING, fall.start_us
+        elif fall and now_us < self._held_until_us:
+            phase, since_us = Phase.CLOSING, fall.since_us
+        elif not opened and burst and self._may_be_iris(burst, _OFF, now_us):
+            phase, since_us = Phase.CLOSING, burst.start_us
         else:
             phase, since_us = Phase.MOTION, now_us
-        if phase is not self.phase:
-            self.phase = phase
-            yield PhaseChange(now_us, phase, since_us, opened)
+        before, self.phase = self.phase, phase
+        return None if phase is before else PhaseChange(now_us, phase, since_us, opened)
 
-    def _min_depth(self, polarity: int) -> float:
-        flicker = self.flicker.flicker
-        return flicker.ripple if flicker and not (polarity == _ON and self._dark) else _MIN_DEPTH
-
-    def _noticeable(self, burst: Burst, polarity: int) -> bool:
-        if burst.depth < self._min_depth(polarity):
+    def _may_be_iris(self, burst: Burst, polarity: int, now_us: int) -> bool:
+        """Whether to hold the picture for it."""
+        if burst.depth < (flicker.ripple if (flicker := self.flicker.flicker) else _MIN_DEPTH):
             return False
         # An opening begins with the highlights alone, enough if it is expected or no picture is at stake.
-        highlights_suffice = polarity == _ON and (self._dark or not self.cycles)
-        return highlights_suffice or burst.early_breadth >= _MIN_BREADTH
-
-    def _plausible(self, burst: Burst, polarity: int, now_us: int) -> bool:
-        """Whether to hold the picture for it, given what is known of this iris."""
-        if (polarity == _ON and self._dark) or self._commands.explaining(_MOVES[polarity], now_us):
+        if polarity == _ON and (self._closed or not self.cycles):
             return True
-        if self._journal_rules(now_us):
+        if burst.early_breadth < _MIN_BREADTH:
             return False
-        return not self._earlier or burst.rates[-1] > _MIN_PACE * self._earlier[-1].fall_rate
+        if self._command("opening" if polarity == _ON else "closing", now_us):
+            return True
+        if self._journal_excludes(now_us):
+            return False
+        last = self.openings[-1] if self.openings else None
+        return not (last and last.dark) or burst.rates[-1] > _MIN_PACE * last.fall_depth / last.dark
+
+    def _command(self, kind: Literal["closing", "opening"], t_us: int) -> JournalEntry | None:
+        """One command explains one move."""
+        entry = self._commands.explaining(kind, t_us)
+        return None if entry and self._obeyed and entry.t_us <= self._obeyed.t_us else entry
+
+    def _journal_excludes(self, t_us: int) -> bool:
+        """Only once an opening has confirmed it, so that a journal on the wrong clock loses no opening."""
+        return self._obeyed is not None and t_us < self._commands.complete_until_us
 
     def _overdue(self, now_us: int) -> bool:
         """Whether the opening has lasted longer than the closing and the dwell did."""
-        open_t_us, closing = self._open_t_us, self._closing
-        return bool(open_t_us and closing and self._dark and now_us - open_t_us > open_t_us - closing.since_us)
+        if not (self._open_t_us and self._fall and self._closed):
+            return False
+        dark_us = max(self._open_t_us - self._fall.since_us, 0 if self._fall.start_seen else 1e6 * _USUAL_DARK)
+        return now_us - self._open_t_us > dark_us
 
-    def _journal_rules(self, t_us: int) -> bool:
-        """It rules a move out only once the events have borne it out, so a wrong one loses no opening."""
-        return self._borne_out and t_us < self._commands.complete_until_us
-
-    def _stale(self, burst: Burst) -> bool:
-        """Gives up on a burst that goes on without spreading, or on light that is only coming back."""
-        if self._open_t_us is not None and self._earlier and not self._dark and self._bursts[_ON] is burst:
-            usual = self._earlier[-1]
-            if (
-                burst.duration > 6 * usual.rise_time + 0.1
-                and burst.depth < usual.depth / 2
-                and not self._commands.explaining("opening", self._open_t_us)
-            ):
-                return True
-        return burst.duration > 1.0 and burst.share < (0.02 if self._dark else 0.25) * burst.duration**0.5
-
-    def _follow_fall(self, fall: Burst, now_us: int) -> Iterator[PhaseChange]:
-        if self._open_t_us is not None or fall.duration < _MIN_CLOSING or not self._noticeable(fall, _OFF):
-            return
-        if fall.share < 0.3 or fall.breadth < 0.5 * fall.share or not self._plausible(fall, _OFF, now_us):
-            return
-        closing, command = self._closing, self._commands.explaining("closing", now_us)
-        if not closing or (closing.burst is not fall and now_us >= self._dark_until_us) or closing.superseded_by(fall):
-            if closing and now_us < self._dark_until_us:  # What was held for it is handed back.
+    def _follow_fall(self, burst: Burst, now_us: int) -> Iterator[PhaseChange]:
+        fall, command = self._fall, self._command("closing", now_us)
+        held = now_us < self._held_until_us
+        if not fall or (fall.burst is not burst and not held) or fall.superseded_by(burst):
+            if fall and held:  # What was held for it is handed back.
                 self.phase = Phase.MOTION
                 yield PhaseChange(now_us, Phase.MOTION, now_us)
-            earliest = self.cycles[-1].motion_t_us if self.cycles else 0
-            since_us = max(fall.start_us, earliest, command.t_us - EARLIEST_US if command else 0)
-            closing = self._closing = Closing(since_us, fall, fall.start_us > self._ticks.start_us + 5 * TICK_US)
+            since_us = max(burst.start_us, self._hold_start_us, command.t_us - EARLIEST_US if command else 0)
+            fall = self._fall = Darkening(since_us, burst, burst.start_us > self._start_us + WINDOW_TICKS * TICK_US)
             self._bursts[_ON], self._background[_ON] = None, 0.0
-        self._mark_closing(closing.since_us)
-        closing.commanded = closing.commanded or command
-        self._dark_until_us = now_us + MAX_DARK_US
-        if not self._believed(closing):
-            usual_us = 0 if closing.switched else round(1.3 * self._earlier[-1].dark_us) or USUAL_DARK_US
-            self._dark_until_us = max(now_us, closing.since_us + usual_us) + _GRACE_US
+        self._mark_closing(fall.since_us)
+        fall.commanded = fall.commanded or command
+        self._held_until_us = now_us + MAX_DARK_US
+        if not self._like_a_closing(fall):
+            usual_us = round(1.3e6 * (self.openings[-1].dark or _USUAL_DARK))
+            self._held_until_us = max(now_us, fall.since_us + usual_us) + _GRACE_US
 
-    def _believed(self, closing: Closing) -> bool:
+    def _like_a_closing(self, fall: Darkening) -> bool:
         """Whether to wait for its opening for as long as any dwell lasts."""
-        return bool(closing.commanded) or not self._earlier or self._earlier[-1].as_deep_as(closing)
+        if fall.commanded or not self.openings:
+            return True
+        return fall.depth > max(0.75 * self.openings[-1].fall_depth, DENSE) and fall.suddenness < 0.7
+
+    @property
+    def _hold_start_us(self) -> int:
+        return self.cycles[-1].motion_t_us if self.cycles else 0
 
     def _find_start(self, rise: Burst) -> int:
         """Walks back to where ON events left their floor, which OFF events running into the opening can hide."""
         recent = [self.rates[-back] for back in range(1, min(len(self.rates), _LOOK_BACK_TICKS) + 1)]
-        floor = float(np.quantile([on for _, _, on in recent], 0.25))
-        faint = 2 * floor + _MIN_RATE + 0.01 * recent[0][2]
-        onset_us = recent[0][0]
+        floor = sorted(on for _, _, on in recent)[len(recent) // 4]
+        faint, onset_us = 2 * floor + _MIN_RATE + 0.01 * recent[0][2], recent[0][0]
         for t_us, _, on in recent:
-            if on <= faint and (self._dark or t_us < rise.start_us):
-                break
-            if t_us < rise.start_us - 10 * TICK_US:
+            if t_us < rise.start_us - 10 * TICK_US or (on <= faint and (self._closed or t_us < rise.start_us)):
                 break
             onset_us = t_us
-        earliest = max(self._ticks.start_us, self.cycles[-1].motion_t_us if self.cycles else 0)
-        return max(onset_us - _LEAD_US, earliest, self._closing.since_us if self._closing else 0)
+        return max(onset_us - _LEAD_US, self._start_us, self._fall.since_us if self._fall else self._hold_start_us)
 
-    def _end_rise(self, rise: Burst, now_us: int) -> Cycle | None:
-        open_t_us, closing, expected = self._open_t_us, self._closing, self._dark
-        if open_t_us is None or rise.share < (0.15 if expected else 0.6):
+    def _end_rise(self, burst: Burst, now_us: int) -> Cycle | None:
+        t_us, fall = self._open_t_us, self._fall
+        if t_us is None or burst.share < (0.15 if self._closed else 0.6):
             return None
-        self._dark_until_us, self._bursts[_OFF], self._background[_OFF], self._closing = 0, None, 0.0, None
-        self._mark_closing(None)
-        if open_t_us == self._ticks.start_us and self._first_on_rate > 0.25 * rise.peak:
-            self.passed_over.append(PassedOver(open_t_us, "the recording begins in it"))
+        self._forget_fall()
+        if t_us == self._start_us and self._first_on_rate > 0.25 * burst.peak:
+            self.passed_over.append(PassedOver(t_us, "the recording begins in it"))
             return None
-        if rise.abrupt or rise.sweeping or rise.purity < (0.7 if expected else 0.85):
+        own_command = self._command("opening", t_us)
+        command = own_command or (fall.commanded if fall else None)
+        if not command and self._journal_excludes(t_us):
             return None
-        commanded = bool(self._commands.explaining("opening", open_t_us) or (closing and closing.commanded))
-        if not commanded and self._journal_rules(open_t_us):
+        rise = measure(burst, t_us, fall, self._ticks.cell_pixels, (t_us - self._start_us) / 1e6, not self.cycles)
+        prior = _COMMANDED if own_command else _CLOSING_COMMANDED if command else 0.0
+        if not self._is_opening(rise, prior or _BEFORE_COMMANDS * self._commands.none_before(t_us)):
             return None
-        signature = Signature.of(rise, open_t_us, closing, commanded)
-        if not commanded and (
-            not made_by_iris(rise, open_t_us, closing, self._earlier) or self._refuted(signature, rise, closing)
-        ):
-            self.passed_over.append(PassedOver(open_t_us, "it looks more like a change of the room's light"))
-            return None
-        self._borne_out = commanded
-        self._earlier.append(signature)
-        self.signatures.append(signature)
-        if self.cycles and closing:
-            self.cycles[-1].close_t_us = closing.since_us
-        self.cycles.append(Cycle(open_t_us, now_us, prior_close_t_us=closing.since_us if closing else None))
+        self._obeyed = command
+        self.openings.append(rise)
+        since_us = fall.since_us if fall else None
+        if self.cycles:
+            self.cycles[-1].close_t_us = since_us
+        self.cycles.append(Cycle(t_us, now_us, prior_close_t_us=since_us))
         return self.cycles[-1]
 
-    def _refuted(self, signature: Signature, rise: Burst, closing: Closing | None) -> bool:
-        """By the openings that follow it."""
-        if not self._look_ahead or beyond_doubt(rise, closing) or any(map(signature.copies, self._earlier)):
-            return False
-        later = self._look_ahead(signature.t_us)
-        if signature.t_us < self._commands.complete_until_us and any(one.commanded for one in later):
-            return True  # They bear out a journal that has no such move.
-        return stands_out(signature, rise.lagging, self._earlier, later)
+    def _is_opening(self, rise: Rise, prior: float) -> bool:
+        # Until the iris is known, rises that repeat one that was narrowly passed over are accepted on its strength.
+        earlier = self.openings[-3:] if len(self.openings) > 1 else sorted([*self.openings, *self._near_misses])
+        odds = at_first = rise.log_odds(earlier)
+        if self._look_ahead and abs(odds + prior) < _DOUBTFUL:
+            odds = rise.log_odds([*earlier, *self._look_ahead(rise.t_us)])
+        if odds + prior <= 0 and at_first > _WORTH_NAMING:
+            reason = "no command explains it" if odds > 0 else "it looks more like a change of the room's light"
+            self.passed_over.append(PassedOver(rise.t_us, reason))
+            if rise.fall_depth and -_DOUBTFUL / 2 < odds <= 0:
+                self._near_misses.append(rise)
+        return odds + prior > 0
+
+    def _forget_fall(self) -> None:
+        self._held_until_us, self._bursts[_OFF], self._background[_OFF], self._fall = 0, None, 0.0, None
+        self._mark_closing(None)
 
     def _mark_closing(self, t_us: int | None) -> None:
-        self._dark = t_us is not None
+        self._closed = t_us is not None
         if self.cycles:
             self.cycles[-1].close_t_us = t_us

@@ -1,7 +1,6 @@
 """Counts events on a coarse grid in space and time, which is all that segmentation looks at."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -34,17 +33,12 @@ def _count(events: Columns, first_tick: int, shift: int, counts: np.ndarray) -> 
                 cells[places[index]] += 1
 
 
-class Grid(NamedTuple):
-    pixels: np.ndarray  # In each cell.
-    places: np.ndarray  # Each cell's row and column.
-
-
 class TickCounter:
     def __init__(self, size: Size) -> None:
         self._shift = (-(-max(size) // _CELLS_ACROSS) - 1).bit_length()
         side = 1 << self._shift
         heights, widths = (np.diff([*range(0, length, side), length]) for length in size.shape)
-        self.grid = Grid(np.outer(heights, widths).ravel(), np.argwhere(np.outer(heights, widths)))
+        self.cell_pixels = np.outer(heights, widths)
         self.start_us = self.clock_us = -1
         self._partial = np.zeros((2, len(heights), len(widths)), np.int32)
 
@@ -59,17 +53,12 @@ class TickCounter:
                 return
             self.start_us = self.clock_us = int(events.t[0])
         end_us = max(put_in_order(events.t, self.clock_us), packet.until_us)
-        while True:
-            first = self.clock_us // TICK_US
-            finished = min(end_us // TICK_US - first, _BLOCK_TICKS)
-            counts = np.zeros((finished + 1, *self._partial.shape), np.int32)
-            counts[0] = self._partial
-            counted, events = events.split((first + finished + 1) * TICK_US)
-            _count(counted.columns, first, self._shift, counts)
-            self._partial = counts[-1]
-            last = first + finished == end_us // TICK_US
-            self.clock_us = end_us if last else (first + finished) * TICK_US
-            if finished:
-                yield first * TICK_US, counts[:-1].reshape(finished, 2, -1)
-            if last:
-                return
+        first, last, self.clock_us = self.clock_us // TICK_US, end_us // TICK_US, end_us
+        for tick in range(first, last + 1, _BLOCK_TICKS):
+            counts = np.zeros((min(last + 1 - tick, _BLOCK_TICKS), *self._partial.shape), np.int32)
+            if tick == first:
+                counts[0] = self._partial
+            _count(events.columns, tick, self._shift, counts)
+            self._partial, finished = counts[-1], counts[: last - tick]
+            if len(finished):
+                yield tick * TICK_US, finished.reshape(len(finished), 2, -1)
