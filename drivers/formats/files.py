@@ -76,6 +76,9 @@ class EventFile(EventReader):
     def read(
         self, start: Bookmark | None = None, chunk_bytes: int = CHUNK_BYTES
     ) -> Iterator[tuple[EventPacket, Bookmark]]:
+        # glibc keeps up to twice the largest block that was ever freed. With less, it hands the chunks' events back to
+        # the system, and faulting their pages in again takes a third of the decoder's time.
+        np.empty(16 * CHUNK_BYTES, np.uint8)
         start = start or Bookmark()
         decoder, stale = self._decoder(self.size, start.t_us), 0 if start.offset else self._stale_events
         edges = self._triggers if self._triggers is None else self._triggers[self._triggers["t"] > start.t_us]
