@@ -51,9 +51,11 @@ def _runs(data: np.ndarray, at: int, width: int, length_bits: int, values: np.nd
     return at
 
 
-@njit(nogil=True, cache=True, boundscheck=True, inline="always")
+@njit(nogil=True, cache=True, inline="always")
 def _packed(data: np.ndarray, at: int, width: int, xs: np.ndarray, ys: np.ndarray, ps: np.ndarray) -> int:
     """Four events share three words: of four bytes if they hold the rows too, else of two."""
+    if at + (len(xs) + 3) // 4 * 3 * width > len(data):
+        raise IndexError
     third = 2 * width  # Of an event's bits.
     for first in range(0, len(xs), 4):
         a, b, c = _number(data, at, width), _number(data, at + width, width), _number(data, at + 2 * width, width)
@@ -68,10 +70,12 @@ def _packed(data: np.ndarray, at: int, width: int, xs: np.ndarray, ys: np.ndarra
     return at
 
 
-@njit(nogil=True, cache=True, boundscheck=True)
+@njit(nogil=True, cache=True)
 def _masked_columns(data: np.ndarray, at: int, xs: np.ndarray) -> int:
     done = 0
     while done < len(xs):
+        if at + 2 > len(data):
+            raise IndexError
         word, at = _number(data, at, 2), at + 2
         for step in range(6):
             if done < len(xs):
@@ -80,9 +84,11 @@ def _masked_columns(data: np.ndarray, at: int, xs: np.ndarray) -> int:
     return at
 
 
-@njit(nogil=True, cache=True, boundscheck=True)
+@njit(nogil=True, cache=True)
 def decode_chunk(data: np.ndarray, out: Columns) -> int:
     """Decodes the bytes into the start of `out`, and returns the number of events."""
+    if len(data) < 4:
+        raise IndexError
     count, mode = divmod(_number(data, 0, 4), 4)
     xs, ys, ps = out[1][:count], out[2][:count], out[3][:count]
     at = _times(data, 4, out[0][:count])
