@@ -12,6 +12,7 @@ import numpy as np
 from capture_app.acquisition.commands import Arguments, Command
 from capture_app.acquisition.engine import CaptureEngine
 from capture_app.acquisition.process import CaptureConfig
+from capture_app.acquisition.status import CaptureStatus
 from capture_app.analysis.keyframes.scores import OpeningReport
 from capture_app.calibration.run import Measurement, calibrate
 from capture_app.common.allocator import share_freed_memory
@@ -21,7 +22,7 @@ from capture_app.core.preview import iris_curve
 from capture_app.core.preview.feeds import ReplayFeed
 from capture_app.core.preview.resolution import Resolution
 from capture_app.core.preview.snapshot import Snapshot
-from capture_app.core.preview.worker import Preview
+from capture_app.core.preview.worker import Feed, Preview
 from capture_app.core.review.session import ReviewSession
 from capture_app.core.rig_link import RigLink
 from capture_app.core.rig_profile import with_devices
@@ -70,6 +71,7 @@ class CaptureCore:
         self.recording = TakeControl(settings, self.labels)
         self.review = ReviewSession(model, round(settings.review_cache_gb * 1e9), self.library, self.labels)
         self.resolution = Resolution()
+        self.on_snapshot: Callable[[], None] = lambda: None  # The preview's threads call it.
         self.pinned: PinnedKeyframe | None = None
 
     @property
@@ -195,7 +197,7 @@ class CaptureCore:
         self._retire_preview()
         if self.link and not self.link.busy:
             self._release_rig()
-        self.preview = Preview(lambda: ReplayFeed(open_source()), self._model, resolution=self.resolution)
+        self.preview = self._start_preview(lambda: ReplayFeed(open_source()))
 
     def send(self, command: Command[Arguments, object], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         if self.link:
@@ -234,7 +236,7 @@ class CaptureCore:
     def poll(self) -> None:
         link = self.link
         if link and link.status and not (link.lost or self.preview):
-            self.preview = Preview(link.feed, self._model, lambda: link.status, resolution=self.resolution)
+            self.preview = self._start_preview(link.feed, lambda: link.status)
             self._awaiting_preview = True
         if link and self.preview and self._awaiting_preview and (self.preview.feed or self.preview.failed):
             self._awaiting_preview = False
@@ -254,6 +256,11 @@ class CaptureCore:
         self.library.close()
         for thread in self._retiring:
             thread.join()
+
+    def _start_preview(
+        self, open_feed: Callable[[], Feed], status: Callable[[], CaptureStatus | None] = lambda: None
+    ) -> Preview:
+        return Preview(open_feed, self._model, status, lambda _: self.on_snapshot(), resolution=self.resolution)
 
     def _retire_preview(self) -> None:
         if self.preview:

@@ -33,7 +33,7 @@ from capture_app.gui.widgets.theme import Text
 from capture_app.schema.labels import Choice
 from capture_app.storage.library import is_take
 
-_PICTURE_MS = 3
+_POLL_MS, _PLAYER_MS = 25, 3
 _PANEL_SECONDS = 0.1
 _VERDICT_SECONDS = 6  # For which it stays large.
 _CHARTS_HEIGHT, _CHARTS_SHARE = 172, 0.22
@@ -47,7 +47,7 @@ def _tabs(**pages: QWidget) -> QTabWidget:
 
 
 class MainWindow(QMainWindow):
-    restyle_requested = Signal()
+    restyle_requested, _snapshot_made = Signal(), Signal()
 
     def __init__(self, core: CaptureCore, jobs: JobQueue, notice: str = "") -> None:
         super().__init__()
@@ -80,9 +80,11 @@ class MainWindow(QMainWindow):
         self._panels_due = 0.0
         self._chart_before: tuple[int, float] | None = None  # A take displaces it, until that time.
         self._sure = self._was_focusing = False
-        self._timer = QTimer(self, interval=_PICTURE_MS, timerType=Qt.TimerType.PreciseTimer)
+        self._timer = QTimer(self, interval=_POLL_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._refresh)
         self._timer.start()
+        self._snapshot_made.connect(self._refresh_pictures, Qt.ConnectionType.QueuedConnection)
+        core.on_snapshot = self._snapshot_made.emit
         self.viewer.setFocus()
         self.pages.setCurrentWidget(self.review if core.review.watched else self.shoot_page)  # After a change of theme.
         self.resize(1340, 700)
@@ -156,6 +158,7 @@ class MainWindow(QMainWindow):
             confirm(self, question, "Stop and quit", "Go on", self.close_without_asking)
             return
         self._timer.stop()
+        self.core.on_snapshot = lambda: None
         fields: Iterable[TextField] = self.findChildren(TextField)
         for field in fields:
             field.commit()
@@ -171,6 +174,7 @@ class MainWindow(QMainWindow):
     def _enter_page(self) -> None:
         before, self._page = self._page, self.pages.currentWidget()
         self.core.review.watched = self._page is self.review
+        self._timer.setInterval(_PLAYER_MS if self._page is self.review else _POLL_MS)
         if self._page is self.review:
             self._open_for_review(from_library=before is self.library)
         (self.viewer if self._page is self.shoot_page else self._page).setFocus()
@@ -225,16 +229,18 @@ class MainWindow(QMainWindow):
 
     def _refresh(self) -> None:
         self.core.poll()
-        snapshot = self.core.snapshot
-        self.viewer.refresh(snapshot)
+        self._refresh_pictures()
         if self.review.isVisible():
             self.review.refresh_pictures()
-        if snapshot.t_us != self._shown_us:
-            self._shown_us = snapshot.t_us
-            self.status_line.frame_drawn()
         if time.monotonic() >= self._panels_due:
             self._panels_due = time.monotonic() + _PANEL_SECONDS
             self._refresh_panels()
+
+    def _refresh_pictures(self) -> None:
+        self.viewer.refresh(snapshot := self.core.snapshot)
+        if snapshot.t_us != self._shown_us:
+            self._shown_us = snapshot.t_us
+            self.status_line.frame_drawn()
 
     def _refresh_panels(self) -> None:
         core, link, snapshot = self.core, self.core.link, self.core.snapshot

@@ -39,6 +39,7 @@ class RigPreview:
         self._pipelines: dict[Layer, AperturePipeline] = {}
         self._coming: Sequence[Layer] = ()  # They take over with their first keyframe.
         self._stepping_seconds, self._cycle_began = 0.0, time.monotonic()
+        self._noted_frame = -1
         scorer.interrupt()
         self._choose_layers()
 
@@ -101,7 +102,9 @@ class RigPreview:
                     self._assess(item)
         if opened:
             self._time_cycle(time.monotonic() - started)
-        composer.note_timeline()
+        if changes or packet.until_us // _FRAME_US != self._noted_frame:  # An opening comes in many small packets.
+            self._noted_frame = packet.until_us // _FRAME_US
+            composer.note_timeline()
         if controller and not controller.done and (status := self._context.status()):
             controller.steer(status, packet.until_us)
 

@@ -25,7 +25,7 @@ class StatusLine(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self.figures = {name: Text() for name in ("events", "frames", "delay", "dropped", "disk", "provider")}
         for figure in self.figures.values():
-            self.addWidget(figure, stretch=1)
+            self.addWidget(figure, stretch=2 if figure is self.figures["frames"] else 1)
         self._drawn: deque[float] = deque(maxlen=240)
 
     def announce(self, words: str) -> None:
