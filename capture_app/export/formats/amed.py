@@ -8,8 +8,8 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
+from isal import isal_zlib
 from numpy.lib.format import write_array_header_1_0
-from zlib_ng import zlib_ng
 
 from capture_app.analysis.pipeline import frame_times
 from capture_app.common.image_file import write_picture
@@ -36,8 +36,8 @@ def _array_file(path: Path, compress: bool) -> Iterator[IO[bytes]]:
         ZipFile(path, "w", ZIP_DEFLATED if compress else ZIP_STORED, compresslevel=1) as archive,
         archive.open("arr_0.npy", "w", force_zip64=True) as file,
     ):
-        if compress:  # ZipFile offers no choice of library. This one is nearly twice as quick, and packs tighter.
-            vars(file)["_compressor"] = zlib_ng.compressobj(2, wbits=-15)
+        if compress:  # ZipFile offers no choice of library. This one is several times as quick.
+            vars(file)["_compressor"] = isal_zlib.compressobj(1, wbits=-15)
         yield file
 
 
