@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import runpy
@@ -171,4 +172,8 @@ def open_window(qapp, qtbot, tmp_path):
                 opened.shell = shell
                 yield shell.window
 
-    return opened
+    gc.disable()  # As the window does. Earlier tests' widgets must not be collected on the core's threads either.
+    yield opened
+    vars(opened).clear()
+    gc.collect()
+    gc.enable()

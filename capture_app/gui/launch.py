@@ -1,7 +1,9 @@
 """Runs the window until it is closed."""
 
+import gc
 import os
 from contextlib import closing, suppress
+from itertools import count
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
@@ -17,14 +19,19 @@ from capture_app.storage.settings import save_settings
 from capture_app.storage.source import Source
 from drivers.errors import FormatError
 
-_SAVE_EVERY_MS = 3000
+_SAVE_EVERY_MS, _COLLECT_EVERY_MS = 3000, 500
+_COLLECT_ALL_EVERY = 120  # Times. That stops the picture for 0.2 s, so it waits for a take's end.
 
 
 class WindowHost:
     """Holds what outlives a window: another theme takes a new one."""
 
     def __init__(self, app: QApplication, core: CaptureCore, notice: str = "") -> None:
-        self._app, self._core = app, core
+        gc.disable()  # On another thread, a collection would destroy Qt's objects there, which can freeze the window.
+        self._app, self._core, self._collections = app, core, count(1)
+        self._collector = QTimer(interval=_COLLECT_EVERY_MS)
+        self._collector.timeout.connect(self._collect_garbage)
+        self._collector.start()
         apply_theme(app, core.settings.theme)
         self._jobs = JobQueue()
         self._saved = core.settings.model_copy(deep=True)
@@ -35,6 +42,7 @@ class WindowHost:
 
     def close(self) -> None:
         self._timer.stop()
+        self._collector.stop()
         self.window.close_without_asking()
         self._jobs.finish()
 
@@ -58,6 +66,9 @@ class WindowHost:
         self._show()
         self._app.setQuitOnLastWindowClosed(True)
         old.deleteLater()
+
+    def _collect_garbage(self) -> None:
+        gc.collect(1 if next(self._collections) % _COLLECT_ALL_EVERY or self._core.shooting else 2)
 
     def _save_changes(self) -> None:
         """A flat battery should cost no presets, nor the way back to the takes."""

@@ -1,6 +1,9 @@
+import gc
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -228,3 +231,18 @@ capture_app.cli.main()
     environment = os.environ | {"QT_QPA_PLATFORM_PLUGIN_PATH": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code, "gui", take], check=True, env=environment, cwd=RELEASED.parents[2])
     assert settings_path().exists()
+
+
+def test_garbage_is_collected_on_the_windows_thread_alone(open_window, take, wait):
+    """Elsewhere, destroying one of Qt's objects can deadlock with the window."""
+    threads = []
+    gc.enable()
+    with open_window(take) as window:
+        gc.callbacks.append(note := lambda *_: threads.append(threading.current_thread()))
+        try:
+            with ThreadPoolExecutor(1) as other:
+                other.submit(lambda: [[] for _ in range(200_000)]).result()
+            wait(lambda: threads and window.core.snapshot.layers)
+        finally:
+            gc.callbacks.remove(note)
+    assert set(threads) == {threading.main_thread()}
