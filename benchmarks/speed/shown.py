@@ -15,6 +15,12 @@ def keep(folder: Path, t_us: int, picture: np.ndarray | None) -> None:
     np.save(folder / f"shown_{t_us}.npy", np.asarray(picture))
 
 
+def _drawn(picture: np.ndarray, pane: tuple[int, int]) -> np.ndarray:
+    """As the window draws it: interpolated, with each pixel where it lies on the sensor."""
+    scale, shift = np.divide(pane, picture.shape[::-1]), (np.divide(pane, SIZE) - 1) / 2
+    return cv2.warpAffine(picture, np.column_stack([np.diag(scale), shift]), pane, borderMode=cv2.BORDER_REPLICATE)
+
+
 def _psnr(pictures: np.ndarray, truth: np.ndarray) -> float:
     """After one tone curve for all."""
     ranks = np.linspace(0, 1, 65)
@@ -23,7 +29,7 @@ def _psnr(pictures: np.ndarray, truth: np.ndarray) -> float:
 
 
 def scores(scene_name: str, folder: Path, pane_width: int) -> dict[str, float]:
-    """Both are PSNRs at the pane's size. The window's pictures get there as it draws them, by interpolation."""
+    """Both are PSNRs at the pane's size."""
     from capture_app.api import open_take  # Not in the capture process.
 
     (take,) = (path.parent for path in folder.glob(f"*/{METADATA}"))
@@ -34,7 +40,7 @@ def scores(scene_name: str, folder: Path, pane_width: int) -> dict[str, float]:
     for frame in open_take(take).frames(mode="live", at=times):
         part, rest_us = divmod(t_us := frame.t_us + offset_us, HIGH_US)
         truth = np.minimum(scene.render((played[part] * HIGH_US + rest_us) / 1e6), 1) ** (1 / GAMMA)
-        window = cv2.resize(np.load(folder / f"shown_{t_us}.npy"), pane)
+        window = _drawn(np.load(folder / f"shown_{t_us}.npy"), pane)
         rows.append([window, *(cv2.resize(one, pane, interpolation=cv2.INTER_AREA) for one in (frame.picture, truth))])
     window, live, truth = map(np.array, zip(*rows, strict=True))
     return {"window_db": _psnr(window, truth), "live_db": _psnr(live, truth)}

@@ -4,7 +4,7 @@ import shutil
 from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 
-CAPACITY = 96 << 20
+CAPACITY = 64 << 20
 
 # The writer claims bytes before it copies them and publishes them after, so a reader can tell a torn read.
 _CLAIMED, _WRITTEN, _TIME, _CAPACITY = range(4)

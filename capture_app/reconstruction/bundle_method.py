@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import product
+from math import ceil
 from typing import ClassVar, Self
 
 import numpy as np
@@ -26,7 +28,15 @@ DENOISERS = denoiser_input.CHANNELS, denoiser_input.FIRST_CHANNELS
 Graphs = Mapping[str, Sequence[tuple[str, ...]]]  # By graph, each set of channels that can be made for it.
 
 _REQUIRED = {"seed", "step", "mix"}
-_BAND_PIXELS, _BAND_MARGIN = 320_000, 32
+_TILE_SIDE, _TILE_MARGIN = 368, 32
+
+
+def _tiles(length: int, multiple: int) -> Iterator[tuple[slice, slice, slice]]:
+    """Along one axis: each tile, the same with its margins, and where it lies within that."""
+    step = ceil(length / ceil(length / _TILE_SIDE) / multiple) * multiple
+    for start in range(0, length, step):
+        first, end = max(start - _TILE_MARGIN, 0), min(start + step, length)
+        yield slice(start, end), slice(first, end + _TILE_MARGIN), slice(start - first, end - first)
 
 
 class StepForEachFrame:
@@ -114,11 +124,9 @@ class BundleMethod(ABC):
         manifest, (height, width) = self._denoiser.manifest, channels.shape[1:]
         channels, multiple = channels[: len(manifest.channels["denoise"])], manifest.multiple
         log_intensity = np.empty((len(denoiser_input.RESULTS), height, width), np.float32)
-        step = -(-height // -(-height * width // _BAND_PIXELS) // multiple) * multiple
-        for top in range(0, height, step):  # Whole, a large picture would take more memory than all the rest.
-            start = max(top - _BAND_MARGIN, 0)
-            (result,) = self._denoiser.run("denoise", pad(channels[:, start : top + step + _BAND_MARGIN], multiple))
-            log_intensity[:, top : top + step] = result[:, top - start : min(top + step, height) - start, :width]
+        for tile in product(_tiles(height, multiple), _tiles(width, multiple)):  # Whole, it would take much memory.
+            own, read, kept = zip(*tile, strict=True)
+            log_intensity[:, *own] = self._denoiser.run("denoise", pad(channels[:, *read], multiple))[0][:, *kept]
         return log_intensity
 
     @property

@@ -89,20 +89,22 @@ def make_denoiser_input(
         return looked_up(np.interp(table, *medians_by(key, values, order)))
 
     by_level = np.argsort(levels.values[0], kind="stable")
-    opened, closed = opening.counts.astype(np.float32), closing.counts.astype(np.float32)
-    rise, fall = thresholds.change(opened), -thresholds.change(closed)
     channels = np.zeros((len(CHANNELS), *level.shape), np.float32)
     channels[0] = level + looked_up(response.curve(table) - table)
     for channel, later, silent in zip(_LATER_CHANNELS, levels.timed[1:], levels.silent[1:], strict=True):
         if (known := ~sample(silent)).mean() > 0.05:
             np.multiply(later - usual(sample(later), by_level[known[by_level]]), ~silent, out=channels[channel])
-    channels[6] = usual(sample(rise), by_level)
-    channels[2] = rise - channels[6]
-    channels[3] = fall - usual(sample(fall), by_level)
-    channels[4] = opened[0] * thresholds.off
-    channels[5] = closed[1] * thresholds.on
     channels[9] = usual(levels.noise, None, levels.key)
+    facts = levels.silent[0].copy(), levels.first_light_us, level.copy()
+    del levels, level, later, silent  # This is where a take's analysis needs most memory.
+    opened, closed, rise, fall = opening.counts, closing.counts, channels[2], channels[3]
+    rise[:], fall[:] = thresholds.change(opened), -thresholds.change(closed.astype(np.float32))
+    closing_seen = sample(fall).mean() > 0.5 * sample(rise).mean()
+    channels[6] = usual(sample(rise), by_level)
+    rise -= channels[6]
+    fall -= usual(sample(fall), by_level)
+    channels[4], channels[5] = opened[0] * np.float32(thresholds.off), closed[1] * np.float32(thresholds.on)
     for excesses in channels[1:6], channels[7:9]:
         np.clip(excesses, -_MAX_EXCESS, _MAX_EXCESS, out=excesses)
-    variation = thresholds.variation(opened + closed) if sample(fall).mean() > 0.5 * sample(rise).mean() else None
-    return DenoiserInput(channels, thresholds, variation, levels.silent[0], levels.first_light_us, level)
+    variation = thresholds.variation(np.add(opened, closed, dtype=np.float32)) if closing_seen else None
+    return DenoiserInput(channels, thresholds, variation, *facts)

@@ -116,7 +116,7 @@ class KeyframeMaker:
             imbalance=imbalance,
             opening=assess(denoiser_input, opening, closing, tone, activity),
             offset=offset,
-            level=denoiser_input.level.copy(),
+            level=denoiser_input.level,
             filtered=bool(np.quantile(sample(opening.counts[1]), 0.9) <= 2),
             earlier_picture=previous.tone.grey(previous.log_intensity) if previous else None,
         )

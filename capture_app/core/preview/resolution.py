@@ -12,7 +12,7 @@ _FIRST_PIXELS_PER_CORE = 125_000  # Until a cycle has been timed.
 _FEWEST_PIXELS = 60_000
 _ENLARGEMENT = 0.25  # A picture may be shown a little larger than it is computed.
 _ZOOMED, _MARGIN = 0.4, 0.1  # A share of the sensor's area, and of a region's sides.
-_RESERVE = 0.75  # More pixels are taken on only if they would use no more than this share of the time.
+_RESERVE = 0.9  # More pixels are taken on only if they would use no more than this share of the time.
 
 
 class Viewport(NamedTuple):

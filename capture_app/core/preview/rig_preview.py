@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
 
@@ -21,7 +21,7 @@ from drivers.formats.events import EventPacket
 
 _FRAME_US, _LIVE_FRAME_US = 1_000_000 // FPS, 16_000  # A little under a screen's 1/60 s, so that none is missed.
 _CAUGHT_UP_US = 9000  # Two of the sensor's coarse steps of time.
-_MAX_PENDING_EVENTS, _FEW_PENDING = 3_000_000, 3
+_MAX_PENDING_EVENTS, _FEW_PENDING = 1_500_000, 3
 _STEPPING_SHARE, _KEYFRAME_SECONDS = 0.7, 0.3  # More than these, and there are too many pixels.
 
 
@@ -77,7 +77,9 @@ class RigPreview:
                         step.result()
                         step = stepper.submit(self._step, read_us)
                 composer.painter.forget(read_us - _FRAME_US)
-                if phase is Phase.MOTION or len(pending) > _FEW_PENDING:  # Few large packets cost less than many.
+                if len(pending) > _FEW_PENDING and lag_us < _CAUGHT_UP_US:  # Few large packets cost less than many.
+                    wait([pending[-1][0]], _LIVE_FRAME_US / 1e6)
+                elif phase is Phase.MOTION:
                     feed.wait_for(due_us if due_us > read_us else read_us + _LIVE_FRAME_US * (not context.watched))
         for work in (step, *(work for work, _ in pending)):
             work.result()

@@ -2,11 +2,12 @@
 
 from dataclasses import astuple
 
+import cv2
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QPainter, QPen
-from PySide6.QtWidgets import QGraphicsRectItem, QGridLayout, QWidget
+from PySide6.QtGui import QImage, QPen, QPixmap, QTransform
+from PySide6.QtWidgets import QGraphicsPixmapItem, QGraphicsRectItem, QGridLayout, QWidget
 
 from capture_app.gui.widgets import theme
 from capture_app.gui.widgets.theme import Text
@@ -20,19 +21,27 @@ EVENT_LEGEND = "Orange is ON, blue is OFF"
 _BLOCKS = 3  # From this enlargement on, single pixels show as squares.
 
 
+def _coloured(picture: np.ndarray, lut: np.ndarray | None) -> QPixmap:
+    """Qt scales this format three times as fast as one with a colour table."""
+    channels = np.reshape(np.arange(256) if lut is None else lut, (256, -1)) * np.array([1 << 16, 1 << 8, 1])
+    pixels = cv2.LUT(picture, (channels.sum(axis=1) - (1 << 24)).astype(np.int32))
+    return QPixmap.fromImage(QImage(pixels.data, picture.shape[1], len(picture), QImage.Format.Format_RGB32).copy())
+
+
 class PictureView(QWidget):
     clicked = Signal(QPointF)  # In pixels of the picture.
 
     def __init__(self) -> None:
         super().__init__()
-        self._image = pg.ImageItem(axisOrder="row-major")
+        self._image = QGraphicsPixmapItem()
+        self._image.setShapeMode(QGraphicsPixmapItem.ShapeMode.BoundingRectShape)
         self._size: Size | None = None
         self._frame = QGraphicsRectItem()  # What "Fit" shows, whichever region the image covers.
         self._frame.setPen(QPen(Qt.GlobalColor.transparent, 0))
         self.box = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
         self.box.addItem(self._frame)
         self.box.addItem(self._image, ignoreBounds=True)
-        self._canvas = canvas = pg.GraphicsView(background=theme.colours.background)
+        canvas = pg.GraphicsView(background=theme.colours.background)
         canvas.setCentralItem(self.box)
         canvas.scene().sigMouseClicked.connect(
             lambda click: self.clicked.emit(self.box.mapSceneToView(click.scenePos()))
@@ -66,11 +75,13 @@ class PictureView(QWidget):
         size = size or Size(*picture.shape[1::-1])
         self.message.clear()
         self.message.hide()
-        self._image.setLookupTable(lut, update=False)
-        self._image.setImage(picture, autoLevels=False, levels=(0, 255))
-        enlarged = self.box.width() > _BLOCKS * self.box.viewRect().width()
-        self._canvas.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, not enlarged)
-        self._image.setRect(*astuple(region or Roi(0, 0, *size)))
+        x, y, width, height = astuple(region or Roi(0, 0, *size))
+        self._image.setPixmap(_coloured(picture, lut))
+        across, down = width / picture.shape[1], height / len(picture)  # It has the first of so many pixels.
+        self._image.setTransform(QTransform(across, 0, 0, down, x - (across - 1) / 2, y - (down - 1) / 2))
+        enlarged, modes = self.box.width() > _BLOCKS * self.box.viewRect().width(), Qt.TransformationMode
+        self._image.setTransformationMode(modes.FastTransformation if enlarged else modes.SmoothTransformation)
+        self._image.show()
         if size != self._size:
             self._size = size
             self._frame.setRect(0, 0, *size)
@@ -79,5 +90,4 @@ class PictureView(QWidget):
     def show_message(self, message: str) -> None:
         self.message.show_text(message)
         self.message.setVisible(bool(message))
-        if self._image.image is not None:
-            self._image.clear()
+        self._image.hide()
