@@ -47,7 +47,7 @@ def _conclude(pixels: np.ndarray, first: bool, steps: np.ndarray) -> int:
             limit = total * (_SIGMA + _FIRST_SIGMA * _PRIOR_EVENTS / weight)
             owed = pixel[_OWED] + change
             drift = min(max(owed, -limit), limit)
-            pixel[_SEEN] = min(pixel[_SEEN] + total, _MAX_SEEN)
+            pixel[_SEEN] = min(pixel[_SEEN] + total * (not first), _MAX_SEEN)  # The first taught nothing.
             steps[y, x] = np.sign(owed) * int(abs(owed - drift) + 0.5 - _HYSTERESIS)
             pixel[_OWED] = owed - drift - steps[y, x]
             # An edge makes several events at once, and an imbalance one now and then.

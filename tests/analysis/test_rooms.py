@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import rooms
 from benchmarks.random_rooms import counted_room
 from benchmarks.segmentation import as_file, faults, segment
 from capture_app.analysis.keyframes.event_counts import EventCountImage
@@ -209,3 +210,9 @@ def test_openings_after_stale_events_are_found(tmp_path):
     for path in (take, take / "events.raw"):
         index = RecordingIndex(Source(path)).run()
         assert index.cycles == expected and not index.missed_openings
+
+
+def test_a_false_alarm_before_the_flicker_is_known_does_not_stop_the_filter_learning(model):
+    """The stream begins on the ripple's way down, which passes for a closing."""
+    words = rooms.measure(*rooms.CASES["flicker-60-100"], model, SensorModel(readout_hz=2000))
+    assert float(words.split("live ")[1].split()[0]) > 25, words  # 22.3 if it stops.
