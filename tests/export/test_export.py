@@ -96,7 +96,7 @@ def test_exports_keep_the_triggers(take, tmp_path, monkeypatch):
 def test_a_video_is_what_browsers_play(take, tmp_path):
     make("mp4", take, path := tmp_path / "take.mp4")
     with av.open(str(path)) as video:
-        assert (video.streams.video[0].name, video.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+        assert (video.streams.video[0].name, next(video.decode(video=0)).format.name) == ("h264", "yuv420p")
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
 
 

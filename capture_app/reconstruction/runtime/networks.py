@@ -64,7 +64,7 @@ class Networks:
     def picture(self, graph: str, channels: np.ndarray) -> np.ndarray:
         """For a graph that makes one picture and has no state."""
         options = onnxruntime.RunOptions()
-        if graph != "mix":  # The others are large and seldom run, and their blocks would not fit the next graph.
+        if graph == "interpolate":  # It is large and seldom run, and its blocks would not fit the next graph.
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
         return self._session(graph).run(None, {"planes": channels[None]}, options)[0][0, 0]
 
