@@ -1,7 +1,7 @@
 """Installs the app into .venv when that is needed, and runs it. It needs only Python.
 
 python run.py [COMMAND ...]     the window, or any command of the app
-python run.py test [OPTIONS]    lint, then pytest on two workers (-n 0 for none); installs PyTorch
+python run.py test [OPTIONS]    lint, then pytest on three workers (-n 0 for none); installs PyTorch
 python run.py lint              only ruff, mypy and import-linter
 python run.py pytest [OPTIONS]  only pytest
 python run.py install [dev]     only installs, even if nothing has changed
@@ -25,7 +25,7 @@ VENV = Path(os.environ.get("AE2VID_VENV") or ROOT / ".venv").absolute()
 PROGRAMS = VENV / ("Scripts" if sys.platform == "win32" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if sys.platform == "win32" else "python")
 LINTERS = (("ruff", "check", "."), ("ruff", "format", "--check", "."), ("mypy",), ("lint-imports",))
-PARALLEL = ("-n", "2", "--dist", "loadfile", "--no-loadscope-reorder")  # A later -n outranks it.
+PARALLEL = ("-n", "3", "--dist", "loadfile", "--no-loadscope-reorder")  # For two cores: many tests wait for a rig.
 
 
 def say(message: str) -> None:

@@ -25,7 +25,7 @@ SLOW_FOLDERS = ("gui", "models", "api", "cli", "tuning")
 
 
 def pytest_configure():
-    """Each worker has one core. Idle threads of OpenMP and OpenBLAS would spin on the other's."""
+    """Idle threads of OpenMP and OpenBLAS would spin on the other workers' cores."""
     if os.environ.get("PYTEST_XDIST_WORKER"):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 

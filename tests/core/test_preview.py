@@ -33,6 +33,7 @@ def live(monkeypatch):
     monkeypatch.setattr(resolution, "_FEWEST_PIXELS", 1000)
     monkeypatch.setattr(resolution.Resolution, "timed", lambda *_: None)
     status = SimpleNamespace(camera=SimpleNamespace(size=SIZE, settings=CameraSettings()), commands=[], takes=[])
+    status.lens = SimpleNamespace(manual=True)
     packets, writer, seen = shoot(SIZE, open_scene("demo", SIZE), iris_curve([0.3, 1.2]), 4), Evt3Writer(SIZE), []
 
     def send(end_us, watching=True):

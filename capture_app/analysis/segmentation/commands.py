@@ -14,10 +14,19 @@ _RECENT = 12  # Entries. Those of a cycle are fewer.
 
 
 class IrisCommands:
-    """`entries` gives them in time order. Up to `complete_until_us`, there were no others."""
+    """`entries` gives them in time order. Up to `complete_until_us`, there were no others.
 
-    def __init__(self, entries: Callable[[], Sequence[JournalEntry]] = tuple, complete_until_us: int = -1) -> None:
+    A live rig's may come late, but if it is `motorised`, no cycle comes before the first.
+    """
+
+    def __init__(
+        self,
+        entries: Callable[[], Sequence[JournalEntry]] = tuple,
+        complete_until_us: int = -1,
+        motorised: bool = False,
+    ) -> None:
         self._entries, self.complete_until_us = entries, complete_until_us
+        self._known_until_us = END_OF_TIME_US if motorised else complete_until_us
 
     def explaining(self, kind: Literal["closing", "opening"], t_us: int) -> JournalEntry | None:
         """The command, if any, that accounts for such a move at this time."""
@@ -30,7 +39,7 @@ class IrisCommands:
         return None
 
     def none_before(self, t_us: int) -> bool:
-        return t_us < min([self.complete_until_us, *(entry.t_us for entry in self._entries()[:1])])
+        return t_us < min([self._known_until_us, *(entry.t_us for entry in self._entries()[:1])])
 
 
 def commands_of(source: Source) -> IrisCommands:

@@ -57,7 +57,8 @@ class RigFeed:
         self._read_us = -1
 
     def segmenter(self, history: float = 0.0) -> Segmenter:
-        return Segmenter(self.size, history, IrisCommands(lambda: self._status().commands))
+        commands = IrisCommands(lambda: self._status().commands, motorised=not self._status().lens.manual)
+        return Segmenter(self.size, history, commands)
 
     def pipeline(self, fps: float, denoise: Denoiser, segmenter: Segmenter, sampling: Sampling) -> AperturePipeline:
         drift = self._drift
