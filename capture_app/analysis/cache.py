@@ -6,10 +6,11 @@ import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from uuid import uuid4
 
-from xxhash import xxh3_128_digest, xxh3_128_hexdigest
+from xxhash import xxh3_128, xxh3_128_digest, xxh3_128_hexdigest
 
 from capture_app.common.hashing import content_digest
 from capture_app.common.paths import cache_folder_for
@@ -48,16 +49,20 @@ def load(*key: object) -> Any:
 def store(value: object, *key: object) -> None:
     """Does nothing where there is no room."""
     global _unpruned_bytes
-    body, path = pickle.dumps(value, pickle.HIGHEST_PROTOCOL), _path(key)
+    parts: list[memoryview] = []  # So that no large array is copied.
+    pickle.dump(value, SimpleNamespace(write=lambda part: parts.append(pickle.PickleBuffer(part).raw())), protocol=5)
+    size, digest, path = sum(map(len, parts)), xxh3_128(), _path(key)
+    for part in parts:
+        digest.update(part)
     draft = path.with_stem(uuid4().hex)  # If it is left behind, it is pruned like any other.
     with suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        if (_unpruned_bytes := _unpruned_bytes + len(body)) > _SLACK * MAX_BYTES:
-            _prune(path.parent, (1 - _SLACK) * MAX_BYTES - len(body))
+        if (_unpruned_bytes := _unpruned_bytes + size) > _SLACK * MAX_BYTES:
+            _prune(path.parent, (1 - _SLACK) * MAX_BYTES - size)
             _unpruned_bytes = 0
-        if len(body) < min(shutil.disk_usage(path.parent).free - _KEPT_FREE, MAX_BYTES):
+        if size < min(shutil.disk_usage(path.parent).free - _KEPT_FREE, MAX_BYTES):
             with draft.open("wb") as file:
-                file.writelines([xxh3_128_digest(body), body])
+                file.writelines([digest.digest(), *parts])
             draft.replace(path)
 
 

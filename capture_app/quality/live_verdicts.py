@@ -12,6 +12,7 @@ from capture_app.analysis.damage import judge_cycles
 from capture_app.analysis.pipeline import PipelineItem
 from capture_app.analysis.recording_index import ScoredOpening
 from capture_app.analysis.segmentation.segmenter import Cycle
+from capture_app.common.allocator import release_freed_memory
 from capture_app.quality.scoring import scored
 from capture_app.schema.damage import END_OF_TIME_US, CycleVerdict
 from capture_app.schema.journal import JournalEntry
@@ -81,6 +82,7 @@ class TakeFollower:
         settled = not isinstance(item, Events) and len(analysis.cycles) == len(analysis.blind_times)
         if settled and (live := _verdicts_at(analysis, item.t_us)) != self._told:  # type: ignore[union-attr]
             self._told = live
+            release_freed_memory()
             self._tell(live)
 
     def _fail(self, error: BaseException) -> None:

@@ -113,11 +113,15 @@ def test_focusing_and_measurements_get_every_pixel(live):
     assert live.preview.snapshot.keyframe.shape == SIZE.shape
 
 
+def time_cycle(chosen, pixels, load):
+    chosen.timed(pixels, 5, [0.7 * load / 30] * 150, 0.01)
+
+
 @pytest.mark.parametrize(("width", "stride"), [(500, 2), (700, 2), (800, 1), (1600, 1), (400, 3), (100, 4)])
 def test_the_stride_follows_the_panes_width(width, stride):
     chosen = Resolution()
     chosen.viewports = [Viewport(Roi(0, 0, *HD), HD.width / width)]
-    chosen.timed(HD.pixels, load=0.5)
+    time_cycle(chosen, HD.pixels, load=0.5)
     assert [one.stride for one in chosen.samplings(HD)] == [stride] and not chosen.limited
 
 
@@ -125,10 +129,10 @@ def test_resolution_gives_way_when_the_cpu_is_short_and_comes_back():
     chosen, strides = Resolution(), []
     assert chosen.samplings(HD)[0].size == HD  # For a script.
     chosen.viewports = [Viewport(Roi(0, 0, *HD), 1)]
-    chosen.timed(HD.pixels, load=0.5)
+    time_cycle(chosen, HD.pixels, load=0.5)
     for whole_load in (3, 3, 6, 6, 4.2, 50, 2, 0.5):
         pixels = chosen.samplings(HD)[0].size.pixels
-        chosen.timed(pixels, whole_load * pixels / HD.pixels)
+        time_cycle(chosen, pixels, whole_load * pixels / HD.pixels)
         strides.append(chosen.samplings(HD)[0].stride)
         assert chosen.limited == (strides[-1] > 1)
     assert strides == [2, 2, 3, 3, 3, 4, 2, 1]
@@ -143,3 +147,14 @@ def test_a_small_move_keeps_the_zoomed_region():
         assert detail.region.contains(chosen.viewports[0].region)
         regions.append(detail.region)
     assert regions[0] == regions[1] != regions[2]
+
+
+@pytest.mark.parametrize(("whole_step", "stride"), [(0.02, 2), (0.005, 1)])
+def test_a_still_scene_gets_no_more_pixels_than_a_pan_could_bear(whole_step, stride, monkeypatch):
+    monkeypatch.setattr(resolution.os, "cpu_count", lambda: 2)
+    chosen = Resolution()
+    chosen.viewports = [Viewport(Roi(0, 0, *HD), 1)]
+    chosen.timed(HD.pixels // 4, 5, [0.002] * 3, 0.01)
+    assert chosen.samplings(HD)[0].stride == 2
+    chosen.timed(HD.pixels // 4, 5, [0.002] * 140 + [whole_step] * 10, 0.01)
+    assert chosen.samplings(HD)[0].stride == stride

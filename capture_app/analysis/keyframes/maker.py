@@ -102,6 +102,10 @@ class KeyframeMaker:
             carried = previous.tone.carried_over(lit, new)
             misfit = float(np.abs(carried(sample(log_intensity)) - tone(sample(log_intensity))).mean())
             tone = carried.blended(tone, min(max(_TONE_DRIFT, 3 * misfit - 0.3), 1.0))
+        report = assess(denoiser_input, opening, closing, tone, activity)
+        raw, level = denoiser_input.channels[0].copy(), denoiser_input.level
+        del denoiser_input  # The comparison needs its memory.
+        if previous:
             self.threshold_estimator.compare(match_histogram(previous.anchor, old, new), before, motion)
         thresholds, imbalance = self.threshold_estimator.begin(anchor)
         self._previous = Keyframe(
@@ -112,11 +116,11 @@ class KeyframeMaker:
             log_intensity_before=before,
             tone=tone,
             thresholds=thresholds,
-            raw_log_intensity=denoiser_input.channels[0].copy(),
+            raw_log_intensity=raw,
             imbalance=imbalance,
-            opening=assess(denoiser_input, opening, closing, tone, activity),
+            opening=report,
             offset=offset,
-            level=denoiser_input.level,
+            level=level,
             filtered=bool(np.quantile(sample(opening.counts[1]), 0.9) <= 2),
             earlier_picture=previous.tone.grey(previous.log_intensity) if previous else None,
         )

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from capture_app.analysis.subsampling import Sampling, stride_for
 from drivers.formats.events import Size
 from drivers.formats.roi import MIN_SIDE, Roi
@@ -12,6 +14,8 @@ _FIRST_PIXELS_PER_CORE = 125_000  # Until a cycle has been timed.
 _FEWEST_PIXELS = 60_000
 _ENLARGEMENT = 0.25  # A picture may be shown a little larger than it is computed.
 _ZOOMED, _MARGIN = 0.4, 0.1  # A share of the sensor's area, and of a region's sides.
+_STEPPING_SHARE, _KEYFRAME_SECONDS = 0.7, 0.3  # More than these, and there are too many pixels.
+_LONGEST_STEP, _QUICK_KEYFRAME, _ENOUGH_STEPS = 0.055, 0.18, 15
 _RESERVE = 0.9  # More pixels are taken on only if they would use no more than this share of the time.
 
 
@@ -55,9 +59,18 @@ class Resolution:
             found[found.index(largest)], self.limited = largest._replace(stride=largest.stride + 1), True
         return tuple(found)
 
-    def timed(self, pixels: int, load: float) -> None:
-        """A cycle of so many pixels took this share of the time that it may take."""
-        self._max_pixels = pixels / load if load > 1 else max(pixels, _RESERVE * pixels / max(load, 0.01))
+    def timed(self, pixels: int, seconds: float, steps: Sequence[float], keyframe: float) -> None:
+        """In a cycle of so many `seconds`, each of the `steps` and the `keyframe` took this long.
+
+        A still scene is cheap until the camera moves. So it takes on more pixels only if the longest steps, which are
+        those over the whole picture, would be quick enough.
+        """
+        load = max(sum(steps) / seconds / _STEPPING_SHARE, keyframe / _KEYFRAME_SECONDS)
+        if load > 1:
+            self._max_pixels = pixels / load
+        elif len(steps) >= _ENOUGH_STEPS:
+            load = max(load, float(np.quantile(steps, 0.95)) / _LONGEST_STEP, keyframe / _QUICK_KEYFRAME)
+            self._max_pixels = max(pixels, _RESERVE * pixels / load)
 
     def _around(self, region: Roi, sensor: Size) -> Roi:
         """It stays as it is for a small move, since a new one has to wait for a keyframe."""

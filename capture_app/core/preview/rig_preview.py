@@ -22,7 +22,7 @@ from drivers.formats.events import EventPacket
 _FRAME_US, _LIVE_FRAME_US = 1_000_000 // FPS, 16_000  # A little under a screen's 1/60 s, so that none is missed.
 _CAUGHT_UP_US = 9000  # Two of the sensor's coarse steps of time.
 _MAX_PENDING_EVENTS, _FEW_PENDING = 1_500_000, 3
-_STEPPING_SHARE, _KEYFRAME_SECONDS = 0.7, 0.3  # More than these, and there are too many pixels.
+_STEPS_TIMED, _NO_STEP = 1000, 0.001  # A call that is shorter found none due.
 
 
 class RigPreview:
@@ -38,7 +38,7 @@ class RigPreview:
         self._composer = Composer(feed.size, self._segmenter, context.out, context.last_cycle)
         self._pipelines: dict[Layer, AperturePipeline] = {}
         self._coming: Sequence[Layer] = ()  # They take over with their first keyframe.
-        self._stepping_seconds, self._cycle_began = 0.0, time.monotonic()
+        self._steps, self._timed_since = list[float](), time.monotonic()
         self._noted_frame = -1
         scorer.interrupt()
         self._choose_layers()
@@ -87,7 +87,10 @@ class RigPreview:
     def _step(self, t_us: int) -> None:
         started = time.monotonic()
         self._composer.advance(t_us)
-        self._stepping_seconds += time.monotonic() - started
+        if (seconds := time.monotonic() - started) > _NO_STEP:
+            self._steps.append(seconds)
+        if len(self._steps) > _STEPS_TIMED:  # The iris may rest for hours.
+            self._steps, self._timed_since = [], time.monotonic()
 
     def _take(self, packet: EventPacket) -> None:
         composer, controller, started = self._composer, self._context.controller, time.monotonic()
@@ -132,10 +135,9 @@ class RigPreview:
         self._context.out.publish(cpu_limited=self._context.resolution.limited)
 
     def _time_cycle(self, keyframe_seconds: float) -> None:
-        stepping = self._stepping_seconds / ((now := time.monotonic()) - self._cycle_began)
-        load = max(stepping / _STEPPING_SHARE, keyframe_seconds / _KEYFRAME_SECONDS)
-        self._context.resolution.timed(sum(layer.sampling.size.pixels for layer in self._composer.layers), load)
-        self._stepping_seconds, self._cycle_began = 0.0, now
+        pixels, now = sum(layer.sampling.size.pixels for layer in self._composer.layers), time.monotonic()
+        self._context.resolution.timed(pixels, now - self._timed_since + _NO_STEP, self._steps.copy(), keyframe_seconds)
+        self._steps, self._timed_since = [], now
 
     def _assess(self, item: PipelineItem) -> None:
         """For the closure score and the controller. While a take is recorded, its analyser gives the scores."""
