@@ -18,6 +18,8 @@ class ThresholdEstimator:
         """With `openings` for keyframes there is a first guess, but no fixed scale. Pictures are the other way."""
         self.estimate = FIRST_GUESS if openings else ANY_SENSOR
         self._offset_sigma = _OPENING_OFFSET_SIGMA if openings else _PICTURE_OFFSET_SIGMA
+        # An opening leaves each pixel on its way up. One that ends darker has turned, which took part of an event.
+        self._unfired = np.float32(0.5 * openings)
         self._suggested = self._watched = self.estimate.thresholds
         self._edges: OccludedEdges | None = None
         self._watched_us = self._weighed_us = 0
@@ -44,7 +46,9 @@ class ThresholdEstimator:
     def compare(self, start: np.ndarray, end: np.ndarray, motion: EventCountImage) -> None:
         """Takes the log intensity at both ends of the `motion`, with NaN where it is unknown."""
         counts = motion.counts.astype(np.float32)
-        self.estimate = from_keyframes(start, end, counts, self.estimate, self._offset_sigma)
+        moved = counts.copy()
+        moved[0] += self._unfired * (self.estimate.thresholds.change(counts) < 0)
+        self.estimate = from_keyframes(start, end, moved, self.estimate, self._offset_sigma)
         thresholds = self.estimate.thresholds
         surplus = thresholds.change(counts) - thresholds.linear(end) + thresholds.linear(start)
         self.overshot(cv2.patchNaNs(surplus), thresholds.variation(counts))
