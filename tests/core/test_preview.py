@@ -3,15 +3,18 @@
 import threading
 from contextlib import closing
 from types import SimpleNamespace
+from weakref import WeakSet
 
 import cv2
 import numpy as np
 import pytest
 
 from capture_app.acquisition.ring_buffer import RingBuffer
-from capture_app.analysis.keyframes.maker import KeyframeMaker
+from capture_app.analysis.keyframes.maker import Keyframe, KeyframeMaker
+from capture_app.analysis.pipeline import AperturePipeline
 from capture_app.analysis.segmentation.segmenter import Phase
 from capture_app.core.preview import resolution
+from capture_app.core.preview.background_scorer import BackgroundScorer
 from capture_app.core.preview.feeds import RigFeed
 from capture_app.core.preview.resolution import Resolution, Viewport
 from capture_app.core.preview.worker import Preview
@@ -158,3 +161,16 @@ def test_a_still_scene_gets_no_more_pixels_than_a_pan_could_bear(whole_step, str
     assert chosen.samplings(HD)[0].stride == 2
     chosen.timed(HD.pixels // 4, 5, [0.002] * 140 + [whole_step] * 10, 0.01)
     assert chosen.samplings(HD)[0].stride == stride
+
+
+def test_the_scorer_lets_go_of_keyframes_that_it_gets_without_their_holds(model):
+    """So it is during a take, which may last for hours."""
+    packets = shoot(SIZE, open_scene("demo", SIZE), iris_curve([0.3]), 0.6)
+    items = AperturePipeline(SIZE, 1, KeyframeMaker(model.denoise)).run(packets)
+    (keyframe,), scores = [item for item in items if isinstance(item, Keyframe)], WeakSet()
+    with closing(BackgroundScorer()) as scorer:
+        for _ in range(10):
+            scores.add(score := scorer.conclude(keyframe))  # Its callbacks hold the keyframe.
+            score.result()
+            scorer.interrupt()
+        assert len(scores) <= 3

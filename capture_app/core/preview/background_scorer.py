@@ -25,9 +25,7 @@ class BackgroundScorer:
             self._batch.append(item)
         if isinstance(item, Events) or not self._batch:
             return
-        self._submit()
-        while self._waiting and (self._waiting[0][0].done() or (wait and self._behind)):
-            self._waiting.popleft()[0].result()
+        self._submit(wait)
         if self._behind:
             self.interrupt()
 
@@ -49,8 +47,10 @@ class BackgroundScorer:
     def _behind(self) -> bool:
         return sum(events for _, events in self._waiting) > _MAX_WAITING_EVENTS
 
-    def _submit(self) -> Future[Closure | None]:
+    def _submit(self, wait: bool = False) -> Future[Closure | None]:
         batch, self._batch = self._batch, []
         score = self._thread.submit(lambda: [self._scorer.feed(item) for item in batch][-1])
         self._waiting.append((score, sum(len(item) for item in batch if isinstance(item, Events))))
+        while self._waiting and (self._waiting[0][0].done() or (wait and self._behind)):
+            self._waiting.popleft()[0].result()
         return score
